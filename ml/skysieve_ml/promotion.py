@@ -1,0 +1,42 @@
+"""Whether a challenger replaces the current ensemble: it does, unless there is evidence that it is worse."""
+
+from dataclasses import dataclass
+
+from skysieve_ml.metrics import Paired
+
+COMPLETENESS_TOLERANCE = 0.005
+# Standard errors that make a difference clear: 95%, one-sided.
+_CLEAR = 1.645
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # Passed, of simulated objects that neither ensemble was trained or calibrated on.
+    found: Paired
+    # Passed, of a random sample of the installation's own items.
+    own_passed: Paired
+    # Agreed with the label, on the validation split.
+    validation_right: Paired
+    # How much completeness the lead gave up by lowering the target.
+    conceded: float = 0.0
+
+
+def objection(evidence: Evidence) -> str | None:
+    """Why the challenger should not be promoted, or None."""
+    found, own, right = evidence.found, evidence.own_passed, evidence.validation_right
+    if -found.change - evidence.conceded > COMPLETENESS_TOLERANCE + _CLEAR * found.standard_error:
+        return f"It finds fewer simulated objects: {_against(found)}."
+    if own.shares[1] > 2 * own.shares[0] and _clearly_more(own) and not _clearly_more(found):
+        return f"It passes over twice as much without finding clearly more: {_against(own)}."
+    if -right.change > _CLEAR * right.standard_error:
+        return f"It agrees with fewer validation labels: {_against(right)}."
+    return None
+
+
+def _clearly_more(paired: Paired) -> bool:
+    return paired.change > _CLEAR * paired.standard_error
+
+
+def _against(paired: Paired) -> str:
+    before, after = paired.shares
+    return f"{after:.1%} against the current ensemble's {before:.1%}"

@@ -1,0 +1,1 @@
+"""Streak cutouts: decoding, simulation, networks, scoring and training."""

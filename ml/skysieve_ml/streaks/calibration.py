@@ -1,0 +1,52 @@
+"""Setting a cascade's thresholds and gates from streaks that it must find."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skysieve_ml.streaks.ensemble import Cascade
+from skysieve_ml.streaks.manifest import Manifest, Stage
+from skysieve_ml.streaks.rows import QUESTIONS
+
+FAST_STAGES = (
+    Stage("screen", "screen", (0,)),
+    Stage("judge", "judge", (0,)),
+    Stage("judge_flipped", "judge", (0, 3, 5, 6)),
+)
+# The share of passing streaks that each gate may stop; together they stay under 0.2%.
+_GATE_LOSS = 0.0005
+# Below this a threshold passes too much to be of use; above, it gains little and loses odd real streaks.
+_THRESHOLD_RANGE = (0.02, 0.8)
+# A gate stays this far under the threshold, since few streaks show how low a real one can score.
+_GATE_CEILING = 0.1
+
+
+def uncalibrated(folder: Path) -> Cascade:
+    """The networks in a folder as a cascade that stops nothing."""
+    return Cascade(folder, Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, 0.5), 0.0))
+
+
+def calibrate(
+    questions: Mapping[str, NDArray[np.float32]], members: Mapping[str, NDArray[np.float32]], keep: float
+) -> Manifest:
+    """Thresholds and gates that keep the share `keep` of streaks, given every member's scores on them."""
+    gated = FAST_STAGES[:-1]
+    missed = max(1 - keep - _GATE_LOSS * len(gated), 0)
+    kd = float(np.clip(_low_quantile(questions["kd"], missed), *_THRESHOLD_RANGE))
+    passing = questions["kd"] >= kd
+    if not passing.any():
+        return Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, kd), keep)
+    # Neither rb nor sl can be below kd, so these two cost nothing; each is as high as that allows.
+    thresholds = {name: max(min(float(questions[name][passing].min()), 0.5), kd) for name in ("rb", "sl")}
+    stages = [
+        replace(stage, gate=min(_low_quantile(members[stage.name][passing], _GATE_LOSS), _GATE_CEILING * kd))
+        for stage in gated
+    ]
+    return Manifest("fast", (*stages, FAST_STAGES[-1]), {**thresholds, "kd": kd}, keep)
+
+
+def _low_quantile(scores: NDArray[np.float32], share: float) -> float:
+    return float(np.quantile(scores, share, method="lower"))

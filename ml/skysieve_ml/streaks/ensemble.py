@@ -1,0 +1,94 @@
+"""Scoring cutouts with an ensemble: a cascade in which each stage sees only what the last let through."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skysieve_ml.contract import Scores
+from skysieve_ml.streaks.frames import pad
+from skysieve_ml.streaks.images import MIN_SIDE_PX
+from skysieve_ml.streaks.manifest import Manifest
+from skysieve_ml.streaks.rendering import Grey
+from skysieve_ml.streaks.rows import QUESTIONS, question_logits
+from skysieve_ml.streaks.runtime import Network
+
+STARTER = Path(__file__).with_name("starter_ensemble")
+EMBEDDING_SIZE = 32
+
+_CHUNK = 64
+# The highest verdict, as log-odds, of a cutout that was stopped early: just under one half.
+_STOPPED_MARGIN = -1e-3
+
+
+def load(folder: Path) -> "Cascade":
+    return Cascade(folder, Manifest.read(folder))
+
+
+def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    shares: NDArray[np.float32] = 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
+    return shares
+
+
+def logit(shares: ArrayLike) -> NDArray[np.float32]:
+    clipped = np.clip(np.asarray(shares, np.float64), 1e-30, 1 - 1e-12)
+    return np.log(clipped / (1 - clipped)).astype(np.float32)
+
+
+class Cascade:
+    """A loaded ensemble; see `contract.Scorer`."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.manifest = manifest
+        names = {stage.network for stage in manifest.stages}
+        self._networks = {name: Network(folder / f"{name}.onnx") for name in names}
+        self._thresholds = np.array([manifest.thresholds[question] for question in QUESTIONS], np.float32)
+
+    @property
+    def thresholds(self) -> Mapping[str, float]:
+        return self.manifest.thresholds
+
+    def score(self, items: Sequence[Grey], *, every_member: bool = False) -> Scores:
+        """Score cutouts from `images.decode`, on every core."""
+        chunks = [items[start : start + _CHUNK] for start in range(0, max(len(items), 1), _CHUNK)]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            parts = list(pool.map(partial(self._run, every_member=every_member), chunks))
+        logits, members, finished, embedding = (np.concatenate(part) for part in zip(*parts, strict=True))
+
+        questions = sigmoid(logits)
+        passed = finished & (questions >= self._thresholds).all(axis=1)
+        margin = (logits - logit(self._thresholds)).min(axis=1)
+        return Scores(
+            questions=dict(zip(QUESTIONS, questions.T, strict=True)),
+            members={stage.name: kd for stage, kd in zip(self.manifest.stages, members.T, strict=True)},
+            verdict=sigmoid(np.where(passed, np.maximum(margin, 0), np.minimum(margin, _STOPPED_MARGIN))),
+            passed=passed,
+            embedding=embedding,
+        )
+
+    def _run(
+        self, images: Sequence[Grey], *, every_member: bool
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int8]]:
+        """Question logits, each stage's kd, who came through every gate, and embeddings."""
+        frames = pad(images)
+        logits = np.zeros((len(images), len(QUESTIONS)), np.float32)
+        members = np.full((len(images), len(self.manifest.stages)), np.nan, np.float32)
+        embedding = np.zeros((len(images), EMBEDDING_SIZE), np.int8)
+        running = np.ones(len(images), bool)
+        big_enough = np.array([min(image.shape) >= MIN_SIDE_PX for image in images], bool)
+        for place, stage in enumerate(self.manifest.stages):
+            if not running.any():
+                break
+            row_logits, features = self._networks[stage.network].run(frames[running], stage.views)
+            logits[running] = question_logits(row_logits)
+            members[running, place] = sigmoid(logits[running, QUESTIONS.index("kd")])
+            if place == 0:
+                scale = 127 / np.maximum(np.abs(features).max(axis=1, keepdims=True), 1e-6)
+                embedding[:] = np.rint(features * scale)
+            if not every_member:
+                running &= big_enough & (members[:, place] >= stage.gate)
+        return logits, members, running & big_enough, embedding

@@ -1,0 +1,82 @@
+"""Training the judge and the screen together, on frames whose labels may be partial."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skysieve_ml.streaks.backend import keras
+from skysieve_ml.streaks.material import Lesson
+from skysieve_ml.streaks.networks import Model, Tensor
+
+ops = keras.ops
+
+_WARM_UP_SHARE = 0.03
+# Holds the logits to about +-9, so that scores far from the threshold still order the cutouts.
+_SMOOTHING = 4e-4
+# How much of the screen's loss is for agreeing with the judge, whose passes it must not stop.
+_DISTILLATION = 0.5
+_WEIGHT_DECAY = 0.05
+
+
+def partial_label_loss(allowed: Tensor, logits: Tensor) -> Tensor:
+    """Cross-entropy on the summed probability of the rows that the label allows."""
+    log_shares = ops.log_softmax(logits)
+    fit = ops.logsumexp(log_shares - 1e4 * (1 - allowed), axis=-1)
+    return -fit - _SMOOTHING * ops.mean(log_shares, axis=-1)
+
+
+def _joint_loss(allowed: Tensor, logits: Tensor) -> Tensor:
+    screen, judge = ops.split(logits, 2, axis=-1)
+    imitation = -ops.sum(ops.stop_gradient(ops.softmax(judge)) * ops.log_softmax(screen), axis=-1)
+    screen_loss = (1 - _DISTILLATION) * partial_label_loss(allowed, screen) + _DISTILLATION * imitation
+    return partial_label_loss(allowed, judge) + screen_loss
+
+
+class Muon(keras.optimizers.AdamW):  # type: ignore[misc]
+    """Orthogonalised momentum (Muon; Jordan et al. 2024) for convolution kernels, AdamW for the rest."""
+
+    def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
+        if len(variable.shape) != 4:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        momentum = self._momentums[self._get_variable_index(variable)]
+        self.assign(momentum, 0.9 * momentum + gradient)
+        x = ops.reshape(gradient + 0.9 * momentum, (-1, variable.shape[-1]))
+        x /= ops.sqrt(ops.sum(ops.square(x))) + 1e-12
+        # Newton-Schulz steps, which drive every singular value to about 1.
+        for _ in range(5):
+            gram = ops.matmul(ops.transpose(x), x)
+            x = 3.4445 * x + ops.matmul(x, -4.775 * gram + 2.0315 * ops.matmul(gram, gram))
+        # Scaled to the usual size of an AdamW update, so that one rate serves both.
+        scale = 0.2 * max(x.shape) ** 0.5
+        self.assign_sub(variable, learning_rate * scale * ops.reshape(x, variable.shape))
+
+
+class Fitter:
+    """Trains for a set number of steps, at a rate that warms up and then decays to nothing."""
+
+    def __init__(self, screen: Model, judge: Model, steps: int, peak_rate: float) -> None:
+        frames = keras.Input(screen.input.shape[1:])
+        both = keras.layers.Concatenate(dtype="float32")([screen(frames), judge(frames)])
+        self._screen, self._model = screen, keras.Model(frames, both)
+        warm_up = max(round(_WARM_UP_SHARE * steps), 3)
+        rate = keras.optimizers.schedules.CosineDecay(
+            0.0, max(steps - warm_up, 1), warmup_target=peak_rate, warmup_steps=warm_up
+        )
+        optimizer = Muon(rate, weight_decay=_WEIGHT_DECAY, beta_2=0.99, global_clipnorm=2.0)
+        self._model.compile(optimizer, _joint_loss, jit_compile=False)
+
+    def step(self, batch: Lesson) -> float:
+        """Learn from one batch, and return its loss."""
+        self._model.reset_metrics()
+        return float(self._model.train_on_batch(batch.frames[..., None], batch.allowed.astype("float32")))
+
+    def chances(self, lesson: Lesson) -> NDArray[np.float64]:
+        """How often to draw each frame: up to five times as often where the screen is unsure or wrong."""
+        chunks = np.array_split(lesson.frames[..., None], len(lesson) // 128 + 1)
+        logits = np.concatenate([self._screen.predict_on_batch(chunk) for chunk in chunks])
+        shares = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
+        doubt = 1 - (shares * lesson.allowed).sum(axis=1) / shares.sum(axis=1)
+        weights: NDArray[np.float64] = 1 + np.minimum(16 * doubt, 4)
+        return weights / float(weights.sum())

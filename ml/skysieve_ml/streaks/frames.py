@@ -1,0 +1,29 @@
+"""The networks' input: cutouts at native scale, padded with sky to one size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skysieve_ml.streaks.rendering import SKY, Grey
+
+FRAME_PX = 160
+VIEWS = 8
+
+
+def pad(images: Sequence[Grey]) -> Grey:
+    """Centre each cutout in a frame."""
+    frames = np.full((len(images), FRAME_PX, FRAME_PX), SKY, np.uint8)
+    for frame, image in zip(frames, images, strict=True):
+        height, width = image.shape
+        top, left = (FRAME_PX - height) // 2, (FRAME_PX - width) // 2
+        frame[top : top + height, left : left + width] = image
+    return frames
+
+
+def turn(pixels: Grey, view: int) -> Grey:
+    """One of the eight flips and transposes, of an image or a stack of them. View 0 changes nothing."""
+    if view & 1:
+        pixels = pixels[..., ::-1]
+    if view & 2:
+        pixels = pixels[..., ::-1, :]
+    return pixels.swapaxes(-1, -2) if view & 4 else pixels

@@ -1,0 +1,132 @@
+"""Reading a cutout, or a copy of one, back into ZTF's own size and stretch."""
+
+import io
+import struct
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from skysieve_ml.contract import Unreadable
+from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, masked, render, sky_level
+
+# Enlarged copies are taken up to this side. It is checked on the header, before any decoding.
+MAX_SIDE_PX = 1024
+# The detector's edge crops a cutout to no less than half its side; nothing smaller shows a streak.
+MIN_SIDE_PX = 64
+
+_JPEG_START = b"\xff\xd8\xff"
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+# Red minus green, in grey levels. A mark has 255, or about 60 once its colour has been subsampled.
+_MARK_REDNESS = 24
+_MAX_MARK_PIXELS = 100
+# How far the sky may lie from ZTF's, in grey levels, before it counts as another stretch.
+_SKY_TOLERANCE = 20
+
+
+def decode(data: bytes) -> Grey:
+    """A JPEG or PNG as grey pixels in ZTF's rendering, at most 157 px a side, without red end marks."""
+    if data.startswith(_JPEG_START):
+        image = _decode_jpeg(data)
+    elif data.startswith(_PNG_START):
+        image = _decode_png(data)
+    else:
+        raise Unreadable("not a JPEG or PNG image" if data else "the file is empty")
+    return restore(image)
+
+
+def restore(image: Grey) -> Grey:
+    """Undo what copying did to a grey cutout's size and stretch. Originals pass unchanged."""
+    height, width = image.shape
+    if max(height, width) > SIDE_PX:
+        _refuse_wide_field(image)
+        image = _rescale(image)
+    elif MIN_SIDE_PX <= height == width < SIDE_PX and not has_pipeline_noise(image):
+        image = _rescale(image)
+    if abs(int(image[::8, ::8].sum()) / image[::8, ::8].size - SKY) > _SKY_TOLERANCE:
+        image = _restretch(image)
+    return image
+
+
+def _decode_jpeg(data: bytes) -> Grey:
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+    except (ValueError, KeyError) as error:
+        raise Unreadable("the JPEG's header is damaged or cut short") from error
+    _refuse_oversize(width, height)
+    try:
+        pixels: Grey = simplejpeg.decode_jpeg(data, colorspace="GRAY" if colours == "Gray" else "RGB")
+    except ValueError as error:
+        raise Unreadable("the JPEG is damaged or truncated") from error
+    return pixels[..., 0] if colours == "Gray" else _without_marks(pixels)
+
+
+def _decode_png(data: bytes) -> Grey:
+    try:
+        width, height, bits = struct.unpack_from(">IIB", data, 16)
+    except struct.error as error:
+        raise Unreadable("the PNG's header is cut short") from error
+    _refuse_oversize(width, height)
+    if bits > 8:
+        raise Unreadable("16-bit images are not supported; save the cutout with 8 bits a pixel")
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as picture:
+            if picture.mode == "L":
+                return np.array(picture)
+            return _without_marks(np.asarray(picture.convert("RGBA"))[..., :3])
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise Unreadable("the PNG is damaged or truncated") from error
+
+
+def _refuse_oversize(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise Unreadable(f"{width}x{height} px is too large for a cutout, which is {SIDE_PX}x{SIDE_PX} px")
+
+
+def _without_marks(rgb: Grey) -> Grey:
+    """Grey pixels, with each red one replaced by the median of its neighbours."""
+    grey = np.array(Image.fromarray(rgb).convert("L"))
+    marks = np.flatnonzero(np.subtract(rgb[..., 0], rgb[..., 1], dtype=np.int16) > _MARK_REDNESS)
+    if len(marks) <= _MAX_MARK_PIXELS:
+        for mark in marks:
+            row, column = divmod(int(mark), grey.shape[1])
+            around = np.sort(grey[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2], axis=None)
+            grey[row, column] = around[len(around) // 2]
+    return grey
+
+
+def _roughness(image: Grey, lag_px: int) -> float:
+    return float(np.abs(np.subtract(image[:, lag_px:], image[:, :-lag_px], dtype=np.int16)).mean())
+
+
+def _refuse_wide_field(image: Grey) -> None:
+    """Enlarging makes neighbouring pixels alike. Where they are not, the image shows more sky."""
+    height, width = image.shape
+    shape = f"{width}x{height} px"
+    if min(height, width) / max(height, width) < MIN_SIDE_PX / SIDE_PX:
+        raise Unreadable(f"{shape} is too narrow for a cutout, which is {SIDE_PX}x{SIDE_PX} px")
+    if max(height, width) > 1.5 * SIDE_PX and _roughness(image, 1) > 0.9 * _roughness(image, 8):
+        raise Unreadable(f"{shape} at full detail is a wider field than a {SIDE_PX}x{SIDE_PX} px cutout")
+
+
+def has_pipeline_noise(image: Grey) -> bool:
+    """True of an original, even one that a detector's corner cropped square. Resampling lowers the noise."""
+    sky = image[~masked(image)]
+    return sky.size > 0 and abs(sky_level(sky)[1] - GREY_PER_SIGMA) < 1.5
+
+
+def _rescale(image: Grey) -> Grey:
+    height, width = (round(side * SIDE_PX / max(image.shape)) for side in image.shape)
+    return np.array(Image.fromarray(image).resize((width, height), Image.Resampling.LANCZOS))
+
+
+def _restretch(image: Grey) -> Grey:
+    mask = masked(image)
+    if mask.mean() > 0.9:
+        return image
+    median, sigma = sky_level(image[~mask])
+    if abs(median - SKY) <= _SKY_TOLERANCE or sigma == 0:
+        return image
+    sigmas = (image.astype(np.float32) - median) / sigma
+    # Sources take the side with more room: they are bright on a dark sky, and dark on a bright one.
+    return render(sigmas if median < 128 else -sigmas)

@@ -1,0 +1,51 @@
+"""The JSON file that says how an ensemble's networks make a verdict."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from skysieve_ml.streaks.frames import FRAME_PX
+from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY
+
+FILE_NAME = "manifest.json"
+FORMAT = 1
+PREPROCESSING = {"frame_px": FRAME_PX, "fit": "pad", "sky": SKY, "grey_per_sigma": GREY_PER_SIGMA}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step of the cascade: a network, whose logits are averaged over flips of the cutout."""
+
+    name: str
+    # The stem of its `.keras` file, and of the `.onnx` graph exported from that.
+    network: str
+    views: tuple[int, ...]
+    # A cutout whose kd is below this goes no further. The last stage has none.
+    gate: float = 0.0
+
+
+@dataclass(frozen=True)
+class Manifest:
+    recipe: str
+    stages: tuple[Stage, ...]
+    thresholds: Mapping[str, float]
+    # The share of streaks that the thresholds were asked to keep.
+    completeness: float
+
+    def write(self, folder: Path) -> None:
+        fields = {"format": FORMAT, "preprocessing": PREPROCESSING, **asdict(self)}
+        (folder / FILE_NAME).write_text(json.dumps(fields, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        fields = json.loads((folder / FILE_NAME).read_text())
+        if fields.get("format") != FORMAT or fields["preprocessing"] != PREPROCESSING:
+            raise ValueError(f"the ensemble in {folder} has a format that this version cannot read")
+        stages = tuple(
+            Stage(stage["name"], stage["network"], tuple(stage["views"]), stage["gate"])
+            for stage in fields["stages"]
+        )
+        if any(not stage.network.isidentifier() for stage in stages):
+            raise ValueError(f"the ensemble in {folder} names a network outside its folder")
+        return cls(fields["recipe"], stages, fields["thresholds"], fields["completeness"])

@@ -1,0 +1,106 @@
+"""Sets of labelled frames to learn from, and of streaks to measure completeness on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from skysieve_ml.streaks.frames import VIEWS, pad, turn
+from skysieve_ml.streaks.images import has_pipeline_noise
+from skysieve_ml.streaks.rendering import SIDE_PX, Grey
+from skysieve_ml.streaks.rows import Row
+from skysieve_ml.streaks.simulate.copies import handle
+from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant
+from skysieve_ml.streaks.simulate.pictures import picture
+
+# Weighted by how easily a kind is confused with an asteroid, not by how common it is.
+_SYLLABUS = {
+    "asteroid": 0.31,
+    "cosmic_ray": 0.11,
+    "satellite": 0.12,
+    "dementor": 0.13,
+    "bad_subtraction": 0.08,
+    "masked_star": 0.07,
+    "ghost": 0.06,
+    "point_source": 0.04,
+    "bad_column": 0.025,
+    "masked_edge": 0.02,
+    "blank": 0.015,
+    "picture": 0.02,
+}
+# By row. Backgrounds come bare and with the other streaks too, or an implant alone would mean `keep`.
+_IMPLANT_SHARES = (0.5, 0.12, 0.13, 0.25)
+_TYPICAL_SHARE = 0.3
+_ONLY = np.eye(len(Row), dtype=bool)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    frames: Grey
+    # For each frame, the rows that its label allows.
+    allowed: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def draw(self, count: int, rng: Generator, chances: NDArray[np.float64] | None = None) -> "Lesson":
+        """A random batch, each frame flipped at random."""
+        places = rng.choice(len(self), count, p=chances)
+        frames = self.frames[places]
+        for frame, view in zip(frames, rng.integers(VIEWS, size=count), strict=True):
+            frame[:] = turn(frame, int(view))
+        return Lesson(frames, self.allowed[places])
+
+
+def join(lessons: Sequence[Lesson]) -> Lesson:
+    return Lesson(
+        np.concatenate([lesson.frames for lesson in lessons]),
+        np.concatenate([lesson.allowed for lesson in lessons]),
+    )
+
+
+def simulated(count: int, rng: Generator) -> Lesson:
+    kinds = rng.choice(list(_SYLLABUS), count, p=list(_SYLLABUS.values()))
+    images = [
+        picture(rng)
+        if kind == "picture"
+        else handle(cutout(kind, rng, typical=rng.random() < _TYPICAL_SHARE), rng)
+        for kind in kinds
+    ]
+    return Lesson(pad(images), _ONLY[[ROWS.get(kind, Row.NO_STREAK) for kind in kinds]])
+
+
+def takes_implants(image: Grey) -> bool:
+    """Whether a streak's brightness in sky sigmas means anything in this image."""
+    return min(image.shape) > SIDE_PX // 2 and has_pipeline_noise(image)
+
+
+def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator) -> Lesson:
+    """Cutouts of every row, made from some that show no streak."""
+    images, rows = [], []
+    for row in map(Row, rng.choice(len(Row), count, p=_IMPLANT_SHARES)):
+        background = _pick(backgrounds, rng)
+        image = implant(background, row, rng, typical=rng.random() < _TYPICAL_SHARE)
+        images.append(background if image is None else image)
+        rows.append(Row.NO_STREAK if image is None else row)
+    return Lesson(pad(images), _ONLY[rows])
+
+
+def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[Grey]:
+    """Streaks implanted in the backgrounds, or in simulated ones where these are lacking or hide them."""
+    images = (
+        implant(_pick(backgrounds, rng), Row.MOVING_OBJECT, rng) if backgrounds else None
+        for _ in range(count)
+    )
+    return [cutout("asteroid", rng) if image is None else image for image in images]
+
+
+def artefacts(count: int, rng: Generator) -> list[Grey]:
+    """Simulated cutouts of every kind but asteroids."""
+    return [cutout(kind, rng) for kind in rng.choice([kind for kind in ROWS if kind != "asteroid"], count)]
+
+
+def _pick(images: Sequence[Grey], rng: Generator) -> Grey:
+    return turn(images[int(rng.integers(len(images)))], int(rng.integers(VIEWS)))

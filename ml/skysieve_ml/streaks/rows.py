@@ -1,0 +1,35 @@
+"""The four things that a scanner can see, which the `fast` networks tell apart."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Row(IntEnum):
+    MOVING_OBJECT = 0
+    SHORT_ARTEFACT = 1
+    LONG_TRAIL = 2
+    NO_STREAK = 3
+
+
+WORDS = {
+    Row.MOVING_OBJECT: frozenset({"real", "short", "keep"}),
+    Row.SHORT_ARTEFACT: frozenset({"real", "short", "ditch"}),
+    Row.LONG_TRAIL: frozenset({"real", "long", "ditch"}),
+    Row.NO_STREAK: frozenset({"bogus", "ditch"}),
+}
+QUESTIONS = ("rb", "sl", "kd")
+
+
+def allowed(words: frozenset[str]) -> NDArray[np.bool_]:
+    """Which rows a label leaves possible: `ditch` alone allows three."""
+    return np.array([words <= WORDS[row] for row in Row])
+
+
+def question_logits(row_logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Log-odds of rb = P(real), sl = P(short given real) and kd = P(keep), a column each."""
+    moving, artefact, trail, nothing = row_logits.T
+    short = np.logaddexp(moving, artefact)
+    ditch = np.logaddexp(np.logaddexp(artefact, trail), nothing)
+    return np.stack([np.logaddexp(short, trail) - nothing, short - trail, moving - ditch], axis=1)
