@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
@@ -37,13 +38,11 @@ def make(folder: Path, seed: int, effort: float, precision: str) -> None:
     steps = max(round(effort * _STEPS_PER_ROUND), 1)
     models = [build() for build in builders]
     fitter = Fitter(models[0], models[1], _ROUNDS * steps, _PEAK_RATE)
-    for _ in (rounds := tqdm(range(_ROUNDS), unit="round")):
-        lesson = _simulate(effort * _CUTOUTS_PER_ROUND, rng)
+    for lesson in (rounds := tqdm(_lessons(effort, rng), total=_ROUNDS, unit="round")):
         chances = fitter.chances(lesson)
         rounds.set_postfix(
             loss=np.mean([fitter.step(lesson.draw(_BATCH, rng, chances)) for _ in range(steps)])
         )
-        del lesson
 
     # Whatever the training precision, what is stored must run well on any processor.
     keras.config.set_dtype_policy("float32")
@@ -57,10 +56,12 @@ def make(folder: Path, seed: int, effort: float, precision: str) -> None:
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)
 
 
-def _simulate(count: float, rng: Generator) -> material.Lesson:
-    size = max(round(count / _PIECES_PER_ROUND), 1)
+def _lessons(effort: float, rng: Generator) -> Iterator[material.Lesson]:
+    size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 1)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return material.join(list(pool.map(material.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))))
+        for _ in range(_ROUNDS):
+            pieces = pool.map(material.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))
+            yield material.join(list(pieces))
 
 
 def main() -> None:
