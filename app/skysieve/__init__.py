@@ -1,0 +1,1 @@
+"""The SkySieve web app, command line and jobs."""

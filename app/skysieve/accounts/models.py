@@ -1,0 +1,44 @@
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.database import Base, now
+
+# The author of every label that the command line imports. The slash keeps people from taking the name.
+COMMAND_LINE = "skysieve/cli"
+
+
+class User(Base):
+    """An account. It is deactivated, never deleted, so its labels keep their author."""
+
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    password_hash: Mapped[str | None]
+    is_admin: Mapped[bool] = mapped_column(default=False)
+    active: Mapped[bool] = mapped_column(default=True)
+    # A login is valid only while it carries this number, so raising it ends them all.
+    login_epoch: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    digest: Mapped[str] = mapped_column(unique=True)
+    # The token's first characters, for its owner to tell it from the others.
+    prefix: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Secret(Base):
+    """A key made on first use. It lives here so that every web process of an installation shares it."""
+
+    __tablename__ = "secrets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]

@@ -1,0 +1,105 @@
+import re
+
+from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import session as cookie
+from flask.typing import ResponseReturnValue
+from flask_login import login_user, logout_user
+
+from skysieve.accounts import services
+from skysieve.errors import Refused
+from skysieve.projects.services import enrol
+from skysieve.web.access import Login, allow, home, me
+from skysieve.web.failures import flashing_refusals
+
+pages = Blueprint("accounts", __name__)
+
+# A path on this site. Browsers read "//host" and "/\host" as another site.
+_LOCAL_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
+
+
+@pages.route("/login", methods=["GET", "POST"])
+@allow("public")
+def login() -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("accounts/login.html")
+    with home().db.read() as session:
+        user = services.authenticate(session, request.form["username"], request.form["password"])
+    if not user:
+        flash("Wrong username or password.", "danger")
+        return render_template("accounts/login.html"), 401
+    cookie.clear()  # a page left open under an earlier login must not hold a valid CSRF token
+    login_user(Login(user))
+    target = request.args.get("next", "")
+    return redirect(target if _LOCAL_PATH.fullmatch(target) else url_for("projects.start"))
+
+
+@pages.post("/logout")
+@allow("user")
+def logout() -> ResponseReturnValue:
+    logout_user()
+    cookie.clear()
+    return redirect(url_for(".login"))
+
+
+@pages.get("/account")
+@allow("user")
+def account(new_token: str | None = None) -> ResponseReturnValue:
+    with home().db.read() as session:
+        tokens = services.list_tokens(session, me())
+    return render_template("accounts/account.html", tokens=tokens, new_token=new_token)
+
+
+@pages.post("/account/password")
+@allow("user")
+def change_password() -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        if not services.authenticate(session, me().name, request.form["current"]):
+            raise Refused("That is not your current password.")
+        login_user(Login(services.set_password(session, me().name, request.form["password"])))
+        flash("Your password is changed, and your other logins have ended.", "success")
+    return redirect(url_for(".account"))
+
+
+@pages.post("/account/tokens")
+@allow("user")
+def create_token() -> ResponseReturnValue:
+    with home().db.write() as session:
+        token = services.create_token(session, me())
+    return account(new_token=token)
+
+
+@pages.post("/account/tokens/<int:token_id>/revoke")
+@allow("user")
+def revoke_token(token_id: int) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        services.revoke_token(session, me(), token_id)
+    return redirect(url_for(".account"))
+
+
+@pages.get("/users")
+@allow("admin")
+def users() -> ResponseReturnValue:
+    with home().db.read() as session:
+        return render_template("accounts/users.html", users=services.list_users(session))
+
+
+@pages.post("/users")
+@allow("admin")
+def add_user() -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        user = enrol(session, request.form["name"], request.form["password"], request.form["role"])
+        flash(f"Added {user.name}.", "success")
+    return redirect(url_for(".users"))
+
+
+@pages.post("/users/<name>")
+@allow("admin")
+def edit_user(name: str) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        services.set_standing(
+            session, name, is_admin="admin" in request.form, active="active" in request.form
+        )
+        if password := request.form.get("password"):
+            services.set_password(session, name, password)
+        flash(f"Saved {name}.", "success")
+    return redirect(url_for(".users"))

@@ -1,0 +1,117 @@
+import hashlib
+import secrets
+from collections.abc import Sequence
+from functools import cache
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from skysieve.accounts.models import COMMAND_LINE, Secret, Token, User
+from skysieve.errors import Conflict, NotFound, Refused
+from skysieve.names import checked_name
+
+MIN_PASSWORD_LENGTH = 8
+
+
+def add_user(session: Session, name: str, password: str, *, is_admin: bool = False) -> User:
+    name = checked_name(name, "user")
+    if find_user(session, name):
+        raise Conflict(f"There is already a user called {name}.")
+    user = User(name=name, password_hash=_hashed(password), is_admin=is_admin)
+    session.add(user)
+    session.flush()
+    return user
+
+
+def find_user(session: Session, name: str) -> User | None:
+    if not name.isprintable():
+        return None
+    return session.scalar(sa.select(User).where(sa.func.lower(User.name) == sa.func.lower(name.strip())))
+
+
+def get_user(session: Session, name: str) -> User:
+    user = find_user(session, name)
+    if not user or user.name == COMMAND_LINE:
+        raise NotFound(f"There is no user called {name}.")
+    return user
+
+
+def command_line_author(session: Session) -> User:
+    return session.scalars(sa.select(User).where(User.name == COMMAND_LINE)).one()
+
+
+def list_users(session: Session) -> Sequence[User]:
+    return session.scalars(sa.select(User).where(User.name != COMMAND_LINE).order_by(User.name)).all()
+
+
+def authenticate(session: Session, name: str, password: str) -> User | None:
+    user = find_user(session, name)
+    # An unknown name costs the same time as a wrong password, so timing does not reveal who has an account.
+    matches = check_password_hash((user and user.password_hash) or _decoy_hash(), password)
+    return user if user and user.active and matches else None
+
+
+def set_password(session: Session, name: str, password: str) -> User:
+    """Change a password, which ends the user's logins."""
+    user = get_user(session, name)
+    user.password_hash = _hashed(password)
+    user.login_epoch += 1
+    return user
+
+
+def set_standing(session: Session, name: str, *, is_admin: bool, active: bool) -> None:
+    user = get_user(session, name)
+    others = sa.select(User.id).where(User.is_admin, User.active, User.id != user.id)
+    if user.is_admin and user.active and not (is_admin and active) and not session.scalar(others):
+        raise Conflict(f"{user.name} is the only admin. Make someone else an admin first.")
+    if not active:
+        user.login_epoch += 1
+    user.is_admin, user.active = is_admin, active
+
+
+def create_token(session: Session, user: User) -> str:
+    """Make an API token. Only its digest is stored, so this is the one time it can be seen."""
+    if not user.active:
+        raise Conflict(f"{user.name} is deactivated.")
+    token = f"sky_{secrets.token_hex(24)}"
+    session.add(Token(user_id=user.id, digest=_digest(token), prefix=token[:10]))
+    return token
+
+
+def list_tokens(session: Session, user: User) -> Sequence[Token]:
+    return session.scalars(sa.select(Token).where(Token.user_id == user.id).order_by(Token.id)).all()
+
+
+def revoke_token(session: Session, user: User, token_id: int) -> None:
+    token = session.get(Token, token_id)
+    if not token or token.user_id != user.id:
+        raise NotFound("You have no such token.")
+    session.delete(token)
+
+
+def find_token_owner(session: Session, token: str) -> User | None:
+    return session.scalar(sa.select(User).join(Token).where(Token.digest == _digest(token), User.active))
+
+
+def cookie_secret(session: Session) -> str:
+    secret = session.get(Secret, "cookies")
+    if not secret:
+        secret = Secret(name="cookies", value=secrets.token_hex(32))
+        session.add(secret)
+    return secret.value
+
+
+def _hashed(password: str) -> str:
+    if len(password) < MIN_PASSWORD_LENGTH:
+        raise Refused(f"A password needs at least {MIN_PASSWORD_LENGTH} characters.")
+    return generate_password_hash(password)
+
+
+@cache
+def _decoy_hash() -> str:
+    return generate_password_hash(secrets.token_hex())
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

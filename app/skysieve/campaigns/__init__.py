@@ -1,0 +1,1 @@
+"""Samples drawn for labelling, and the queue that hands them to scanners."""

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skysieve.terminal import OutputFile, open_project, progress_bar, project_option, write_output
+
+
+@click.group()
+def campaign() -> None:
+    """Draw samples for labelling."""
+
+
+@campaign.command()
+@click.option("--dataset", "datasets", required=True, multiple=True, help="May be given more than once.")
+@click.option("--size", required=True, type=int)
+@click.option("--question", help="rb, sl or kd.  [default: the final verdict]")
+@click.option("--low", type=float, help="The low band's weight.  [default: 1]")
+@click.option("--mid", type=float, help="The mid band's weight.  [default: 1]")
+@click.option("--high", type=float, help="The high band's weight.  [default: 1]")
+@click.option("--seed", type=int, help="The same seed draws the same sample.")
+@click.option("--out", type=OutputFile(), help="Write the sample here, as name,band.")
+@project_option
+def create(out: Path | None, project_name: str, **options: Any) -> None:
+    """Draw unlabelled items from the low, mid and high scores."""
+    from skysieve.campaigns.drawing import CampaignRequest, create_campaign, describe
+    from skysieve.campaigns.services import list_draws
+    from skysieve.spreadsheets import write_table
+
+    request = CampaignRequest(**{name: value for name, value in options.items() if value is not None})
+    home, project = open_project(project_name)
+    with progress_bar() as progress:
+        drawn = create_campaign(home, project, request, progress)
+    if out:
+        with home.db.read() as session:
+            rows = [(draw.name, draw.band) for draw in list_draws(session, drawn)]
+        write_output(out, write_table(["name", "band"], rows))
+    click.echo(describe(drawn), err=out == Path("-"))

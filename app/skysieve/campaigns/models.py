@@ -1,0 +1,58 @@
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from skysieve.database import Base, now
+from skysieve.items.models import Dataset
+
+campaign_datasets = sa.Table(
+    "campaign_datasets",
+    Base.metadata,
+    sa.Column("campaign_id", sa.ForeignKey("campaigns.id"), primary_key=True),
+    sa.Column("dataset_id", sa.ForeignKey("datasets.id"), primary_key=True),
+)
+
+
+class Campaign(Base):
+    __tablename__ = "campaigns"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    # Whose scores the bands were cut from.
+    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"))
+    # The request, seed included: enough to draw the same sample again.
+    settings: Mapped[dict[str, Any]]
+    size: Mapped[int]
+    closed: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    datasets: Mapped[list[Dataset]] = relationship(secondary=campaign_datasets, lazy="selectin")
+
+
+class Draw(Base):
+    """An item in a campaign. Positions are shuffled, so the order says nothing about the band."""
+
+    __tablename__ = "draws"
+    __table_args__ = (
+        sa.UniqueConstraint("item_id", "campaign_id"),
+        sa.CheckConstraint("band IN ('low', 'mid', 'high')", name="band"),
+    )
+
+    campaign_id: Mapped[int] = mapped_column(sa.ForeignKey("campaigns.id"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"))
+    name: Mapped[str]
+    band: Mapped[str]
+    chance: Mapped[float]
+
+
+class Skip(Base):
+    """A scanner passed on an item. It is not a label, and others still get the item."""
+
+    __tablename__ = "skips"
+
+    campaign_id: Mapped[int] = mapped_column(sa.ForeignKey("campaigns.id"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)

@@ -1,0 +1,38 @@
+import os
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from skysieve.terminal import progress_bar
+from skysieve.web.commands import host_option, port_option
+
+
+@click.command()
+@host_option
+@port_option
+def demo(host: str, port: int) -> None:
+    """Serve a simulated night from a home of its own, which is deleted at the end."""
+    from skysieve.demo.filling import USER, fill
+    from skysieve.installation import open_home
+    from skysieve.settings import Settings
+    from skysieve.web.server import listen, run_server
+
+    listener = listen(host, port)
+    folder, password, process = (
+        Path(tempfile.mkdtemp(prefix="skysieve-demo-")),
+        secrets.token_hex(6),
+        os.getpid(),
+    )
+    try:
+        home = open_home(Settings(home=folder, database_url=None))
+        click.echo("Simulating and scoring a night...")
+        with progress_bar() as progress:
+            fill(home, password, progress)
+        click.echo(f"Username: {USER}\nPassword: {password}")
+        run_server(home, listener)
+    finally:
+        if os.getpid() == process:  # gunicorn's forked workers leave through here too
+            shutil.rmtree(folder)

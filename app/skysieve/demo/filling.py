@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+from functools import partial
+
+from skysieve.campaigns.drawing import CampaignRequest, create_campaign
+from skysieve.ensembles.scoring import score_arrivals
+from skysieve.home import Home
+from skysieve.items.ingest import ingest
+from skysieve.kinds.contract import File
+from skysieve.projects.services import enrol, get_project
+from skysieve_ml.contract import Progress
+from skysieve_ml.streaks import simulate
+
+USER = "demo"
+DATASET = "simulated-night"
+_CUTOUTS = 2000
+_CAMPAIGN = 150
+
+
+def fill(home: Home, password: str, progress: Progress) -> None:
+    """Give an empty home an admin, a scored night and a campaign."""
+    with home.db.write() as session:
+        enrol(session, USER, password, "admin")
+        project = get_project(session, "streaks")
+
+    def night() -> Iterator[File]:
+        for number, cutout in enumerate(simulate.night(_CUTOUTS, seed=1, asteroids=0.03)):
+            progress(number / _CUTOUTS, "Simulating cutouts")
+            yield File(cutout.name, cutout.jpeg)
+
+    ingest(home, project, DATASET, night(), partial(score_arrivals, home, project))
+    create_campaign(home, project, CampaignRequest(datasets=[DATASET], size=_CAMPAIGN, seed=1), progress)

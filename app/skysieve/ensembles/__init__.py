@@ -1,0 +1,1 @@
+"""Ensemble versions: scoring with them, training them and promoting them."""

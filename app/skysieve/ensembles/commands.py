@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skysieve.errors import Refused, Rejection
+from skysieve.jobs.commands import run_here, score_unless_a_worker_will
+from skysieve.terminal import (
+    OutputFile,
+    open_project,
+    paths_argument,
+    project_option,
+    report_rejections,
+    write_output,
+)
+
+
+@click.command()
+@paths_argument
+@click.option("--out", required=True, type=OutputFile(), help="The table to write, or - for standard output.")
+@project_option
+def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
+    """Score files, folders or archives, storing nothing."""
+    from tqdm import tqdm
+
+    from skysieve.ensembles.scoring import score_files
+    from skysieve.items.sources import read_paths
+    from skysieve.kinds.contract import name_of
+    from skysieve.spreadsheets import write_table
+
+    home, project = open_project(project_name)
+    questions = list(project.taxonomy.questions)
+    files = tqdm(read_paths(paths, leave_out=out), unit=" files", disable=None, leave=False)
+    rejections: list[Rejection] = []
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        scored = 0
+        for chunk, scores in score_files(home, project, files):
+            rejections.extend(chunk.rejections)
+            scored += len(chunk.records)
+            yield from zip(
+                (name_of(record.path) for record in chunk.records),
+                *(map("{:.6f}".format, scores.questions[question].tolist()) for question in questions),
+                scores.passed.astype(int).tolist(),
+                strict=True,
+            )
+        if not scored and not rejections:
+            raise Refused("There are no files to score.")
+
+    write_output(out, write_table(["name", *questions, "plausible"], rows()))
+    report_rejections(rejections)
+
+
+@click.command()
+@click.option("--recipe", help="How to train.  [default: fast]")
+@click.option("--completeness", type=float, help="The share of streaks to keep.  [default: 0.99]")
+@click.option("--seed", type=int)
+@project_option
+def train(project_name: str, **options: Any) -> None:
+    """Train on the labels, and promote the result unless it is worse."""
+    from skysieve.ensembles.training import TrainingRequest, queue_training
+    from skysieve.jobs.services import claim_for_command
+
+    request = TrainingRequest(**{name: value for name, value in options.items() if value is not None})
+    home, project = open_project(project_name)
+    with home.db.write() as session:
+        job = queue_training(session, project, request)
+        claim_for_command(job)
+    run_here(home, job)
+    score_unless_a_worker_will(home, project)
+
+
+@click.command()
+@click.argument("version", type=click.IntRange(1, 2**31))
+@project_option
+def promote(version: int, project_name: str) -> None:
+    """Make a version current: roll back, or overrule a comparison."""
+    from skysieve.ensembles import services
+
+    home, project = open_project(project_name)
+    with home.db.write() as session:
+        services.promote(session, project, version)
+    click.echo(f"Version {version} is current.")
+    score_unless_a_worker_will(home, project)

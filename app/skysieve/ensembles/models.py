@@ -1,0 +1,68 @@
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.database import Base, now
+from skysieve.labels.models import WordSet
+from skysieve.labels.taxonomy import Words
+
+
+class Snapshot(Base):
+    """The frozen labels that a training run saw."""
+
+    __tablename__ = "snapshots"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    label_count: Mapped[int]
+    # Equal for equal labels in equal splits.
+    digest: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class SnapshotItem(Base):
+    """An item that a run saw: with its label, or with no words as one of the installation's own sample."""
+
+    __tablename__ = "snapshot_items"
+
+    snapshot_id: Mapped[int] = mapped_column(sa.ForeignKey("snapshots.id"), primary_key=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True, index=True)
+    split: Mapped[str]
+    words: Mapped[Words] = mapped_column(WordSet)
+
+
+class Ensemble(Base):
+    """An immutable version. The starter has no parent, snapshot or job."""
+
+    __tablename__ = "ensembles"
+    __table_args__ = (sa.UniqueConstraint("project_id", "version"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    version: Mapped[int]
+    folder: Mapped[str]
+    recipe: Mapped[str]
+    thresholds: Mapped[dict[str, Any]]
+    parent_id: Mapped[int | None] = mapped_column(sa.ForeignKey("ensembles.id"))
+    snapshot_id: Mapped[int | None] = mapped_column(sa.ForeignKey("snapshots.id"))
+    job_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"), unique=True)
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Whether it was promoted when it was trained, and why, in a sentence.
+    outcome: Mapped[str]
+    report: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Score(Base):
+    __tablename__ = "scores"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"), primary_key=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+    # The final verdict as one number: the item is plausible at 0.5 or more.
+    verdict: Mapped[float]
+    questions: Mapped[dict[str, Any]]
+    # The networks that ran, by name. One that the cascade skipped is absent.
+    members: Mapped[dict[str, Any]]

@@ -1,0 +1,149 @@
+"""Scoring with a project's current ensemble, and storing the scores."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+from sqlalchemy.orm import Session
+
+from skysieve.batching import CHUNK, one_ahead
+from skysieve.database import insert_rows, update_rows
+from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.services import current_ensemble
+from skysieve.errors import Rejection
+from skysieve.home import Home
+from skysieve.items.ingest import Chunk, read_chunks
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.jobs.models import Job
+from skysieve.kinds import kind_of
+from skysieve.kinds.contract import File, Kind, Record
+from skysieve.projects.models import Project
+from skysieve.storage import Location
+from skysieve_ml.contract import Progress, Scorer, Scores
+
+PLAUSIBLE = 0.5
+
+
+class Standing(NamedTuple):
+    """How a dataset stands with the current ensemble."""
+
+    unscored: int
+    plausible: int
+
+
+def score_files(
+    home: Home, project: Project, files: Iterable[File | Rejection]
+) -> Iterator[tuple[Chunk, Scores]]:
+    """Score files as they are read, storing nothing."""
+    _, scorer = _current(home, project)
+    for chunk in one_ahead(read_chunks(kind_of(project), files)):
+        yield chunk, scorer.score([record.decoded for record in chunk.records])
+
+
+def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequence[Record]) -> None:
+    """Score what has just been stored, while it is still decoded."""
+    ensemble, scorer = _current(home, project)
+    decoded = {record.path: record.decoded for record in records}
+    query = sa.select(Entry.id, Entry.item_id, Entry.path).where(Entry.dataset_id == dataset.id)
+    with home.db.read() as session:
+        entries = session.execute(query.where(Entry.path.in_(decoded))).all()
+    items = {item_id: decoded[path] for _, item_id, path in entries}
+    _score(home, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
+
+
+def score_dataset(home: Home, project: Project, dataset: Dataset, progress: Progress) -> Ensemble:
+    """Bring a dataset up to the current ensemble, even if that changes meanwhile."""
+    while True:
+        ensemble, scorer = _current(home, project)
+        with home.db.read() as session:
+            pending = np.sort(np.fromiter(session.scalars(_unscored(dataset, ensemble.id)), np.int64))
+        if not len(pending):
+            return ensemble
+        starts = range(0, len(pending), CHUNK)
+        chunks = (_load(home, project, ensemble, pending[start : start + CHUNK].tolist()) for start in starts)
+        for start, (entries, items) in zip(starts, one_ahead(chunks), strict=True):
+            progress(start / len(pending), f"Scoring {dataset.name} with version {ensemble.version}")
+            _score(home, ensemble, scorer, entries, items)
+
+
+def score_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    with home.db.read() as session:
+        dataset = session.get_one(Dataset, job.arguments["dataset_id"])
+    ensemble = score_dataset(home, project, dataset, progress)
+    return f"Scored {dataset.name} with version {ensemble.version}."
+
+
+def standing_of(session: Session, dataset: Dataset, ensemble_id: int | None) -> Standing:
+    unscored = sa.select(sa.func.count()).select_from(_unscored(dataset, ensemble_id or 0).subquery())
+    plausible = sa.select(sa.func.count()).where(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE)
+    return Standing(session.scalars(unscored).one(), session.scalars(plausible).one())
+
+
+def _unscored(dataset: Dataset, ensemble_id: int) -> sa.CompoundSelect[int]:
+    """Entries without this ensemble's score, as three index ranges: "not equal" would scan the night."""
+    entries = sa.select(Entry.id).where(Entry.dataset_id == dataset.id)
+    ranges = Entry.ensemble_id.is_(None), Entry.ensemble_id < ensemble_id, Entry.ensemble_id > ensemble_id
+    return sa.union_all(*(entries.where(each) for each in ranges))
+
+
+def _current(home: Home, project: Project) -> tuple[Ensemble, Scorer]:
+    with home.db.read() as session:
+        ensemble = current_ensemble(session, project)
+    return ensemble, _scorer(kind_of(project), home.storage.ensemble_folder(ensemble.folder))
+
+
+@lru_cache(maxsize=2)
+def _scorer(kind: Kind, folder: Path) -> Scorer:
+    return kind.load(folder)
+
+
+def _load(
+    home: Home, project: Project, ensemble: Ensemble, entry_ids: list[int]
+) -> tuple[dict[int, int], dict[int, Any]]:
+    """Each entry's item, and the decoded items that this ensemble has not scored in any dataset."""
+    query = sa.select(Entry.id, Item.id, Item.pack, Item.offset, Item.size).join(Item)
+    with home.db.read() as session:
+        rows = session.execute(query.where(Entry.id.in_(entry_ids))).all()
+        entries = {entry_id: item_id for entry_id, item_id, *_ in rows}
+        scored = _verdicts(session, ensemble, entries.values())
+    wanted = {id_: Location(pack, offset, size) for _, id_, pack, offset, size in rows if id_ not in scored}
+    contents = home.storage.read_many(list(wanted.values()))
+    return entries, dict(zip(wanted, map(kind_of(project).decode, contents), strict=True))
+
+
+def _score(
+    home: Home, ensemble: Ensemble, scorer: Scorer, entries: Mapping[int, int], items: Mapping[int, Any]
+) -> None:
+    scores = scorer.score(list(items.values()))
+    rows = [
+        {"ensemble_id": ensemble.id, "item_id": id_, "verdict": verdict, "questions": answers, "members": ran}
+        for id_, verdict, answers, ran in zip(
+            items, scores.verdict.tolist(), _by_item(scores.questions), _by_item(scores.members), strict=True
+        )
+    ]
+    with home.db.write() as session:
+        verdicts = _verdicts(session, ensemble, entries.values())
+        insert_rows(session, Score, [row for row in rows if row["item_id"] not in verdicts])
+        verdicts = {row["item_id"]: row["verdict"] for row in rows} | verdicts
+        update_rows(
+            session,
+            Entry,
+            {id_: {"ensemble_id": ensemble.id, "verdict": verdicts[item]} for id_, item in entries.items()},
+        )
+
+
+def _verdicts(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, float]:
+    query = sa.select(Score.item_id, Score.verdict).where(Score.ensemble_id == ensemble.id)
+    return {
+        item_id: verdict for item_id, verdict in session.execute(query.where(Score.item_id.in_(item_ids)))
+    }
+
+
+def _by_item(columns: Mapping[str, NDArray[np.float32]]) -> Iterator[dict[str, float]]:
+    for values in zip(*(column.astype(float).round(7).tolist() for column in columns.values()), strict=True):
+        yield {name: value for name, value in zip(columns, values, strict=True) if not math.isnan(value)}

@@ -1,0 +1,73 @@
+"""Which versions a project has, and which is current."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.campaigns.services import datasets_being_labelled
+from skysieve.ensembles.models import Ensemble
+from skysieve.errors import NotFound, Refused
+from skysieve.home import Home
+from skysieve.items.models import Dataset
+from skysieve.items.services import list_datasets
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
+from skysieve.kinds import kind_of
+from skysieve.projects.models import Project
+
+# A promotion rescores this many of the latest datasets, and any with an open campaign.
+RESCORED_DATASETS = 3
+
+
+def install_starter(home: Home, session: Session, project: Project) -> None:
+    """Copy the shipped ensemble into the home, so that upgrading SkySieve never changes a version."""
+    kind = kind_of(project)
+    starter = Ensemble(
+        folder=home.storage.write_ensemble(kind.starter),
+        recipe=kind.recipes[0],
+        thresholds=dict(kind.thresholds(kind.starter)),
+        outcome="The starter that ships with SkySieve.",
+    )
+    project.ensemble_id = add_version(session, project, starter).id
+
+
+def add_version(session: Session, project: Project, ensemble: Ensemble) -> Ensemble:
+    latest = session.scalar(sa.select(sa.func.max(Ensemble.version)).where(Ensemble.project_id == project.id))
+    ensemble.project_id, ensemble.version = project.id, (latest or 0) + 1
+    session.add(ensemble)
+    session.flush()
+    return ensemble
+
+
+def current_ensemble(session: Session, project: Project) -> Ensemble:
+    query = sa.select(Ensemble).join(Project, Project.ensemble_id == Ensemble.id)
+    ensemble = session.scalar(query.where(Project.id == project.id))
+    if not ensemble:
+        raise Refused(f"{project.name} has no ensemble to score with.")
+    return ensemble
+
+
+def get_ensemble(session: Session, project: Project, version: int) -> Ensemble:
+    query = sa.select(Ensemble).where(Ensemble.project_id == project.id, Ensemble.version == version)
+    ensemble = session.scalar(query)
+    if not ensemble:
+        raise NotFound(f"{project.name} has no ensemble version {version}.")
+    return ensemble
+
+
+def list_ensembles(session: Session, project: Project) -> Sequence[Ensemble]:
+    query = sa.select(Ensemble).where(Ensemble.project_id == project.id)
+    return session.scalars(query.order_by(Ensemble.version.desc())).all()
+
+
+def promote(session: Session, project: Project, version: int) -> None:
+    """Make any version current, and queue the rescoring that follows."""
+    session.get_one(Project, project.id).ensemble_id = get_ensemble(session, project, version).id
+    latest = list_datasets(session, project)[:RESCORED_DATASETS]
+    for dataset in (*datasets_being_labelled(session, project), *latest):
+        queue_scoring(session, project, dataset)
+
+
+def queue_scoring(session: Session, project: Project, dataset: Dataset) -> Job:
+    return queue(session, project, "score", f"Score {dataset.name}", dataset_id=dataset.id)

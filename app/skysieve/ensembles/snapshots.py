@@ -1,0 +1,71 @@
+"""Freezing what a training run will see, and keeping test items out of it."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.batching import chunked
+from skysieve.database import insert_rows, shuffled
+from skysieve.ensembles.models import Snapshot, SnapshotItem
+from skysieve.errors import Conflict
+from skysieve.home import Home
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.labels.models import Consensus
+from skysieve.labels.taxonomy import NO_WORDS, Words
+from skysieve.projects.models import Project
+from skysieve.storage import Location
+from skysieve_ml.contract import Example
+
+OWN_SAMPLE = 4000
+
+
+class Material(NamedTuple):
+    labelled: list[Example]
+    own: list[Example]
+    digest: str
+
+
+def gather(home: Home, project: Project, seed: int) -> Material:
+    """The agreed labels, and a random sample of the project's items from outside the test split."""
+    in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only)
+    split = sa.case((Item.id.in_(in_test_only), "test"), else_=Item.split)
+    items = sa.select(Item.id, Item.pack, Item.offset, Item.size, split).where(Item.project_id == project.id)
+    agreed = items.add_columns(Consensus.words).join(Consensus).where(~Consensus.disputed)
+    undisputed = items.outerjoin(Consensus).where(Consensus.disputed.is_not(True))
+    sample = undisputed.where(split != "test").order_by(shuffled(Item.id, seed)).limit(OWN_SAMPLE)
+
+    def example(row: Sequence[Any], words: Words) -> Example:
+        return Example(row[0], partial(home.storage.read, Location(*row[1:4])), row[4], words)
+
+    with home.db.read() as session:
+        labelled = {row[0]: example(row, row[-1]) for row in session.execute(agreed.order_by(Item.id))}
+        own = [labelled.get(row[0]) or example(row, NO_WORDS) for row in session.execute(sample)]
+    digest = hashlib.sha256()
+    for each in labelled.values():
+        digest.update(f"{each.id} {each.split} {sorted(each.words)}\n".encode())
+    return Material(list(labelled.values()), own, digest.hexdigest())
+
+
+def freeze(home: Home, project: Project, material: Material) -> Snapshot:
+    snapshot = Snapshot(project_id=project.id, label_count=len(material.labelled), digest=material.digest)
+    with home.db.write() as session:
+        session.add(snapshot)
+    for chunk in chunked([*material.labelled, *(each for each in material.own if not each.words)]):
+        rows = [
+            {"snapshot_id": snapshot.id, "item_id": e.id, "split": e.split, "words": e.words} for e in chunk
+        ]
+        with home.db.write() as session:
+            insert_rows(session, SnapshotItem, rows)
+    return snapshot
+
+
+def mark_test_only(session: Session, dataset: Dataset) -> None:
+    """Keep a dataset's items out of training for good."""
+    seen = sa.select(SnapshotItem.item_id).join(Entry, Entry.item_id == SnapshotItem.item_id)
+    if session.scalar(seen.where(Entry.dataset_id == dataset.id, SnapshotItem.split != "test").limit(1)):
+        raise Conflict(f"Training has already seen items of {dataset.name}, so it cannot be test-only.")
+    session.get_one(Dataset, dataset.id).test_only = True

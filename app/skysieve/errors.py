@@ -1,0 +1,29 @@
+"""What services tell users when they cannot do as asked."""
+
+from dataclasses import dataclass
+
+
+class Refused(Exception):
+    """The request cannot be met. The message is one line, written for the user."""
+
+    status = 400
+
+
+class Forbidden(Refused):
+    status = 403
+
+
+class NotFound(Refused):
+    status = 404
+
+
+class Conflict(Refused):
+    status = 409
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """One file or row that was left out while the rest was kept."""
+
+    name: str
+    reason: str

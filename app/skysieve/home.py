@@ -1,0 +1,17 @@
+"""One installation's state, as services receive it."""
+
+import sqlalchemy as sa
+
+from skysieve.database import Database
+from skysieve.settings import Settings
+from skysieve.storage import Storage
+
+
+class Home:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.path = settings.home.expanduser().resolve()
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sqlite = sa.URL.create("sqlite", database=str(self.path / "skysieve.db"))
+        self.db = Database(settings.database_url or sqlite)
+        self.storage = Storage(self.path)

@@ -1,0 +1,1 @@
+"""Bringing files and their labels into a dataset."""

@@ -1,0 +1,1 @@
+"""Items, the datasets that list them, and how files become items."""

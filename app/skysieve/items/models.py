@@ -1,0 +1,75 @@
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.database import Base, now
+from skysieve.storage import Location
+
+
+class Item(Base):
+    __tablename__ = "items"
+    __table_args__ = (
+        sa.UniqueConstraint("project_id", "key"),
+        sa.CheckConstraint("split IN ('train', 'validation', 'test')", name="split"),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    key: Mapped[str]
+    group: Mapped[str] = mapped_column("group_key")
+    split: Mapped[str]
+    pack: Mapped[str]
+    offset: Mapped[int] = mapped_column("pack_offset")
+    size: Mapped[int]
+    meta: Mapped[dict[str, Any]]
+
+    @property
+    def location(self) -> Location:
+        return Location(self.pack, self.offset, self.size)
+
+
+class Dataset(Base):
+    __tablename__ = "datasets"
+    __table_args__ = (sa.UniqueConstraint("project_id", "name"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    name: Mapped[str]
+    # Its items count as test items, whatever their own split.
+    test_only: Mapped[bool] = mapped_column(default=False)
+    # The number of entries, kept here because counting a night takes too long for a page.
+    size: Mapped[int] = mapped_column(default=0)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    grown_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Entry(Base):
+    """An item's place in a dataset."""
+
+    __tablename__ = "entries"
+    __table_args__ = (
+        sa.UniqueConstraint("dataset_id", "path"),
+        sa.Index(None, "dataset_id", "verdict"),  # best first, and the score bands
+        sa.Index(None, "dataset_id", "ensemble_id"),  # what is left to score
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"))
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
+    path: Mapped[str]
+    name: Mapped[str] = mapped_column(index=True)
+    # A copy of the item's latest score, so that one index can order a dataset by it.
+    ensemble_id: Mapped[int | None] = mapped_column(sa.ForeignKey("ensembles.id"))
+    verdict: Mapped[float | None]
+
+
+class EarlyMetadata(Base):
+    """Metadata that is waiting for its item to arrive."""
+
+    __tablename__ = "early_metadata"
+
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    meta: Mapped[dict[str, Any]]

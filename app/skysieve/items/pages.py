@@ -1,0 +1,58 @@
+from flask import Blueprint, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from skysieve.ensembles.scoring import standing_of
+from skysieve.ensembles.services import current_ensemble, queue_scoring
+from skysieve.ensembles.snapshots import mark_test_only
+from skysieve.items.services import best_entries, get_dataset, list_datasets
+from skysieve.jobs.services import active_jobs
+from skysieve.labels.services import count_labelled
+from skysieve.projects.models import Project
+from skysieve.web.access import allow, home
+from skysieve.web.failures import flashing_refusals
+
+pages = Blueprint("items", __name__, url_prefix="/projects/<project>/datasets")
+
+_BEST_SHOWN = 48
+
+
+@pages.get("")
+@allow("lead")
+def datasets(project: Project) -> ResponseReturnValue:
+    with home().db.read() as session:
+        found = {d: standing_of(session, d, project.ensemble_id) for d in list_datasets(session, project)}
+        return render_template(
+            "items/datasets.html", datasets=found, labelled=count_labelled(session, project)
+        )
+
+
+@pages.get("/<name>")
+@allow("lead")
+def dataset(project: Project, name: str) -> ResponseReturnValue:
+    with home().db.read() as session:
+        found = get_dataset(session, project, name)
+        ensemble = current_ensemble(session, project)
+        return render_template(
+            "items/dataset.html",
+            dataset=found,
+            ensemble=ensemble,
+            standing=standing_of(session, found, ensemble.id),
+            best=best_entries(session, found, _BEST_SHOWN),
+            jobs=[j for j in active_jobs(session, project, "score") if j.arguments["dataset_id"] == found.id],
+        )
+
+
+@pages.post("/<name>/score")
+@allow("lead")
+def score(project: Project, name: str) -> ResponseReturnValue:
+    with home().db.write() as session:
+        queue_scoring(session, project, get_dataset(session, project, name))
+    return redirect(url_for(".dataset", project=project.name, name=name))
+
+
+@pages.post("/<name>/test-only")
+@allow("lead")
+def test_only(project: Project, name: str) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        mark_test_only(session, get_dataset(session, project, name))
+    return redirect(url_for(".dataset", project=project.name, name=name))

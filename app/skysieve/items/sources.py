@@ -1,0 +1,126 @@
+"""Turning files, folders and archives into one stream of files."""
+
+import lzma
+import os
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+from skysieve.errors import Rejection
+from skysieve.kinds.contract import File, name_of
+
+MAX_FILE_BYTES = 64 << 20
+MAX_PATH_BYTES = 1000
+
+Files = Iterator[File | Rejection]
+
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+# What macOS, Windows and editors leave beside a user's files.
+_CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
+# zipfile raises RuntimeError for an encrypted member or an unknown compression method.
+_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+
+
+def read_paths(paths: Sequence[Path], leave_out: Path | None = None) -> Files:
+    """The files under each path, in order. A lone folder's own name is not part of its files' paths."""
+    unwanted = str(leave_out.resolve()) if leave_out else None
+    for path in paths:
+        if path.is_dir():
+            folder = path.resolve()
+            yield from _read_folder(str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, ())
+        else:
+            yield from _read_file(str(path), path.name)
+
+
+def read_streams(streams: Iterable[tuple[str, IO[bytes]]]) -> Files:
+    for path, stream in streams:
+        if not _CLUTTER.search(path):
+            yield from _read_stream(path, stream)
+
+
+def _read_folder(folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...]) -> Files:
+    if (real := os.path.realpath(folder)) in ancestors:  # a link back to a folder above
+        return
+    try:
+        children = sorted(os.scandir(folder), key=lambda child: child.name)
+    except OSError as error:
+        yield Rejection(_printable(prefix or folder), f"cannot be read: {error.strerror}")
+        return
+    for child in children:
+        if _CLUTTER.search(child.name) or child.path == unwanted:
+            continue
+        if child.is_dir():
+            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real))
+        elif child.is_file():
+            yield from _read_file(child.path, prefix + child.name)
+        else:
+            yield Rejection(_printable(prefix + child.name), "is not a plain file")
+
+
+def _read_file(source: str, path: str) -> Files:
+    try:
+        with open(source, "rb") as stream:
+            yield from _read_stream(path, stream)
+    except OSError as error:
+        yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
+
+
+def _read_stream(path: str, stream: IO[bytes]) -> Files:
+    folder = path.removesuffix(name_of(path))
+    try:
+        if path.lower().endswith(".zip"):
+            yield from _read_zip(folder, stream)
+        elif path.lower().endswith(_TAR_SUFFIXES):
+            yield from _read_tar(folder, stream)
+        else:
+            size = stream.seek(0, os.SEEK_END)
+            stream.seek(0)
+            yield _refusal(path, size) or File(path, stream.read())
+    except (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile) as error:
+        yield Rejection(_printable(path), f"is damaged or cut short: {error}")
+
+
+def _read_zip(folder: str, stream: IO[bytes]) -> Files:
+    with zipfile.ZipFile(stream) as archive:
+        for member in archive.infolist():
+            if member.filename.endswith(("/", "\\")) or _CLUTTER.search(member.filename):
+                continue
+            path = folder + member.filename
+            try:
+                yield _refusal(path, member.file_size) or File(path, archive.read(member))
+            except (*_DAMAGE, zipfile.BadZipFile) as error:
+                yield Rejection(path, f"cannot be unpacked: {error}")
+
+
+def _read_tar(folder: str, stream: IO[bytes]) -> Files:
+    with tarfile.open(fileobj=stream, mode="r:*") as archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
+            if member.isdir() or _CLUTTER.search(member.name):
+                continue
+            path = folder + member.name.removeprefix("./")
+            if member.isfile() and (content := archive.extractfile(member)):
+                yield _refusal(path, member.size) or File(path, content.read())
+            else:
+                yield Rejection(_printable(path), "is a link or a device, not a plain file")
+        # tarfile takes a missing or broken header for the end, so look for the real end marker.
+        archive.fileobj.seek(archive.offset)
+        if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("the archive ends too early")
+
+
+def _refusal(path: str, size: int) -> Rejection | None:
+    if path != _printable(path) or not 0 < len(path.encode()) <= MAX_PATH_BYTES:
+        reason = f"its path must be 1 to {MAX_PATH_BYTES:,} bytes of UTF-8 text, with no control characters"
+        return Rejection(_printable(path)[:MAX_PATH_BYTES], reason)
+    if size > MAX_FILE_BYTES:
+        return Rejection(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB for one file")
+    return None
+
+
+def _printable(path: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", path)

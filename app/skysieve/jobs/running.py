@@ -1,0 +1,90 @@
+"""Doing one job, in a worker or in a command, and keeping its row up to date."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from skysieve.campaigns.drawing import draw_task
+from skysieve.database import now
+from skysieve.ensembles.scoring import score_task
+from skysieve.ensembles.training import train_task
+from skysieve.errors import Refused
+from skysieve.home import Home
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import finish
+from skysieve.projects.models import Project
+from skysieve_ml.contract import Progress
+
+# Each returns its outcome as a sentence. A task runs again after a crash, so it must be safe to repeat.
+TASKS: dict[str, Callable[[Home, Project, Job, Progress], str]] = {
+    "draw": draw_task,
+    "score": score_task,
+    "train": train_task,
+}
+
+_REPORT_EVERY_S = 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Cancelled(Refused):
+    def __init__(self) -> None:
+        super().__init__("Cancelled.")
+
+
+def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
+    """Run a job to its end, whichever that is. A command passes `show`; a worker does not."""
+    with home.db.write() as session:
+        job = session.get_one(Job, job_id)
+        if not job.active or job.in_command != bool(show):
+            return job
+        job.state, job.message = "running", "Starting"
+        project = session.get_one(Project, job.project_id)
+    state, message = "cancelled", "Interrupted."
+    try:
+        with _Reporter(home, job, show) as progress:
+            state, message = "done", TASKS[job.task](home, project, job, progress)
+    except Refused as error:
+        state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
+    except Exception as error:
+        log.exception("Job %d failed", job.id)
+        state, message = "failed", f"{type(error).__name__}: {error}"
+    finally:
+        with home.db.write() as session:
+            finish(session, job_id, state, message)
+            job = session.get_one(Job, job_id)
+    return job
+
+
+class _Reporter:
+    """Copies progress to the job's row from a thread of its own, which is also a command's heartbeat."""
+
+    def __init__(self, home: Home, job: Job, show: Progress | None) -> None:
+        self._home, self._job_id, self._show = home, job.id, show
+        self._latest = 0.0, job.message
+        self._cancelled = job.cancel_requested
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._report, daemon=True)
+
+    def __enter__(self) -> Progress:
+        self._thread.start()
+        return self._progress
+
+    def __exit__(self, *_error: object) -> None:
+        self._ended.set()
+        self._thread.join()
+
+    def _progress(self, share: float, message: str) -> None:
+        if self._cancelled:
+            raise Cancelled
+        self._latest = float(share), message
+        if self._show:
+            self._show(share, message)
+
+    def _report(self) -> None:
+        while not self._ended.wait(_REPORT_EVERY_S):
+            with self._home.db.write() as session:
+                job = session.get_one(Job, self._job_id)
+                job.progress, job.message = self._latest
+                job.updated_at = now()
+                self._cancelled = job.cancel_requested

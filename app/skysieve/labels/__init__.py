@@ -1,0 +1,1 @@
+"""Answers to a project's questions, and what the team agrees on."""

@@ -1,0 +1,66 @@
+from datetime import datetime
+from functools import lru_cache
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.database import Base, now
+from skysieve.labels.taxonomy import Words
+
+
+class WordSet(sa.TypeDecorator[Words]):
+    """A set of words, stored as a sorted JSON list so that equal sets are equal text."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Words | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else orjson.dumps(sorted(value)).decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Words | None:
+        return None if value is None else _parse_words(value)
+
+
+@lru_cache(maxsize=1024)
+def _parse_words(text: str) -> Words:
+    return frozenset(orjson.loads(text))
+
+
+class Submission(Base):
+    """One act of labelling, which one undo reverses: a key press, or a whole table."""
+
+    __tablename__ = "submissions"
+    __table_args__ = (sa.UniqueConstraint("author_id", "key"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    # Chosen by the sender, so that a retry is recognised.
+    key: Mapped[str]
+    origin: Mapped[str]  # "scanner", "import" or "undo"
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Label(Base):
+    """All that an author says of an item after a submission. Append-only: the newest row is their vote."""
+
+    __tablename__ = "labels"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    submission_id: Mapped[int] = mapped_column(sa.ForeignKey("submissions.id"), index=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    # The words as given, without what they imply, so that a correction takes their implications with them.
+    words: Mapped[Words] = mapped_column(WordSet)
+
+
+class Consensus(Base):
+    """What the votes on an item add up to. An item is labelled exactly when it has a row here."""
+
+    __tablename__ = "consensus"
+
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    words: Mapped[Words] = mapped_column(WordSet)
+    disputed: Mapped[bool]

@@ -1,0 +1,37 @@
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from skysieve.accounts.models import User
+from skysieve.database import Base
+from skysieve.labels.taxonomy import Taxonomy, parse_taxonomy
+
+ROLES = ("scanner", "lead")
+
+
+class Project(Base):
+    __tablename__ = "projects"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    questions: Mapped[dict[str, Any]]
+    # The current ensemble. It has no foreign key because ensembles refer to projects, and none is deleted.
+    ensemble_id: Mapped[int | None]
+
+    @property
+    def taxonomy(self) -> Taxonomy:
+        return parse_taxonomy(orjson.dumps(self.questions))
+
+
+class Member(Base):
+    __tablename__ = "members"
+    __table_args__ = (sa.CheckConstraint("role IN ('scanner', 'lead')", name="role"),)
+
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
+    role: Mapped[str]
+
+    user: Mapped[User] = relationship(lazy="joined")

@@ -1,0 +1,19 @@
+"""Settings, each read from the `SKYSIEVE_*` variable of its name."""
+
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SKYSIEVE_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("skysieve"))
+    database_url: str | None = None
+    training_effort: float = Field(default=1.0, gt=0, le=100)
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        return {f"SKYSIEVE_{name.upper()}": "" if value is None else str(value) for name, value in self}

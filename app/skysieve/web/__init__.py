@@ -1,0 +1,1 @@
+"""The Flask application that serves every feature's pages and endpoints."""

@@ -1,0 +1,47 @@
+"""One shape for every failure: JSON from the API, a page otherwise."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from apiflask import APIFlask, HTTPError
+from flask import flash, render_template
+from flask.typing import ResponseReturnValue
+from pydantic import ValidationError
+from werkzeug.exceptions import HTTPException
+
+from skysieve.errors import Refused
+from skysieve.validation import explain
+from skysieve.web.access import is_api_request
+
+
+def explain_failures(app: APIFlask) -> None:
+    @app.errorhandler(Refused)
+    def refused(error: Refused) -> ResponseReturnValue:
+        return _failure(error.status, str(error), {})
+
+    @app.errorhandler(HTTPException)
+    def http_error(error: HTTPException) -> Any:
+        headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
+        return *_failure(error.code or 500, error.description or error.name, {}), headers
+
+    @app.error_processor
+    def invalid_input(error: HTTPError) -> Any:
+        return _failure(error.status_code, error.message or "", error.detail)
+
+
+@contextmanager
+def flashing_refusals() -> Iterator[None]:
+    """Show a refusal on the page that the form came from, instead of on an error page."""
+    try:
+        yield
+    except Refused as error:
+        flash(str(error), "danger")
+    except ValidationError as error:
+        flash(explain(error), "danger")
+
+
+def _failure(status: int, message: str, detail: Any) -> tuple[Any, int]:
+    if is_api_request():
+        return {"message": message, "detail": detail}, status
+    return render_template("error.html", status=status, message=message), status

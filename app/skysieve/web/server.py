@@ -1,0 +1,85 @@
+"""gunicorn, with a job worker beside it."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from typing import Any
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+
+from skysieve.accounts.services import list_users
+from skysieve.errors import Refused
+from skysieve.home import Home
+from skysieve.web.app import create_app
+
+_OPTIONS = {
+    # Two processes, so that an upload in one cannot hold the interpreter lock against every scanner.
+    "workers": 2,
+    "worker_class": "gthread",
+    "threads": 8,
+    "keepalive": 30,
+    "graceful_timeout": 5,
+    "loglevel": "warning",
+    "control_socket_disable": True,
+}
+_RESTART_PAUSE_S = 5
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Refused(
+            f"Cannot listen on port {port} of {host}: {error.strerror}. Try another --port."
+        ) from None
+
+
+def run_server(home: Home, listener: socket.socket) -> None:
+    app = create_app(home)
+    with home.db.read() as session:
+        if not list_users(session):
+            print("There are no accounts yet. Add one with: skysieve user add NAME --role admin")
+    home.db.engine.dispose()  # connections must not cross gunicorn's fork
+    host, port = listener.getsockname()[:2]
+    print(f"SkySieve is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
+    _Supervisor(_Site(app, listener.detach()), home).run()
+
+
+class _Site(BaseApplication):  # type: ignore[misc]
+    def __init__(self, app: Flask, descriptor: int) -> None:
+        self._app, self._descriptor = app, descriptor
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in {**_OPTIONS, "bind": f"fd://{self._descriptor}"}.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        return self._app
+
+
+class _Supervisor(Arbiter):  # type: ignore[misc]
+    """gunicorn's master, which also keeps one job worker alive as a separate program."""
+
+    def __init__(self, site: _Site, home: Home) -> None:
+        self._environment = os.environ | home.settings.as_environment()
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._not_before = 0.0
+        super().__init__(site)
+
+    def manage_workers(self) -> None:
+        super().manage_workers()
+        if (not self._worker or self._worker.poll() is not None) and time.monotonic() >= self._not_before:
+            command = [sys.executable, "-P", "-m", "skysieve", "worker", "--parent", str(os.getpid())]
+            self._worker = subprocess.Popen(command, env=self._environment)
+            self._not_before = time.monotonic() + _RESTART_PAUSE_S
+
+    def halt(self, *args: Any, **kwargs: Any) -> None:
+        if self._worker:
+            self._worker.terminate()
+            self._worker.wait()
+        super().halt(*args, **kwargs)

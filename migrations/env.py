@@ -1,0 +1,32 @@
+"""Alembic's entry point. SkySieve passes a connection that holds the writer's turn; `alembic` does not."""
+
+from typing import Literal
+
+from alembic import context
+from alembic.autogenerate.api import AutogenContext
+from sqlalchemy import BigInteger, Connection
+
+from skysieve.home import Home
+from skysieve.labels.models import WordSet
+from skysieve.schema import Base
+from skysieve.settings import Settings
+
+
+def render(what: str, thing: object, generated: AutogenContext) -> str | Literal[False]:
+    """Spell our column types so that a migration does not depend on the models."""
+    if what == "type" and isinstance(thing, BigInteger):
+        generated.imports.add("from skysieve.database import INT64")
+        return "INT64"
+    return "sa.Text()" if what == "type" and isinstance(thing, WordSet) else False
+
+
+def run(connection: Connection) -> None:
+    context.configure(connection, target_metadata=Base.metadata, render_as_batch=True, render_item=render)
+    context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    run(given)
+else:
+    with Home(Settings()).db.write() as session:
+        run(session.connection())

@@ -1,0 +1,300 @@
+"""The first schema"""
+
+import sqlalchemy as sa
+from alembic import op
+
+from skysieve.database import INT64
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "projects",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("questions", sa.JSON(), nullable=False),
+        sa.Column("ensemble_id", INT64, nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
+        sa.UniqueConstraint("name", name=op.f("uq_projects_name")),
+    )
+    op.create_table(
+        "secrets",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_secrets")),
+    )
+    op.create_table(
+        "users",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("password_hash", sa.Text(), nullable=True),
+        sa.Column("is_admin", sa.Boolean(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("login_epoch", INT64, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+        sa.UniqueConstraint("name", name=op.f("uq_users_name")),
+    )
+    op.create_table(
+        "workers",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_workers")),
+    )
+    op.create_table(
+        "datasets",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("test_only", sa.Boolean(), nullable=False),
+        sa.Column("size", INT64, nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("grown_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_datasets_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_datasets")),
+        sa.UniqueConstraint("project_id", "name", name=op.f("uq_datasets_project_id_name")),
+    )
+    op.create_table(
+        "items",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("group_key", sa.Text(), nullable=False),
+        sa.Column("split", sa.Text(), nullable=False),
+        sa.Column("pack", sa.Text(), nullable=False),
+        sa.Column("pack_offset", INT64, nullable=False),
+        sa.Column("size", INT64, nullable=False),
+        sa.Column("meta", sa.JSON(), nullable=False),
+        sa.CheckConstraint("split IN ('train', 'validation', 'test')", name=op.f("ck_items_split")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_items")),
+        sa.UniqueConstraint("project_id", "key", name=op.f("uq_items_project_id_key")),
+    )
+    op.create_table(
+        "jobs",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("task", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("arguments", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("in_command", sa.Boolean(), nullable=False),
+        sa.Column("progress", sa.Double(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("cancel_requested", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.CheckConstraint(
+            "state IN ('queued', 'running', 'done', 'failed', 'cancelled')", name=op.f("ck_jobs_state")
+        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_jobs_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
+    )
+    with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_jobs_state"), ["state"], unique=False)
+
+    op.create_table(
+        "members",
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("user_id", INT64, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.CheckConstraint("role IN ('scanner', 'lead')", name=op.f("ck_members_role")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_members_project_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id")),
+        sa.PrimaryKeyConstraint("project_id", "user_id", name=op.f("pk_members")),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("label_count", INT64, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_snapshots_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_snapshots")),
+    )
+    op.create_table(
+        "submissions",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("author_id", INT64, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["users.id"], name=op.f("fk_submissions_author_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_submissions_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_submissions")),
+        sa.UniqueConstraint("author_id", "key", name=op.f("uq_submissions_author_id_key")),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("user_id", INT64, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("prefix", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tokens_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+    )
+    op.create_table(
+        "consensus",
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.Column("disputed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_consensus_item_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_consensus_project_id")),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("pk_consensus")),
+    )
+    op.create_table(
+        "early_metadata",
+        sa.Column("dataset_id", INT64, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("meta", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_early_metadata_dataset_id")),
+        sa.PrimaryKeyConstraint("dataset_id", "name", name=op.f("pk_early_metadata")),
+    )
+    op.create_table(
+        "ensembles",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("version", INT64, nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("recipe", sa.Text(), nullable=False),
+        sa.Column("thresholds", sa.JSON(), nullable=False),
+        sa.Column("parent_id", INT64, nullable=True),
+        sa.Column("snapshot_id", INT64, nullable=True),
+        sa.Column("job_id", INT64, nullable=True),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("report", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_ensembles_job_id")),
+        sa.ForeignKeyConstraint(["parent_id"], ["ensembles.id"], name=op.f("fk_ensembles_parent_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_ensembles_project_id")),
+        sa.ForeignKeyConstraint(["snapshot_id"], ["snapshots.id"], name=op.f("fk_ensembles_snapshot_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_ensembles")),
+        sa.UniqueConstraint("job_id", name=op.f("uq_ensembles_job_id")),
+        sa.UniqueConstraint("project_id", "version", name=op.f("uq_ensembles_project_id_version")),
+    )
+    op.create_table(
+        "labels",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("submission_id", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("author_id", INT64, nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["author_id"], ["users.id"], name=op.f("fk_labels_author_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_labels_item_id")),
+        sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name=op.f("fk_labels_submission_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_labels")),
+    )
+    with op.batch_alter_table("labels", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_labels_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_labels_submission_id"), ["submission_id"], unique=False)
+
+    op.create_table(
+        "snapshot_items",
+        sa.Column("snapshot_id", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("split", sa.Text(), nullable=False),
+        sa.Column("words", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_snapshot_items_item_id")),
+        sa.ForeignKeyConstraint(
+            ["snapshot_id"], ["snapshots.id"], name=op.f("fk_snapshot_items_snapshot_id")
+        ),
+        sa.PrimaryKeyConstraint("snapshot_id", "item_id", name=op.f("pk_snapshot_items")),
+    )
+    with op.batch_alter_table("snapshot_items", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_snapshot_items_item_id"), ["item_id"], unique=False)
+
+    op.create_table(
+        "campaigns",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("project_id", INT64, nullable=False),
+        sa.Column("ensemble_id", INT64, nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("size", INT64, nullable=False),
+        sa.Column("closed", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["ensemble_id"], ["ensembles.id"], name=op.f("fk_campaigns_ensemble_id")),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_campaigns_project_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_campaigns")),
+    )
+    op.create_table(
+        "entries",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("dataset_id", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("ensemble_id", INT64, nullable=True),
+        sa.Column("verdict", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_entries_dataset_id")),
+        sa.ForeignKeyConstraint(["ensemble_id"], ["ensembles.id"], name=op.f("fk_entries_ensemble_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_entries_item_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_entries")),
+        sa.UniqueConstraint("dataset_id", "path", name=op.f("uq_entries_dataset_id_path")),
+    )
+    with op.batch_alter_table("entries", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_entries_dataset_id_ensemble_id"), ["dataset_id", "ensemble_id"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_entries_dataset_id_verdict"), ["dataset_id", "verdict"], unique=False
+        )
+        batch_op.create_index(batch_op.f("ix_entries_item_id"), ["item_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_entries_name"), ["name"], unique=False)
+
+    op.create_table(
+        "scores",
+        sa.Column("ensemble_id", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("verdict", sa.Double(), nullable=False),
+        sa.Column("questions", sa.JSON(), nullable=False),
+        sa.Column("members", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["ensemble_id"], ["ensembles.id"], name=op.f("fk_scores_ensemble_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_scores_item_id")),
+        sa.PrimaryKeyConstraint("ensemble_id", "item_id", name=op.f("pk_scores")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "campaign_datasets",
+        sa.Column("campaign_id", INT64, nullable=False),
+        sa.Column("dataset_id", INT64, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"], ["campaigns.id"], name=op.f("fk_campaign_datasets_campaign_id")
+        ),
+        sa.ForeignKeyConstraint(
+            ["dataset_id"], ["datasets.id"], name=op.f("fk_campaign_datasets_dataset_id")
+        ),
+        sa.PrimaryKeyConstraint("campaign_id", "dataset_id", name=op.f("pk_campaign_datasets")),
+    )
+    op.create_table(
+        "draws",
+        sa.Column("campaign_id", INT64, nullable=False),
+        sa.Column("position", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("band", sa.Text(), nullable=False),
+        sa.Column("chance", sa.Double(), nullable=False),
+        sa.CheckConstraint("band IN ('low', 'mid', 'high')", name=op.f("ck_draws_band")),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_draws_campaign_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_draws_item_id")),
+        sa.PrimaryKeyConstraint("campaign_id", "position", name=op.f("pk_draws")),
+        sa.UniqueConstraint("item_id", "campaign_id", name=op.f("uq_draws_item_id_campaign_id")),
+    )
+    op.create_table(
+        "skips",
+        sa.Column("campaign_id", INT64, nullable=False),
+        sa.Column("user_id", INT64, nullable=False),
+        sa.Column("item_id", INT64, nullable=False),
+        sa.ForeignKeyConstraint(["campaign_id"], ["campaigns.id"], name=op.f("fk_skips_campaign_id")),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_skips_item_id")),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_skips_user_id")),
+        sa.PrimaryKeyConstraint("campaign_id", "user_id", "item_id", name=op.f("pk_skips")),
+    )
