@@ -17,11 +17,11 @@ FAST_STAGES = (
     Stage("judge_flipped", "judge", (0, 3, 5, 6)),
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
-_GATE_LOSS = 0.0005
-# Below this a threshold passes too much to be of use; above, it gains little and loses odd real streaks.
-_THRESHOLD_RANGE = (0.02, 0.8)
-# A gate stays this far under the threshold, since few streaks show how low a real one can score.
-_GATE_CEILING = 0.1
+_GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
+# Beyond these a threshold passes too much to be of use, or sits where the scores saturate.
+_THRESHOLD_RANGE = (0.02, 0.99)
+# A gate is at most this share of the threshold, since few streaks show how low a real one can score.
+_GATE_CEILING = 0.3
 
 
 def uncalibrated(folder: Path) -> Cascade:
@@ -34,7 +34,7 @@ def calibrate(
 ) -> Manifest:
     """Thresholds and gates that keep the share `keep` of streaks, given every member's scores on them."""
     gated = FAST_STAGES[:-1]
-    missed = max(1 - keep - _GATE_LOSS * len(gated), 0)
+    missed = max(1 - keep - sum(_GATE_LOSS.values()), 0)
     kd = float(np.clip(_low_quantile(questions["kd"], missed), *_THRESHOLD_RANGE))
     passing = questions["kd"] >= kd
     if not passing.any():
@@ -42,7 +42,10 @@ def calibrate(
     # Neither rb nor sl can be below kd, so these two cost nothing; each is as high as that allows.
     thresholds = {name: max(min(float(questions[name][passing].min()), 0.5), kd) for name in ("rb", "sl")}
     stages = [
-        replace(stage, gate=min(_low_quantile(members[stage.name][passing], _GATE_LOSS), _GATE_CEILING * kd))
+        replace(
+            stage,
+            gate=min(_low_quantile(members[stage.name][passing], _GATE_LOSS[stage.name]), _GATE_CEILING * kd),
+        )
         for stage in gated
     ]
     return Manifest("fast", (*stages, FAST_STAGES[-1]), {**thresholds, "kd": kd}, keep)

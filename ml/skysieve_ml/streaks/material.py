@@ -14,6 +14,8 @@ from skysieve_ml.streaks.rows import Row
 from skysieve_ml.streaks.simulate.copies import handle
 from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant
 from skysieve_ml.streaks.simulate.pictures import picture
+from skysieve_ml.streaks.simulate.scene import draw_seeing
+from skysieve_ml.streaks.simulate.streaks import add_asteroid
 
 # Weighted by how easily a kind is confused with an asteroid, not by how common it is.
 _SYLLABUS = {
@@ -33,6 +35,8 @@ _SYLLABUS = {
 # By row. Backgrounds come bare and with the other streaks too, or an implant alone would mean `keep`.
 _IMPLANT_SHARES = (0.5, 0.12, 0.13, 0.25)
 _TYPICAL_SHARE = 0.3
+# Surroundings at most this many times as uneven as plain sky.
+_CLEAR_SKY = 1.15
 _ONLY = np.eye(len(Row), dtype=bool)
 
 
@@ -89,12 +93,19 @@ def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator) -> Lesson
 
 
 def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[Grey]:
-    """Streaks implanted in the backgrounds, or in simulated ones where these are lacking or hide them."""
-    images = (
-        implant(_pick(backgrounds, rng), Row.MOVING_OBJECT, rng) if backgrounds else None
-        for _ in range(count)
-    )
-    return [cutout("asteroid", rng) if image is None else image for image in images]
+    """Typical streaks, in those backgrounds that have clear sky for one, or else in simulated ones.
+
+    A bogus cutout has its artefact in the middle, where real streaks seldom find one. Thresholds set to
+    keep streaks that lie on top of artefacts would pass the artefacts too.
+    """
+    streaks = []
+    for _ in range(count):
+        image = None
+        if backgrounds:
+            background, seeing_px = _pick(backgrounds, rng), draw_seeing(rng)
+            image = add_asteroid(background, rng, seeing_px, typical=True, max_clutter=_CLEAR_SKY)
+        streaks.append(cutout("asteroid", rng) if image is None else image)
+    return streaks
 
 
 def artefacts(count: int, rng: Generator) -> list[Grey]:

@@ -51,6 +51,11 @@ def make(folder: Path, seed: int, effort: float, precision: str) -> None:
         portable = build()
         portable.set_weights(model.get_weights())
         export.write(portable, folder)
+    calibrate(folder, seed, effort)
+
+
+def calibrate(folder: Path, seed: int, effort: float) -> None:
+    rng = np.random.default_rng([seed, 1])
     streaks = material.asteroids([], max(round(effort * _CALIBRATION_STREAKS), 100), rng)
     scores = calibration.uncalibrated(folder).score(streaks)
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)

@@ -16,7 +16,9 @@ MIN_LENGTH_PX, MAX_LENGTH_PX = 8.0, 150.0
 _PLACEMENT_TRIES = 4
 
 
-def add_asteroid(background: Grey, rng: Generator, seeing_px: float, *, typical: bool) -> Grey | None:
+def add_asteroid(
+    background: Grey, rng: Generator, seeing_px: float, *, typical: bool, max_clutter: float = math.inf
+) -> Grey | None:
     """The cutout with a streak that a scanner could see, or None where masks or glare leave no room.
 
     `typical` streaks follow those that ZTF finds. The others cover the whole range, faint ones most.
@@ -30,8 +32,10 @@ def add_asteroid(background: Grey, rng: Generator, seeing_px: float, *, typical:
         visible = streak * (~masked(background) & (background > SKY // 2))
         # Most of it must show, and still be longer than a star is wide.
         shown = float(visible.sum()) / (seeing_px * math.sqrt(math.tau))
-        if visible.sum() > 0.7 * streak.sum() and shown > 0.9 * min(length, 12):
-            faintest = max(MIN_SNR / float(np.linalg.norm(visible)), 0.9) * _clutter(background, visible)
+        if visible.sum() <= 0.7 * streak.sum() or shown <= 0.9 * min(length, 12):
+            continue
+        if (clutter := _clutter(background, visible)) <= max_clutter:
+            faintest = max(MIN_SNR / float(np.linalg.norm(visible)), 0.9) * clutter
             peak = _draw_peak(rng, faintest, typical)
             if rng.random() < 0.3:
                 # A real PSF has wings, which show on a bright streak.
