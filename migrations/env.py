@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Connection
 
 from skysieve.home import Home
 from skysieve.labels.models import WordSet
-from skysieve.schema import Base
+from skysieve.schema import METADATA
 from skysieve.settings import Settings
 
 
@@ -21,7 +21,7 @@ def render(what: str, thing: object, generated: AutogenContext) -> str | Literal
 
 
 def run(connection: Connection) -> None:
-    context.configure(connection, target_metadata=Base.metadata, render_as_batch=True, render_item=render)
+    context.configure(connection, target_metadata=METADATA, render_as_batch=True, render_item=render)
     context.run_migrations()
 
 

@@ -48,7 +48,7 @@ function* requests() {
 }
 
 async function upload() {
-  const url = `${form.dataset.datasets}/${encodeURIComponent(form.elements.dataset.value.trim())}/items`;
+  const url = `${form.getAttribute("data-datasets")}/${encodeURIComponent(form.elements.dataset.value.trim())}/items`;
   const bodies = [...requests()];
   const total = { new: 0, known: 0, rejected: 0 };
   if (!bodies.length) return "Choose files or a table of labels first.";

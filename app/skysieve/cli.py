@@ -4,15 +4,8 @@ from typing import Any
 
 import click
 
-from skysieve.accounts.commands import token, user
-from skysieve.campaigns.commands import campaign
-from skysieve.demo.commands import demo
-from skysieve.ensembles.commands import promote, score, train
 from skysieve.errors import Refused
-from skysieve.imports.commands import import_
-from skysieve.jobs.commands import worker
-from skysieve.labels.commands import labels
-from skysieve.web.commands import serve
+from skysieve.features import modules_named
 
 
 class _OneLineErrors(click.Group):
@@ -44,7 +37,7 @@ def _explain(error: Exception) -> str | None:
 
 @click.group(
     cls=_OneLineErrors,
-    commands=[campaign, demo, import_, labels, promote, score, serve, token, train, user, worker],
+    commands=[command for feature in modules_named("commands") for command in feature.COMMANDS],
 )
 @click.version_option(package_name="skysieve")
 def main() -> None:

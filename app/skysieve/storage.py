@@ -37,11 +37,15 @@ class Storage:
                 partial.open("wb", buffering=1 << 20) as file,
                 tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as pack,
             ):
-                for number, content in enumerate(contents):
+                # A tar member takes 1 kB at least, so contents as small as an orbit share one.
+                small = max(map(len, contents)) < tarfile.BLOCKSIZE
+                for number, parts in enumerate([contents] if small else ([each] for each in contents)):
                     member = tarfile.TarInfo(str(number))
-                    member.size = len(content)
-                    locations.append(Location(name, pack.offset + tarfile.BLOCKSIZE, len(content)))
-                    pack.addfile(member, io.BytesIO(content))
+                    for part in parts:
+                        offset = pack.offset + tarfile.BLOCKSIZE + member.size
+                        locations.append(Location(name, offset, len(part)))
+                        member.size += len(part)
+                    pack.addfile(member, io.BytesIO(b"".join(parts)))
             _sync(partial)
             partial.rename(self._packs / name)
         finally:

@@ -67,6 +67,8 @@ def upgrade() -> None:
         sa.Column("pack", sa.Text(), nullable=False),
         sa.Column("pack_offset", INT64, nullable=False),
         sa.Column("size", INT64, nullable=False),
+        sa.Column("checksum", INT64, nullable=False),
+        sa.Column("edition", sa.Double(), nullable=False),
         sa.Column("meta", sa.JSON(), nullable=False),
         sa.CheckConstraint("split IN ('train', 'validation', 'test')", name=op.f("ck_items_split")),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id")),
@@ -198,6 +200,18 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_labels_submission_id"), ["submission_id"], unique=False)
 
     op.create_table(
+        "revisions",
+        sa.Column("item_id", INT64, nullable=False),
+        sa.Column("checksum", INT64, nullable=False),
+        sa.Column("edition", sa.Double(), nullable=False),
+        sa.Column("pack", sa.Text(), nullable=False),
+        sa.Column("pack_offset", INT64, nullable=False),
+        sa.Column("size", INT64, nullable=False),
+        sa.Column("set_aside_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_revisions_item_id")),
+        sa.PrimaryKeyConstraint("item_id", "checksum", name=op.f("pk_revisions")),
+    )
+    op.create_table(
         "snapshot_items",
         sa.Column("snapshot_id", INT64, nullable=False),
         sa.Column("item_id", INT64, nullable=False),
@@ -225,6 +239,18 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_campaigns_project_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_campaigns")),
     )
+    op.create_table(
+        "embeddings",
+        sa.Column("id", INT64, nullable=False),
+        sa.Column("ensemble_id", INT64, nullable=False),
+        sa.Column("item_ids", sa.LargeBinary(), nullable=False),
+        sa.Column("vectors", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["ensemble_id"], ["ensembles.id"], name=op.f("fk_embeddings_ensemble_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_embeddings")),
+    )
+    with op.batch_alter_table("embeddings", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_embeddings_ensemble_id"), ["ensemble_id"], unique=False)
+
     op.create_table(
         "entries",
         sa.Column("id", INT64, nullable=False),

@@ -36,3 +36,6 @@ def create(out: Path | None, project_name: str, **options: Any) -> None:
             rows = [(draw.name, draw.band) for draw in list_draws(session, drawn)]
         write_output(out, write_table(["name", "band"], rows))
     click.echo(describe(drawn), err=out == Path("-"))
+
+
+COMMANDS = [campaign]

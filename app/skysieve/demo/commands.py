@@ -36,3 +36,6 @@ def demo(host: str, port: int) -> None:
     finally:
         if os.getpid() == process:  # gunicorn's forked workers leave through here too
             shutil.rmtree(folder)
+
+
+COMMANDS = [demo]

@@ -83,3 +83,6 @@ def promote(version: int, project_name: str) -> None:
         services.promote(session, project, version)
     click.echo(f"Version {version} is current.")
     score_unless_a_worker_will(home, project)
+
+
+COMMANDS = [score, train, promote]

@@ -66,3 +66,15 @@ class Score(Base):
     questions: Mapped[dict[str, Any]]
     # The networks that ran, by name. One that the cascade skipped is absent.
     members: Mapped[dict[str, Any]]
+
+
+class Embeddings(Base):
+    """The look-alike vectors of one scored chunk, kept together so that a night is read in a few rows."""
+
+    __tablename__ = "embeddings"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"), index=True)
+    # Little-endian int64, and one row of int8 for each.
+    item_ids: Mapped[bytes]
+    vectors: Mapped[bytes]

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.batching import CHUNK, one_ahead
 from skysieve.database import insert_rows, update_rows
-from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.models import Embeddings, Ensemble, Score
 from skysieve.ensembles.services import current_ensemble
 from skysieve.errors import Rejection
 from skysieve.home import Home
@@ -128,7 +128,13 @@ def _score(
     ]
     with home.db.write() as session:
         verdicts = _verdicts(session, ensemble, entries.values())
-        insert_rows(session, Score, [row for row in rows if row["item_id"] not in verdicts])
+        if fresh := [place for place, item_id in enumerate(items) if item_id not in verdicts]:
+            insert_rows(session, Score, [rows[place] for place in fresh])
+            item_ids, vectors = (
+                np.array(list(items), "<i8")[fresh].tobytes(),
+                scores.embedding[fresh].tobytes(),
+            )
+            session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
         verdicts = {row["item_id"]: row["verdict"] for row in rows} | verdicts
         update_rows(
             session,

@@ -45,3 +45,6 @@ def import_(paths: tuple[Path, ...], dataset: str, labels: Path | None, project_
     if votes:
         click.echo(votes)
     report_rejections(items.rejections + (votes.rejections if votes else []))
+
+
+COMMANDS = [import_]

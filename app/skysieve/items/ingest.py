@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -11,13 +10,13 @@ from skysieve.batching import CHUNK, one_ahead
 from skysieve.database import insert_rows, now
 from skysieve.errors import Rejection
 from skysieve.home import Home
+from skysieve.items.contents import ContentId, item_ids, store_contents, unseen_contents
 from skysieve.items.models import Dataset, EarlyMetadata, Entry, Item
 from skysieve.items.services import ensure_dataset, merge_metadata
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Kind, Metadata, Record, name_of
 from skysieve.projects.models import Project
 from skysieve.storage import Location
-from skysieve_ml.splits import split_of
 
 _CHUNK_BYTES = 64 << 20
 
@@ -71,9 +70,8 @@ def ingest(
             continue
         # The pack is written before the writer's turn is taken, so that no scanner waits for the disk.
         with home.db.read() as session:
-            stored = _item_ids(session, project, chunk.records)
-        unseen = {record.key: record.content for record in chunk.records if record.key not in stored}
-        packed = home.storage.write_pack(list(unseen.values())) if unseen else []
+            unseen = unseen_contents(session, project, chunk.records)
+        packed = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []
         with home.db.write() as session:
             report.dataset = dataset = ensure_dataset(session, project, dataset_name)
             added = _add(session, project, dataset, chunk, dict(zip(unseen, packed, strict=True)), report)
@@ -86,21 +84,16 @@ def _add(
     project: Project,
     dataset: Dataset,
     chunk: Chunk,
-    packed: dict[str, Location],
+    packed: dict[ContentId, Location],
     report: IngestReport,
 ) -> list[Record]:
     """Write a chunk's rows, and return the records that the dataset did not have."""
-    added = _without_repeats(session, dataset, chunk.records, report)
-    ids = _item_ids(session, project, added)
-    new: dict[str, Record] = {}
-    for record in added:
-        if record.key not in ids:
-            new.setdefault(record.key, record)
-    report.new += len(new)
-    report.known += len(added) - len(new)
+    added, repeated = _by_path(session, dataset, chunk.records, report)
+    new = store_contents(session, project, added + repeated, packed) if packed else 0
+    report.new += new
+    report.known += len(added) + len(repeated) - new
 
-    insert_rows(session, Item, [_item_row(project, record, packed[key]) for key, record in new.items()])
-    ids |= _item_ids(session, project, list(new.values()))
+    ids = item_ids(session, project, added)
     insert_rows(
         session,
         Entry,
@@ -116,42 +109,23 @@ def _add(
     return added
 
 
-def _without_repeats(
+def _by_path(
     session: Session, dataset: Dataset, records: Sequence[Record], report: IngestReport
-) -> list[Record]:
-    """Leave out records whose path is taken: by the same item (known) or by another (a conflict)."""
+) -> tuple[list[Record], list[Record]]:
+    """The records at new paths, and those already at theirs. A path that another item holds is a conflict."""
     query = sa.select(Entry.path, Item.key).join(Item).where(Entry.dataset_id == dataset.id)
     taken = {path: key for path, key in session.execute(query.where(Entry.path.in_(r.path for r in records)))}
-    added = []
+    added, repeated = [], []
     for record in records:
         if record.path not in taken:
             taken[record.path] = record.key
             added.append(record)
         elif taken[record.path] == record.key:
-            report.known += 1
+            repeated.append(record)
         else:
             reason = f"conflict: {dataset.name} already has different content at this path"
             report.rejections.append(Rejection(record.path, reason))
-    return added
-
-
-def _item_ids(session: Session, project: Project, records: Sequence[Record]) -> dict[str, int]:
-    keys = [record.key for record in records]
-    query = sa.select(Item.key, Item.id).where(Item.project_id == project.id, Item.key.in_(keys))
-    return {key: item_id for key, item_id in session.execute(query)}
-
-
-def _item_row(project: Project, record: Record, location: Location) -> dict[str, Any]:
-    return {
-        "project_id": project.id,
-        "key": record.key,
-        "group_key": record.group,
-        "split": split_of(record.group),
-        "pack": location.pack,
-        "pack_offset": location.offset,
-        "size": location.size,
-        "meta": record.meta,
-    }
+    return added, repeated
 
 
 def _attach_metadata(

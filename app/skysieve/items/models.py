@@ -23,11 +23,27 @@ class Item(Base):
     pack: Mapped[str]
     offset: Mapped[int] = mapped_column("pack_offset")
     size: Mapped[int]
+    checksum: Mapped[int]  # CRC-32 of the content
+    edition: Mapped[float]
     meta: Mapped[dict[str, Any]]
 
     @property
     def location(self) -> Location:
         return Location(self.pack, self.offset, self.size)
+
+
+class Revision(Base):
+    """A content that an item has had, other than its current one."""
+
+    __tablename__ = "revisions"
+
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+    checksum: Mapped[int] = mapped_column(primary_key=True)
+    edition: Mapped[float]
+    pack: Mapped[str]
+    offset: Mapped[int] = mapped_column("pack_offset")
+    size: Mapped[int]
+    set_aside_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Dataset(Base):

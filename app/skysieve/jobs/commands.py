@@ -57,3 +57,6 @@ def score_unless_a_worker_will(home: Home, project: Project) -> None:
                 return
             claim_for_command(job)
         run_here(home, job)
+
+
+COMMANDS = [worker]

@@ -4,11 +4,9 @@ import logging
 import threading
 from collections.abc import Callable
 
-from skysieve.campaigns.drawing import draw_task
 from skysieve.database import now
-from skysieve.ensembles.scoring import score_task
-from skysieve.ensembles.training import train_task
 from skysieve.errors import Refused
+from skysieve.features import modules_named
 from skysieve.home import Home
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import finish
@@ -17,9 +15,7 @@ from skysieve_ml.contract import Progress
 
 # Each returns its outcome as a sentence. A task runs again after a crash, so it must be safe to repeat.
 TASKS: dict[str, Callable[[Home, Project, Job, Progress], str]] = {
-    "draw": draw_task,
-    "score": score_task,
-    "train": train_task,
+    name: task for feature in modules_named("tasks") for name, task in feature.TASKS.items()
 }
 
 _REPORT_EVERY_S = 0.5

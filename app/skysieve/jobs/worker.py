@@ -24,6 +24,8 @@ from skysieve.jobs.services import SILENCE, finish
 # DBOS runs only the jobs of its own application version, so changing this strands those that wait.
 _APPLICATION_VERSION = "1"
 _MAX_RECOVERIES = 3
+# Someone is waiting for these, so they have a queue to themselves.
+_URGENT = ("score", "draw")
 _POLL_S = 0.2
 _HEARTBEAT_S = 3.0
 _GIVEN_UP = ("ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED")
@@ -56,7 +58,6 @@ def work(home: Home, stop: threading.Event, parent: int | None = None) -> None:
         step(job_id)
 
     DBOS.launch()
-    # Training has a queue to itself, so that scoring never waits behind it.
     DBOS.register_queue("training", global_concurrency=1, polling_interval_sec=_POLL_S)
     DBOS.register_queue("scoring", worker_concurrency=1, polling_interval_sec=_POLL_S)
     log.info("Worker %s is ready", name)
@@ -72,7 +73,7 @@ def work(home: Home, stop: threading.Event, parent: int | None = None) -> None:
                 if job.id not in handed_over:
                     with SetWorkflowID(workflow_ids[job.id]):  # DBOS ignores an id that it already has
                         DBOS.enqueue_workflow(
-                            "training" if job.task == "train" else "scoring", workflow, job.id
+                            "scoring" if job.task in _URGENT else "training", workflow, job.id
                         )
             handed_over = workflow_ids
             if time.monotonic() > next_beat:

@@ -29,6 +29,8 @@ class Record:
     # What the kind's scorer takes.
     decoded: Any
     meta: dict[str, Any] = field(default_factory=dict)
+    # Where one key can have several contents (an orbit's elements), the highest edition is the current one.
+    edition: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +54,10 @@ class Kind(Hashable, Protocol):
     @property
     def starter(self) -> Path:
         """The ensemble that a new project begins with."""
+
+    @property
+    def max_file_bytes(self) -> int:
+        """The largest single file that it reads."""
 
     def read(self, file: File) -> Iterator[Record | Metadata | Rejection]: ...
 

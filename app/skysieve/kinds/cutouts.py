@@ -16,6 +16,7 @@ from skysieve_ml.streaks.manifest import Manifest
 class Cutouts:
     recipes = ("fast",)
     starter = ensemble.STARTER
+    max_file_bytes = 64 << 20
 
     def read(self, file: File) -> Iterator[Record | Metadata | Rejection]:
         name = name_of(file.path)

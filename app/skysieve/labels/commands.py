@@ -53,3 +53,6 @@ def export(out: Path, dataset: str | None, project_name: str) -> None:
     with home.db.read() as session:
         scope = get_dataset(session, project, dataset) if dataset else None
     write_output(out, export_labels(home, project, scope))
+
+
+COMMANDS = [labels]

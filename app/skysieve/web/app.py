@@ -10,28 +10,15 @@ from flask.sessions import SecureCookieSessionInterface
 from flask_bootstrap import Bootstrap5
 from werkzeug.routing import IntegerConverter
 
-from skysieve.accounts.pages import pages as account_pages
 from skysieve.accounts.services import cookie_secret
-from skysieve.campaigns.api import api as campaign_api
-from skysieve.campaigns.pages import pages as campaign_pages
-from skysieve.ensembles.pages import pages as ensemble_pages
+from skysieve.features import modules_named
 from skysieve.home import Home
-from skysieve.imports.api import api as import_api
-from skysieve.items.api import api as item_api
-from skysieve.items.pages import pages as item_pages
-from skysieve.jobs.api import api as job_api
-from skysieve.jobs.pages import pages as job_pages
-from skysieve.labels.api import api as label_api
-from skysieve.projects.pages import pages as project_pages
 from skysieve.resources import STATIC, TEMPLATES
 from skysieve.web.access import API_PREFIX, allow, guard
 from skysieve.web.failures import explain_failures
 
 MAX_REQUEST_BYTES = 64 << 30
 MAX_FILES_PER_REQUEST = 20_000
-
-_PAGES = (account_pages, campaign_pages, ensemble_pages, item_pages, job_pages, project_pages)
-_API = (campaign_api, import_api, item_api, job_api, label_api)
 
 
 class _Cookies(SecureCookieSessionInterface):
@@ -80,10 +67,10 @@ def create_app(home: Home) -> APIFlask:
     guard(app)
     explain_failures(app)
     allow("user")(app.view_functions["openapi.spec"])
-    for blueprint in _PAGES:
-        app.register_blueprint(blueprint)
-    for blueprint in _API:
-        app.register_blueprint(blueprint, url_prefix=API_PREFIX)
+    for feature in modules_named("pages"):
+        app.register_blueprint(feature.pages)
+    for feature in modules_named("api"):
+        app.register_blueprint(feature.api, url_prefix=API_PREFIX)
 
     @app.get("/healthz")
     @app.doc(hide=True)

@@ -16,3 +16,6 @@ def serve(host: str, port: int) -> None:
     from skysieve.web.server import listen, run_server
 
     run_server(user_home(), listen(host, port))
+
+
+COMMANDS = [serve]

@@ -20,14 +20,15 @@ def explain_failures(app: APIFlask) -> None:
     def refused(error: Refused) -> ResponseReturnValue:
         return _failure(error.status, str(error), {})
 
+    @app.error_processor
+    def invalid_input(error: HTTPError) -> Any:
+        return _failure(error.status_code, error.message or "", error.detail)
+
+    # Last, because `error_processor` registers a handler for these that drops their description.
     @app.errorhandler(HTTPException)
     def http_error(error: HTTPException) -> Any:
         headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
         return *_failure(error.code or 500, error.description or error.name, {}), headers
-
-    @app.error_processor
-    def invalid_input(error: HTTPError) -> Any:
-        return _failure(error.status_code, error.message or "", error.detail)
 
 
 @contextmanager

@@ -1,0 +1,3 @@
+from skysieve.campaigns.drawing import draw_task
+
+TASKS = {"draw": draw_task}

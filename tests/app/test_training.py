@@ -1,0 +1,131 @@
+"""What happens around a training run. The networks themselves are trained in the end-to-end tests."""
+
+import shutil
+
+import pytest
+import sqlalchemy as sa
+from tests.support import STREAKS_API, logged_in, noise, wait_for, write_files
+
+from skysieve.ensembles.models import Ensemble, Score, SnapshotItem
+from skysieve.ensembles.services import current_ensemble
+from skysieve.items.models import Entry, Item
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import cancel
+from skysieve.kinds.cutouts import Cutouts
+from skysieve_ml.contract import Outcome
+
+
+class Recipe:
+    """Returns the current networks unchanged, with the outcome that the test sets."""
+
+    def __init__(self):
+        self.runs, self.promote, self.meanwhile = [], True, lambda progress: None
+
+    def __call__(self, run, progress):
+        self.runs.append(run)
+        self.meanwhile(progress)
+        shutil.copytree(run.current, run.out, dirs_exist_ok=True)
+        return Outcome(self.promote, "Because.", {"Streaks found": (0.9, 0.95)})
+
+
+@pytest.fixture
+def recipe(monkeypatch):
+    monkeypatch.setattr(Cutouts, "train", recipe := Recipe())
+    return recipe
+
+
+@pytest.fixture
+def add(cli, tmp_path):
+    def add_dataset(name, seeds, word="bogus"):
+        table = "name,label\n" + "".join(f"{seed}.jpg,{word}\n" for seed in seeds)
+        folder = write_files(
+            tmp_path / name, {f"{seed}.jpg": noise(seed) for seed in seeds} | {"l.csv": table}
+        )
+        cli("import", folder, "--dataset", name, "--labels", folder / "l.csv")
+
+    return add_dataset
+
+
+def versions(home, project):
+    """The current version, and the version behind each entry's score."""
+    with home.db.read() as session:
+        scored_by = session.scalars(sa.select(Ensemble.version).join(Entry).order_by(Entry.id)).all()
+        return current_ensemble(session, project).version, scored_by
+
+
+def test_promotion_rescores_the_latest_datasets_and_can_be_rolled_back(cli, add, recipe, home, project):
+    for seed in range(4):
+        add(f"night{seed}", [seed])
+    assert "Version 2 was promoted. Because." in cli("train").output
+    assert versions(home, project) == (2, [1, 2, 2, 2])
+    cli("promote", 1)
+    assert versions(home, project) == (1, [1, 1, 1, 1])
+    with home.db.read() as session:
+        assert len(session.scalars(sa.select(Score)).all()) == 7
+
+
+def test_without_new_labels_it_says_so_and_trains_nothing(cli, add, recipe):
+    assert "no labels" in cli("train").output
+    add("night", [1])
+    cli("train")
+    assert "no new labels since version 2" in cli("train").output
+    assert len(recipe.runs) == 1
+
+
+def test_a_worse_challenger_is_kept_with_its_reason_and_the_lead_can_overrule(
+    cli, add, recipe, home, project, app, add_user
+):
+    add("night", [1]), add_user("lead", "lead")
+    recipe.promote = False
+    assert "Version 2 was not promoted. Because." in cli("train").output
+    assert versions(home, project) == (1, [1])
+    lead = logged_in(app, "lead")
+    assert "95.00%" in lead.get("/projects/streaks/ensembles/2").text
+    lead.post("/projects/streaks/ensembles/2/promote")
+    assert versions(home, project)[0] == 2
+
+
+def test_a_challenger_does_not_replace_a_version_it_never_met(cli, add, recipe, home, project):
+    add("night", [1])
+    cli("train")
+    add("more", [2])
+    recipe.meanwhile = lambda _progress: cli("promote", 1)
+    assert "Version 1 became current while it trained" in cli("train").output
+    assert versions(home, project)[0] == 1
+
+
+def test_a_cancelled_or_failed_run_leaves_no_version(cli, add, recipe, home, project):
+    def cancel_it(progress):
+        with home.db.write() as session:
+            cancel(session, project, 1)
+        wait_for(lambda: progress(0.5, "Training"), seconds=20)
+
+    add("night", [1])
+    recipe.meanwhile = cancel_it
+    assert "Cancelled" in cli("train", status=1).stderr
+    recipe.meanwhile = lambda _progress: 1 / 0
+    cli("train", status=1)
+    with home.db.read() as session:
+        assert session.scalars(sa.select(Job.state).order_by(Job.id)).all() == ["cancelled", "failed"]
+        assert len(session.scalars(sa.select(Ensemble)).all()) == 1
+
+
+def test_test_items_and_ties_stay_out_of_training(cli, add, recipe, home, app, api):
+    add("night", range(60)), add("held", range(50, 70))
+    api("lead", "lead").post(
+        f"{STREAKS_API}/submissions", json={"key": "k", "answers": [{"item": "1", "words": ["keep"]}]}
+    )
+    lead = logged_in(app, "lead")
+    lead.post("/projects/streaks/datasets/held/test-only")
+    cli("train")
+    with home.db.read() as session:
+        held = {item.id for item in session.scalars(sa.select(Item)) if item.split == "test"}
+        held |= set(session.scalars(sa.select(Entry.item_id).where(Entry.dataset_id == 2)))
+        frozen = set(session.scalars(sa.select(SnapshotItem.item_id)))
+    (run,) = recipe.runs
+    assert {example.id for example in run.labelled} == frozen == set(range(2, 71))
+    assert {example.id for example in run.labelled if example.split == "test"} == held - {1}
+    assert {example.id for example in run.own} == frozen - held
+    assert (
+        "already seen" in lead.post("/projects/streaks/datasets/night/test-only", follow_redirects=True).text
+    )

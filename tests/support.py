@@ -1,0 +1,109 @@
+"""What tests do again and again: make files, log in, run a server, wait."""
+
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import simplejpeg
+
+PASSWORD = "correct horse"
+STREAKS_API = "/api/v1/projects/streaks"
+ANSWERS = {"rb": ("real", "bogus"), "sl": ("short", "long"), "kd": ("keep", "ditch")}
+
+
+def needed(part, reason):
+    """Skip for a missing part, except in CI, which must have them all."""
+    if not part:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return part
+
+
+def noise(seed, side=16):
+    """A small JPEG that no other seed gives."""
+    pixels = np.random.default_rng(seed).normal(204, 20, (side, side, 1)).clip(0, 255).astype(np.uint8)
+    return simplejpeg.encode_jpeg(pixels, 100, "GRAY")
+
+
+def write_files(folder, files):
+    for path, content in dict(files).items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def write_cutouts(folder, cutouts):
+    return write_files(folder, {cutout.name: cutout.jpeg for cutout in cutouts})
+
+
+def truth_table(cutouts):
+    rows = [[c.name, *("".join(c.words.intersection(words)) for words in ANSWERS.values())] for c in cutouts]
+    return "".join(",".join(row) + "\n" for row in [["name", *ANSWERS], *rows])
+
+
+def read_rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def multipart(files, labels=None):
+    """The body of an upload, for Flask's test client."""
+    body = {"files": [(io.BytesIO(content), name) for name, content in dict(files).items()]}
+    return body | ({"labels": (io.BytesIO(labels.encode()), "labels.csv")} if labels else {})
+
+
+def csrf_token(client, path="/login"):
+    return re.search(r'name="csrf-token" content="([^"]+)"', client.get(path).text)[1]
+
+
+def logged_in(app, name, password=PASSWORD):
+    """A test client with a login cookie, which sends its CSRF token as the pages do."""
+    client = app.test_client()
+    form = {"username": name, "password": password, "csrf_token": csrf_token(client)}
+    assert client.post("/login", data=form).status_code == 302
+    client.environ_base["HTTP_X_CSRFTOKEN"] = csrf_token(client)
+    return client
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+class Server:
+    """`skysieve serve` or `skysieve demo` on a free loopback port."""
+
+    def __init__(self, arguments, environment, log, python=sys.executable):
+        self._command = [python, "-m", "skysieve", *arguments]
+        self._environment, self.log, self.port = os.environ | environment, log, 0
+
+    def start(self):
+        with self.log.open("w") as log:
+            command = [*self._command, "--port", str(self.port)]
+            self.process = subprocess.Popen(
+                command, env=self._environment, cwd=self.log.parent, stdout=log, stderr=log
+            )
+        self.url, self.port = wait_for(self._address).group(0, 1)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(30)
+
+    def _address(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return re.search(r"http://127\.0\.0\.1:(\d+)", self.log.read_text())
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_error):
+        self.stop()
+        print(self.log.read_text())
