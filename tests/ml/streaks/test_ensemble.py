@@ -1,0 +1,153 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from skysieve_ml.streaks import ensemble, networks, simulate
+from skysieve_ml.streaks.frames import pad
+from skysieve_ml.streaks.images import decode
+from skysieve_ml.streaks.rendering import render
+from skysieve_ml.streaks.runtime import Network
+
+
+@pytest.fixture(scope="module")
+def night():
+    cutouts = list(simulate.night(1200, seed=11, asteroids=0.4))
+    return [decode(cutout.jpeg) for cutout in cutouts], np.array([cutout.kind for cutout in cutouts])
+
+
+@pytest.fixture(scope="module")
+def scores(starter, night):
+    return starter.score(night[0])
+
+
+def copied(picture: Image.Image, form="PNG", **options):
+    file = io.BytesIO()
+    picture.save(file, form, **options)
+    return decode(file.getvalue())
+
+
+def test_the_starter_separates_a_simulated_night(night, scores):
+    asteroid = night[1] == "asteroid"
+    assert scores.passed[asteroid].mean() >= 0.975
+    assert scores.passed[~asteroid].mean() <= 0.02
+
+
+def test_the_starter_separates_real_cutouts(starter, real_cutouts):
+    cutouts = [cutout for cutout in real_cutouts("test") if cutout.words]
+    images = [decode(cutout.path.read_bytes()) for cutout in cutouts]
+    keep = np.array(["keep" in cutout.words for cutout in cutouts])
+    passed = starter.score(images).passed
+    assert passed[keep].sum() >= 64
+    assert passed[~keep].sum() <= 5
+    assert np.array_equal(passed, starter.score(images, every_member=True).passed)
+
+
+def test_the_verdict_agrees_with_the_three_thresholds(starter, scores):
+    reached = np.all([scores.questions[name] >= level for name, level in starter.thresholds.items()], axis=0)
+    assert np.array_equal(scores.passed, reached)
+    assert np.array_equal(scores.passed, scores.verdict >= 0.5)
+
+
+def test_what_the_screen_stops_is_skipped_and_still_ordered(scores):
+    stopped = np.isnan(scores.members["judge"])
+    assert stopped.mean() > 0.3
+    assert np.array_equal(scores.questions["kd"][stopped], scores.members["screen"][stopped])
+    assert len(np.unique(scores.verdict[stopped])) > 0.9 * stopped.sum()
+
+
+def test_the_cascade_loses_almost_nothing(starter, night, scores):
+    full = starter.score(night[0], every_member=True)
+    assert not np.isnan(list(full.members.values())).any()
+    assert (full.passed & ~scores.passed).sum() <= 2
+
+
+def test_scores_depend_on_neither_the_batch_nor_the_thread(starter, night, scores):
+    with ThreadPoolExecutor(4) as pool:
+        alone = list(pool.map(lambda image: starter.score([image]), night[0][:40]))
+    assert [one.verdict[0] for one in alone] == pytest.approx(scores.verdict[:40], abs=1e-5)
+
+
+def test_an_empty_batch_gives_empty_scores(starter):
+    scores = starter.score([])
+    assert scores.verdict.shape == scores.questions["rb"].shape == scores.members["screen"].shape == (0,)
+    assert scores.embedding.shape == (0, ensemble.EMBEDDING_SIZE)
+
+
+def test_a_cutouts_nearest_neighbour_is_of_its_kind(night, scores):
+    unit = scores.embedding / np.linalg.norm(scores.embedding, axis=1, keepdims=True)
+    nearest = (unit @ unit.T - 2 * np.eye(len(unit))).argmax(axis=1)
+    for kind in ("asteroid", "satellite", "cosmic_ray"):
+        assert (night[1][nearest][night[1] == kind] == kind).mean() > 0.7
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda picture: copied(picture.resize((144, 144), Image.Resampling.BILINEAR)),
+        lambda picture: copied(picture.resize((picture.width * 2, picture.height * 2))),
+        lambda picture: copied(picture, "JPEG", quality=75),
+        lambda picture: copied(picture.point(lambda grey: 255 - grey)),
+    ],
+    ids=["shrunk", "enlarged", "recompressed", "inverted"],
+)
+def test_copies_get_their_originals_verdict(starter, night, scores, copy):
+    passed = starter.score([copy(Image.fromarray(image)) for image in night[0][:200]]).passed
+    assert (passed == scores.passed[:200]).mean() >= 0.96
+
+
+def test_noise_flat_frames_and_pictures_are_not_plausible(starter):
+    rng = np.random.default_rng(12)
+    noise = [render(rng.standard_normal((157, 157))) for _ in range(200)]
+    static = [rng.integers(256, size=(157, 157), dtype=np.uint8) for _ in range(20)]
+    flat = [np.full((157, 157), level, np.uint8) for level in range(0, 256, 17)]
+    pictures = [Image.fromarray(pixels) for pixels in noise + static + flat]
+    pictures += [Image.effect_mandelbrot((300, 240), (-2, -1, 1, 1), 60), Image.radial_gradient("L")]
+    for paper in (128, 204, 255):
+        pictures += [Image.new("L", (157, 157), paper), Image.new("L", (157, 157), paper)]
+        ImageDraw.Draw(pictures[-1]).line((60, 70, 95, 85), fill=0, width=3)
+        ImageDraw.Draw(pictures[-2]).text((40, 70), "a streak / no", fill=0)
+    assert not starter.score([copied(picture) for picture in pictures]).passed.any()
+
+
+@pytest.mark.parametrize("every_member", [False, True])
+def test_a_tiny_image_is_never_plausible(starter, night, every_member):
+    middles = [image[58:98, 58:98] for image in night[0][:50]] + [np.zeros((8, 8), np.uint8)]
+    scores = starter.score(middles, every_member=every_member)
+    assert scores.verdict.max() < 0.5
+    assert not scores.passed.any()
+
+
+@pytest.mark.parametrize("name", ["screen", "judge"])
+def test_the_exported_graph_is_the_keras_network(night, name):
+    frames = pad(night[0][:16])
+    expected = networks.load(ensemble.STARTER / f"{name}.keras").predict_on_batch(frames[..., None])
+    logits, _ = Network(ensemble.STARTER / f"{name}.onnx").run(frames, [0])
+    assert logits == pytest.approx(expected, abs=1e-3)
+
+
+def test_an_ensemble_of_a_later_format_is_refused(tmp_path):
+    manifest = shutil.copytree(ensemble.STARTER, tmp_path / "later") / "manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    with pytest.raises(ValueError, match="format"):
+        ensemble.load(manifest.parent)
+
+
+def test_the_starter_is_small_enough_to_ship():
+    assert sum(path.stat().st_size for path in ensemble.STARTER.iterdir()) < 10e6
+
+
+def test_scoring_is_silent_and_needs_no_tensorflow():
+    script = (
+        "import sys; from skysieve_ml.streaks import ensemble, images, simulate;"
+        "ensemble.load(ensemble.STARTER).score([images.decode(simulate.example('ghost', 0).jpeg)]);"
+        "print('tensorflow' in sys.modules)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (result.stdout, result.stderr) == ("False\n", "")
