@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from tests.support import STREAKS_API, multipart, noise, read_rows, write_files
 
+from skysieve.database import now
 from skysieve.items.models import Dataset, Entry, Item
 
 FILES = {f"night/{number}.jpg": noise(number) for number in range(3)}
@@ -135,3 +136,22 @@ def test_score_keeps_the_order_and_stores_nothing(cli, home, tmp_path, cutouts):
     right = [row["plausible"] == str(int("keep" in c.words)) for row, c in zip(rows, cutouts, strict=False)]
     assert sum(right) >= 36
     assert not stored(home)
+
+
+def test_dropped_pixels_are_said_to_be_gone_and_come_back_when_sent_again(api, home):
+    lead = api()
+    upload(lead, {"a.jpg": noise(1)})
+    with home.db.write() as session:
+        session.execute(sa.update(Item).values(pack=None))
+    assert "retention" in lead.get(f"{STREAKS_API}/items/1/picture").json["message"]
+    assert counts(upload(lead, {"a.jpg": noise(1)})) == (0, 1, 0)
+    assert lead.get(f"{STREAKS_API}/items/1/picture").data == noise(1)
+
+
+def test_a_deleted_dataset_is_out_of_exports_and_takes_no_files(api, home):
+    lead = api()
+    upload(lead, {"a.jpg": noise(1)}, "name,label\na.jpg,keep\n")
+    with home.db.write() as session:
+        session.execute(sa.update(Dataset).values(deleted_at=now()))
+    assert lead.get(f"{STREAKS_API}/labels.csv").text == "name,rb,sl,kd\n"
+    assert "was deleted" in upload(lead, {"b.jpg": noise(2)}).json["message"]

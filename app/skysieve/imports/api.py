@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 
 from skysieve.imports.services import Upload, import_upload
 from skysieve.items.sources import read_streams
+from skysieve.kinds import kind_of
 from skysieve.labels.api import LabelReportOut
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home, me
@@ -36,7 +37,9 @@ def upload(project: Project, dataset: str, files_data: UploadIn) -> UploadOut:
 
     Makes the dataset if need be, and answers once all is durable. Scoring follows in the background.
     """
-    files = read_streams((file.filename or "", file.stream) for file in files_data.files or ())
+    files = read_streams(
+        ((file.filename or "", file.stream) for file in files_data.files or ()), kind_of(project)
+    )
     table = files_data.labels.stream if files_data.labels else None
     items, labels = import_upload(home(), project, me(), Upload(dataset, files, table))
     return UploadOut.model_validate(

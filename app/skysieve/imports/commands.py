@@ -27,11 +27,14 @@ def import_(paths: tuple[Path, ...], dataset: str, labels: Path | None, project_
     from skysieve.ensembles.scoring import score_arrivals, score_dataset, standing_of
     from skysieve.imports.services import Upload, import_upload
     from skysieve.items.sources import read_paths
+    from skysieve.kinds import kind_of
 
     home, project = open_project(project_name)
     with home.db.read() as session:
         author = command_line_author(session)
-    files = tqdm(read_paths(paths, leave_out=labels), unit=" files", disable=None, leave=False)
+    files = tqdm(
+        read_paths(paths, kind_of(project), leave_out=labels), unit=" files", disable=None, leave=False
+    )
     with labels.open("rb") if labels else nullcontext() as table:
         upload = Upload(dataset, files, table)
         items, votes = import_upload(home, project, author, upload, partial(score_arrivals, home, project))

@@ -26,9 +26,10 @@ def unseen_contents(session: Session, project: Project, records: Sequence[Record
     wanted: dict[ContentId, Record] = {}
     for record in records:
         wanted.setdefault((record.key, zlib.crc32(record.content)), record)
-    query = sa.select(Item.key, Item.checksum, Revision.checksum).outerjoin(Revision)
-    for key, current, earlier in session.execute(query.where(_among(project, records))):
-        wanted.pop((key, current), None)
+    query = sa.select(Item.key, Item.pack, Item.checksum, Revision.checksum).outerjoin(Revision)
+    for key, pack, current, earlier in session.execute(query.where(_among(project, records))):
+        if pack:
+            wanted.pop((key, current), None)
         wanted.pop((key, earlier), None)
     return wanted
 
@@ -69,14 +70,20 @@ def _revise(session: Session, project: Project, arrivals: Sequence[tuple[Record,
     }
     set_aside = []
     replaced: dict[int, dict[str, Any]] = {}
+    refilled = {}
     metadata = {}
     for record, content in arrivals:
         item_id, current = stored[record.key]
         current = replaced.get(item_id, current)
+        if content["checksum"] == current["checksum"]:  # retention had dropped it
+            refilled[item_id] = content
+            continue
         if record.edition >= current["edition"]:
             replaced[item_id], metadata[item_id], content = content, record.meta, current
-        set_aside.append({"item_id": item_id, **content})
+        if content["pack"]:
+            set_aside.append({"item_id": item_id, **content})
     insert_rows(session, Revision, set_aside)
+    update_rows(session, Item, refilled)
     update_rows(session, Item, replaced)
     merge_metadata(session, metadata)
     ensembles = sa.select(Ensemble.id).where(Ensemble.project_id == project.id)

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from skysieve.database import Base, now
+from skysieve.errors import NotFound
 from skysieve.storage import Location
 
 
@@ -20,7 +21,8 @@ class Item(Base):
     key: Mapped[str]
     group: Mapped[str] = mapped_column("group_key")
     split: Mapped[str]
-    pack: Mapped[str]
+    # None once retention has dropped the content. Sending the content again stores it again.
+    pack: Mapped[str | None]
     offset: Mapped[int] = mapped_column("pack_offset")
     size: Mapped[int]
     checksum: Mapped[int]  # CRC-32 of the content
@@ -29,6 +31,8 @@ class Item(Base):
 
     @property
     def location(self) -> Location:
+        if not self.pack:
+            raise NotFound(f"The pixels of item {self.id} were dropped by the retention setting.")
         return Location(self.pack, self.offset, self.size)
 
 
@@ -53,12 +57,15 @@ class Dataset(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
     name: Mapped[str]
+    description: Mapped[str] = mapped_column(default="", server_default="")
     # Its items count as test items, whatever their own split.
     test_only: Mapped[bool] = mapped_column(default=False)
     # The number of entries, kept here because counting a night takes too long for a page.
     size: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[datetime] = mapped_column(default=now)
     grown_at: Mapped[datetime] = mapped_column(default=now)
+    # Set while a deletion can still be undone. Until then the dataset is hidden, and its name is taken.
+    deleted_at: Mapped[datetime | None]
 
 
 class Entry(Base):

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.database import update_rows
-from skysieve.errors import NotFound
+from skysieve.errors import Conflict, NotFound
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds import kind_of
@@ -14,14 +14,20 @@ from skysieve.names import checked_name
 from skysieve.projects.models import Project
 
 
+def in_project(project: Project) -> sa.ColumnElement[bool]:
+    """True of the project's datasets, other than deleted ones."""
+    return sa.and_(Dataset.project_id == project.id, Dataset.deleted_at.is_(None))
+
+
 def find_dataset(session: Session, project: Project, name: str) -> Dataset | None:
+    """The dataset that holds this name, even if it is deleted."""
     name = checked_name(name, "dataset")
     return session.scalar(sa.select(Dataset).where(Dataset.project_id == project.id, Dataset.name == name))
 
 
 def get_dataset(session: Session, project: Project, name: str) -> Dataset:
     dataset = find_dataset(session, project, name)
-    if not dataset:
+    if not dataset or dataset.deleted_at:
         raise NotFound(f"{project.name} has no dataset called {name}.")
     return dataset
 
@@ -32,12 +38,18 @@ def ensure_dataset(session: Session, project: Project, name: str) -> Dataset:
         dataset = Dataset(project_id=project.id, name=checked_name(name, "dataset"))
         session.add(dataset)
         session.flush()
+    return writable(dataset)
+
+
+def writable(dataset: Dataset) -> Dataset:
+    if dataset.deleted_at:
+        raise Conflict(f"The dataset {dataset.name} was deleted. Restore it, or choose another name.")
     return dataset
 
 
 def list_datasets(session: Session, project: Project) -> Sequence[Dataset]:
     """The most recently added to first."""
-    query = sa.select(Dataset).where(Dataset.project_id == project.id)
+    query = sa.select(Dataset).where(in_project(project))
     return session.scalars(query.order_by(Dataset.grown_at.desc(), Dataset.id.desc())).all()
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from skysieve.errors import Rejection
-from skysieve.kinds.contract import File, name_of
+from skysieve.kinds.contract import File, Kind, name_of
 
 MAX_FILE_BYTES = 64 << 20
 MAX_PATH_BYTES = 1000
@@ -25,24 +25,29 @@ _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|deskto
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
 
-def read_paths(paths: Sequence[Path], leave_out: Path | None = None) -> Files:
+def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
     """The files under each path, in order. A lone folder's own name is not part of its files' paths."""
     unwanted = str(leave_out.resolve()) if leave_out else None
+    limit = kind.max_file_bytes if kind else MAX_FILE_BYTES
     for path in paths:
         if path.is_dir():
             folder = path.resolve()
-            yield from _read_folder(str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, ())
+            yield from _read_folder(
+                str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, (), limit
+            )
         else:
-            yield from _read_file(str(path), path.name)
+            yield from _read_file(str(path), path.name, limit)
 
 
-def read_streams(streams: Iterable[tuple[str, IO[bytes]]]) -> Files:
+def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
     for path, stream in streams:
         if not _CLUTTER.search(path):
-            yield from _read_stream(path, stream)
+            yield from _read_stream(path, stream, kind.max_file_bytes)
 
 
-def _read_folder(folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...]) -> Files:
+def _read_folder(
+    folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], limit: int
+) -> Files:
     if (real := os.path.realpath(folder)) in ancestors:  # a link back to a folder above
         return
     try:
@@ -54,49 +59,49 @@ def _read_folder(folder: str, prefix: str, unwanted: str | None, ancestors: tupl
         if _CLUTTER.search(child.name) or child.path == unwanted:
             continue
         if child.is_dir():
-            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real))
+            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real), limit)
         elif child.is_file():
-            yield from _read_file(child.path, prefix + child.name)
+            yield from _read_file(child.path, prefix + child.name, limit)
         else:
             yield Rejection(_printable(prefix + child.name), "is not a plain file")
 
 
-def _read_file(source: str, path: str) -> Files:
+def _read_file(source: str, path: str, limit: int) -> Files:
     try:
         with open(source, "rb") as stream:
-            yield from _read_stream(path, stream)
+            yield from _read_stream(path, stream, limit)
     except OSError as error:
         yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
 
 
-def _read_stream(path: str, stream: IO[bytes]) -> Files:
+def _read_stream(path: str, stream: IO[bytes], limit: int) -> Files:
     folder = path.removesuffix(name_of(path))
     try:
         if path.lower().endswith(".zip"):
-            yield from _read_zip(folder, stream)
+            yield from _read_zip(folder, stream, limit)
         elif path.lower().endswith(_TAR_SUFFIXES):
-            yield from _read_tar(folder, stream)
+            yield from _read_tar(folder, stream, limit)
         else:
             size = stream.seek(0, os.SEEK_END)
             stream.seek(0)
-            yield _refusal(path, size) or File(path, stream.read())
+            yield _refusal(path, size, limit) or File(path, stream.read())
     except (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile) as error:
         yield Rejection(_printable(path), f"is damaged or cut short: {error}")
 
 
-def _read_zip(folder: str, stream: IO[bytes]) -> Files:
+def _read_zip(folder: str, stream: IO[bytes], limit: int) -> Files:
     with zipfile.ZipFile(stream) as archive:
         for member in archive.infolist():
             if member.filename.endswith(("/", "\\")) or _CLUTTER.search(member.filename):
                 continue
             path = folder + member.filename
             try:
-                yield _refusal(path, member.file_size) or File(path, archive.read(member))
+                yield _refusal(path, member.file_size, limit) or File(path, archive.read(member))
             except (*_DAMAGE, zipfile.BadZipFile) as error:
                 yield Rejection(path, f"cannot be unpacked: {error}")
 
 
-def _read_tar(folder: str, stream: IO[bytes]) -> Files:
+def _read_tar(folder: str, stream: IO[bytes], limit: int) -> Files:
     with tarfile.open(fileobj=stream, mode="r:*") as archive:
         while member := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
@@ -104,7 +109,7 @@ def _read_tar(folder: str, stream: IO[bytes]) -> Files:
                 continue
             path = folder + member.name.removeprefix("./")
             if member.isfile() and (content := archive.extractfile(member)):
-                yield _refusal(path, member.size) or File(path, content.read())
+                yield _refusal(path, member.size, limit) or File(path, content.read())
             else:
                 yield Rejection(_printable(path), "is a link or a device, not a plain file")
         # tarfile takes a missing or broken header for the end, so look for the real end marker.
@@ -113,12 +118,12 @@ def _read_tar(folder: str, stream: IO[bytes]) -> Files:
             raise tarfile.ReadError("the archive ends too early")
 
 
-def _refusal(path: str, size: int) -> Rejection | None:
+def _refusal(path: str, size: int, limit: int) -> Rejection | None:
     if path != _printable(path) or not 0 < len(path.encode()) <= MAX_PATH_BYTES:
         reason = f"its path must be 1 to {MAX_PATH_BYTES:,} bytes of UTF-8 text, with no control characters"
         return Rejection(_printable(path)[:MAX_PATH_BYTES], reason)
-    if size > MAX_FILE_BYTES:
-        return Rejection(path, f"is larger than the limit of {MAX_FILE_BYTES >> 20} MiB for one file")
+    if size > limit:
+        return Rejection(path, f"is larger than the limit of {limit >> 20:,} MiB for one file")
     return None
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import aliased
 from skysieve.batching import CHUNK
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import in_project
 from skysieve.labels.models import Consensus
 from skysieve.labels.taxonomy import Words
 from skysieve.projects.models import Project
@@ -23,9 +24,7 @@ def export_labels(home: Home, project: Project, dataset: Dataset | None = None) 
     def cells(words: Words) -> tuple[str, ...]:
         return tuple(taxonomy.answers(words).get(question, "") for question in taxonomy.questions)
 
-    scope = sa.select(Dataset.id).where(
-        Dataset.id == dataset.id if dataset else Dataset.project_id == project.id
-    )
+    scope = sa.select(Dataset.id).where(Dataset.id == dataset.id if dataset else in_project(project))
     first, other = aliased(Entry), aliased(Entry)
     # "+ 0" keeps SQLite from choosing a dataset's index over the item's or the name's.
     first_entry = sa.select(sa.func.min(first.id)).where(

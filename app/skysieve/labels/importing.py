@@ -15,7 +15,7 @@ from skysieve.batching import chunked
 from skysieve.errors import Refused, Rejection
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import merge_metadata
+from skysieve.items.services import in_project, merge_metadata
 from skysieve.kinds.contract import name_of
 from skysieve.labels.services import open_submission, record
 from skysieve.labels.taxonomy import NO_WORDS, Taxonomy, Words
@@ -103,8 +103,8 @@ def import_labels(
     report = LabelReport(rejections=list(table.rejections))
     by_item: defaultdict[int, list[LabelRow]] = defaultdict(list)
     with home.db.read() as session:
-        in_project = sa.select(Dataset.id).where(Dataset.project_id == project.id)
-        scope = {dataset.id} if dataset else set(session.scalars(in_project))
+        datasets = sa.select(Dataset.id).where(in_project(project))
+        scope = {dataset.id} if dataset else set(session.scalars(datasets))
         for chunk in chunked(table.rows):
             entries = _entries_by_name(session, scope, chunk)
             for row in chunk:

@@ -16,6 +16,7 @@ class Project(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
+    description: Mapped[str] = mapped_column(default="", server_default="")
     kind: Mapped[str]
     questions: Mapped[dict[str, Any]]
     # The current ensemble. It has no foreign key because ensembles refer to projects, and none is deleted.

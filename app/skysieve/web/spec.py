@@ -1,0 +1,38 @@
+"""What the OpenAPI description says of every endpoint alike."""
+
+from typing import Any
+
+_FAILURE = {
+    "type": "object",
+    "required": ["message", "detail"],
+    "properties": {
+        "message": {"type": "string", "description": "One line for the user."},
+        "detail": {"type": "object", "description": "For invalid input, what is wrong with each field."},
+    },
+}
+_FAILURES = {
+    "400": "The request cannot be met as it is.",
+    "401": "There is no valid token or login.",
+    "403": "The caller's role does not allow it.",
+    "404": "There is no such thing.",
+    "409": "It conflicts with what is stored.",
+    "413": "The request is over a limit.",
+    "422": "A field is missing or invalid.",
+}
+
+
+def complete(spec: Any) -> Any:
+    """Add the token, the one shape of failure, and ids as strings in paths."""
+    failure = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}
+    schemas = spec["components"]["schemas"]
+    for replaced in ("HTTPError", "ValidationError"):
+        schemas.pop(replaced, None)
+    schemas["Failure"] = _FAILURE
+    for operations in spec["paths"].values():
+        for operation in operations.values():
+            for status, meaning in _FAILURES.items():
+                operation["responses"][status] = {"description": meaning, "content": failure}
+            for parameter in operation.get("parameters", ()):
+                if parameter["in"] == "path" and parameter["schema"].get("type") == "integer":
+                    parameter["schema"] = {"type": "string", "pattern": "^[0-9]{1,18}$"}
+    return {**spec, "security": [{"token": []}]}

@@ -1,0 +1,94 @@
+"""How large a request may be, and where its files wait while they are read."""
+
+import io
+import os
+import tempfile
+from functools import cached_property
+from typing import IO, Any
+
+import flask
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from skysieve.web.access import home
+
+MAX_UPLOAD_BYTES = 64 << 30
+MAX_FILES_PER_REQUEST = 50_000
+# Any other body is read into memory.
+MAX_BODY_BYTES = 16 << 20
+
+_TOO_LARGE = (
+    f"The request is over a limit: {MAX_UPLOAD_BYTES >> 30} GiB and {MAX_FILES_PER_REQUEST:,} files "
+    f"for an upload, and {MAX_BODY_BYTES >> 20} MiB for anything else. Send it in parts."
+)
+
+
+class Request(flask.Request):
+    """Keeps all of a request's files in one temporary file.
+
+    Werkzeug gives each its own, in memory or open on disk, and thousands would exhaust either.
+    """
+
+    max_form_parts = MAX_FILES_PER_REQUEST + 20
+
+    @property  # type: ignore[misc]
+    def max_content_length(self) -> int:  # type: ignore[override]
+        is_upload = self.mimetype == "multipart/form-data" and "project" in flask.g
+        return MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
+
+    def close(self) -> None:
+        super().close()
+        if "_spool" in vars(self):
+            self._spool.close()
+
+    @cached_property
+    def _spool(self) -> IO[bytes]:
+        # In the home, because the system's temporary folder may be memory.
+        return tempfile.TemporaryFile(dir=home().path, buffering=0)
+
+    def _get_file_stream(self, *args: Any, **kwargs: Any) -> Any:
+        return _Part(self._spool)
+
+    def _load_form_data(self) -> None:
+        try:
+            super()._load_form_data()
+        except RequestEntityTooLarge:
+            raise RequestEntityTooLarge(_TOO_LARGE) from None
+
+
+class _Part(io.RawIOBase):
+    """A stretch of the spool: written once at its end, then read like a file."""
+
+    def __init__(self, spool: IO[bytes]) -> None:
+        self._spool, self._start, self._size, self._position = spool, spool.tell(), 0, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        left = memoryview(data)
+        while left:
+            left = left[self._spool.write(left) :]
+        self._size += len(data)
+        return len(data)
+
+    def read(self, size: int | None = -1) -> bytes:
+        left = max(self._size - self._position, 0)
+        wanted = left if size is None or size < 0 else min(size, left)
+        data = os.pread(self._spool.fileno(), wanted, self._start + self._position)
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError("a seek to before the start of the file")
+        self._position = position
+        return position
