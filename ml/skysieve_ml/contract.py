@@ -53,6 +53,8 @@ class Example:
     split: Split
     # The agreed label with all that it implies; empty when unlabelled.
     words: frozenset[str] = frozenset()
+    # The words are its label set's, since no one has answered for it.
+    presumed: bool = False
 
 
 @dataclass(frozen=True)

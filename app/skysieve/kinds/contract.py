@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from skysieve.errors import Rejection
 from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
@@ -31,6 +31,8 @@ class Record:
     meta: dict[str, Any] = field(default_factory=dict)
     # Where one key can have several contents (an orbit's elements), the highest edition is the current one.
     edition: float = 0.0
+    # Where an item can go by several keys (an asteroid's designations), all of them, its own first.
+    aliases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,14 @@ class Kind(Hashable, Protocol):
     def load(self, folder: Path, /) -> Scorer: ...
 
     def train(self, run: TrainingRun, progress: Progress) -> Outcome: ...
+
+
+@runtime_checkable
+class Presuming(Protocol):
+    """A kind whose datasets are label sets from the start."""
+
+    def presume(self, meta: Mapping[str, Any]) -> str:
+        """The word for a dataset whose first item has this metadata, until a lead chooses another."""
 
 
 def name_of(path: str) -> str:

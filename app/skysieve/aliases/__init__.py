@@ -1,0 +1,1 @@
+"""The other keys that an item goes by."""

@@ -1,0 +1,1 @@
+"""Label sets: datasets whose items have one label until someone answers for them."""
