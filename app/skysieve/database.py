@@ -22,6 +22,9 @@ from skysieve.resources import MIGRATIONS
 # SQLite numbers rows by itself only in a column that is spelled INTEGER, which is 64 bits there.
 INT64 = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
+# What a full disk or a restarting server raises. Long-running processes wait and try again.
+OUTAGES = (OSError, sa.exc.OperationalError, sa.exc.InterfaceError)
+
 _ADVISORY_LOCK = 0x536B7953  # "SkyS"
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
@@ -106,6 +109,15 @@ class Database:
             else:
                 session.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
             yield session
+
+    @contextmanager
+    def frozen(self) -> Iterator[sa.Connection]:
+        """A connection on which every statement sees the same state, while others write on."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            )
+            yield connection
 
     def migrate(self) -> None:
         known = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))

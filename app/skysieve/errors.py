@@ -9,6 +9,10 @@ class Refused(Exception):
     status = 400
 
 
+class Unauthorized(Refused):
+    status = 401
+
+
 class Forbidden(Refused):
     status = 403
 

@@ -14,4 +14,4 @@ class Home:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         sqlite = sa.URL.create("sqlite", database=str(self.path / "skysieve.db"))
         self.db = Database(settings.database_url or sqlite)
-        self.storage = Storage(self.path)
+        self.storage = Storage(settings.storage_url or str(self.path), cache=self.path / "cache")

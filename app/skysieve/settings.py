@@ -1,6 +1,7 @@
 """Settings, each read from the `SKYSIEVE_*` variable of its name."""
 
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
 from pydantic import Field
@@ -12,6 +13,11 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: user_data_path("skysieve"))
     database_url: str | None = None
+    storage_url: str | None = None
+    keep_days: int | None = Field(default=None, ge=1)
+    proxies: int = Field(default=0, ge=0)
+    web_processes: int = Field(default=2, ge=1)
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
     training_effort: float = Field(default=1.0, gt=0, le=100)
 
     def as_environment(self) -> dict[str, str]:

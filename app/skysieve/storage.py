@@ -1,16 +1,22 @@
-"""The files of a home: packs of item contents, and ensemble folders. Both are written once."""
+"""The files of a home, in a folder or on S3: packs of item contents, and ensembles. Both are written once."""
 
 import io
 import os
 import shutil
 import tarfile
+import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
+import fsspec
 from fsspec.implementations.local import LocalFileSystem
+
+# Contents smaller than this share a tar member, which would otherwise take 1 kB each.
+SMALL_BYTES = tarfile.BLOCKSIZE
 
 
 class Location(NamedTuple):
@@ -19,65 +25,120 @@ class Location(NamedTuple):
     size: int
 
 
+def pack_path(pack: str) -> str:
+    # A year is some 300,000 packs, too many for one folder.
+    return f"packs/{pack[:2]}/{pack}"
+
+
 class Storage:
-    def __init__(self, root: Path) -> None:
-        self._files = LocalFileSystem()
-        self._packs = root / "packs"
-        self._ensembles = root / "ensembles"
-        self._packs.mkdir(exist_ok=True)
-        self._ensembles.mkdir(exist_ok=True)
+    def __init__(self, url: str, cache: Path) -> None:
+        self._url, self._cache = url, cache
+        files, self._root = fsspec.url_to_fs(url)
+        self.folder = Path(self._root) if isinstance(files, LocalFileSystem) else None
+
+    @property
+    def _files(self) -> Any:
+        # Asked for each time: fsspec keeps one client per process, and a client cannot cross a fork.
+        return fsspec.url_to_fs(self._url)[0]
+
+    def open(self, path: str) -> IO[bytes]:
+        file: IO[bytes] = self._files.open(f"{self._root}/{path}")
+        return file
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[IO[bytes]]:
+        """Write a file that is durable on leaving, and is never seen in part."""
+        if not self.folder:
+            with tempfile.NamedTemporaryFile() as staged:
+                yield staged
+                staged.flush()
+                self._files.put_file(staged.name, f"{self._root}/{path}")
+            return
+        target = self.folder / path
+        partial = target.with_name(f"{target.name}.partial")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb", buffering=1 << 20) as file:
+                yield file
+            _sync(partial)
+            partial.rename(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        for folder in Path(path).parents:
+            _sync(self.folder / folder)
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The bytes in each file under a folder, by its path."""
+        self._files.invalidate_cache()
+        found = self._files.find(f"{self._root}/{folder}", detail=True)
+        return {name.removeprefix(f"{self._root}/"): info["size"] for name, info in found.items()}
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.rm_file(f"{self._root}/{path}")
 
     def write_pack(self, contents: Sequence[bytes]) -> list[Location]:
         """Store the contents durably in one plain tar file, before any row points at them."""
-        name = f"{uuid.uuid4().hex}.tar"
-        partial = self._packs / f"{name}.partial"
-        locations = []
-        try:
-            with (
-                partial.open("wb", buffering=1 << 20) as file,
-                tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as pack,
-            ):
-                # A tar member takes 1 kB at least, so contents as small as an orbit share one.
-                small = max(map(len, contents)) < tarfile.BLOCKSIZE
-                for number, parts in enumerate([contents] if small else ([each] for each in contents)):
-                    member = tarfile.TarInfo(str(number))
-                    for part in parts:
-                        offset = pack.offset + tarfile.BLOCKSIZE + member.size
-                        locations.append(Location(name, offset, len(part)))
-                        member.size += len(part)
-                    pack.addfile(member, io.BytesIO(b"".join(parts)))
-            _sync(partial)
-            partial.rename(self._packs / name)
-        finally:
-            partial.unlink(missing_ok=True)
-        _sync(self._packs)
+        name, locations = f"{uuid.uuid4().hex}.tar", []
+        members = [contents] if max(map(len, contents)) < SMALL_BYTES else [[each] for each in contents]
+        with (
+            self.create(pack_path(name)) as file,
+            tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as pack,
+        ):
+            for number, parts in enumerate(members):
+                member = tarfile.TarInfo(str(number))
+                for part in parts:
+                    locations.append(Location(name, pack.offset + tarfile.BLOCKSIZE + member.size, len(part)))
+                    member.size += len(part)
+                pack.addfile(member, io.BytesIO(b"".join(parts)))
         return locations
 
     def read(self, location: Location) -> bytes:
-        return self.read_many([location])[0]
+        return self._read_range(location.pack, location.offset, location.offset + location.size)
 
     def read_many(self, locations: Sequence[Location]) -> list[bytes]:
-        by_pack = defaultdict(list)
+        """Neighbours in a pack are fetched together."""
+        runs: defaultdict[str, list[list[Location]]] = defaultdict(list)
         for location in sorted(locations):
-            by_pack[location.pack].append(location)
-        contents = {}
-        for name, wanted in by_pack.items():
-            with self._files.open(str(self._packs / name)) as pack:
-                for location in wanted:
-                    pack.seek(location.offset)
-                    contents[location] = pack.read(location.size)
+            in_pack = runs[location.pack]
+            if not in_pack or location.offset - in_pack[-1][-1].offset > 1 << 17:
+                in_pack.append([])
+            in_pack[-1].append(location)
+        contents: dict[Location, bytes] = {}
+        for pack, in_pack in runs.items():
+            for run in in_pack:
+                start = run[0].offset
+                block = self._read_range(pack, start, run[-1].offset + run[-1].size)
+                contents |= {
+                    each: block[each.offset - start : each.offset - start + each.size] for each in run
+                }
         return [contents[location] for location in locations]
 
     def write_ensemble(self, source: Path) -> str:
-        """Store a copy of a folder durably, and return the name to find it by."""
+        """Store a copy of a flat folder durably, and return the name to find it by."""
         name = uuid.uuid4().hex
-        folder = shutil.copytree(source, self._ensembles / name, copy_function=shutil.copyfile)
-        for path in (*folder.iterdir(), folder, self._ensembles):
-            _sync(path)
+        for path in source.iterdir():
+            with path.open("rb") as original, self.create(f"ensembles/{name}/{path.name}") as copy:
+                shutil.copyfileobj(original, copy)
         return name
 
     def ensemble_folder(self, name: str) -> Path:
-        return self._ensembles / name
+        """An ensemble's files on this machine, fetched once if they are kept elsewhere."""
+        folder = (self.folder or self._cache) / "ensembles" / name
+        if not self.folder and not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                fetched = Path(scratch, name)
+                self._files.get(f"{self._root}/ensembles/{name}/", f"{fetched}/", recursive=True)
+                for path in fetched.iterdir():
+                    _sync(path)
+                with suppress(OSError):  # another process was first
+                    fetched.rename(folder)
+        return folder
+
+    def _read_range(self, pack: str, start: int, end: int) -> bytes:
+        content: bytes = self._files.cat_file(f"{self._root}/{pack_path(pack)}", start=start, end=end)
+        return content
 
 
 def _sync(path: Path) -> None:

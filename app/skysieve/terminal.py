@@ -5,9 +5,12 @@ Commands import their services when they run, so that `--help` does not wait for
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
+import signal
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,6 +60,19 @@ def open_project(name: str) -> tuple[Home, Project]:
     home = user_home()
     with home.db.read() as session:
         return home, get_project(session, name)
+
+
+def start_logging(home: Home) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s")
+    logging.getLogger("skysieve").setLevel(home.settings.log_level)
+
+
+def stop_signal() -> threading.Event:
+    """An event that Ctrl-C or SIGTERM sets, for a command that runs until it is told to stop."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 @contextmanager

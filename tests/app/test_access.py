@@ -5,13 +5,13 @@ import sys
 import pytest
 from tests.support import PASSWORD, STREAKS_API, csrf_token, logged_in, multipart, noise
 
-PUBLIC = {"accounts.login", "health", "static", "bootstrap.static"}
+PUBLIC = {"accounts.login", "health.health", "health.ready", "static", "bootstrap.static"}
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def routes(app):
     for rule in app.url_map.iter_rules():
-        path = rule.rule.replace("<project>", "streaks")
+        path = re.sub(r"<zid:\w+>", f"{1:024x}", rule.rule.replace("<project>", "streaks"))
         path = re.sub(r"<[^>]+>", "1", re.sub(r"<any\((\w+)[^>]+>", r"\1", path))
         for method in rule.methods - {"HEAD", "OPTIONS"} if rule.endpoint not in PUBLIC else ():
             yield method, path, app.view_functions[rule.endpoint].rule
@@ -113,7 +113,11 @@ def test_markup_in_names_stays_text_on_every_page(app, add_user, cli):
     client = logged_in(app, MARKUP)
     client.post(f"{STREAKS_API}/datasets/{MARKUP}/items", data=multipart({f"{MARKUP}.jpg": noise(1)}))
     cli("campaign", "create", "--dataset", MARKUP, "--size", 1)
-    pages = [path for method, path, _ in routes(app) if method == "GET" and not path.startswith("/api")]
+    pages = [
+        path
+        for method, path, _ in routes(app)
+        if method == "GET" and not path.startswith(("/api", "/metrics"))
+    ]
     for path in [*pages, f"/projects/streaks/datasets/{MARKUP}"]:
         response = client.get(path, follow_redirects=True)
         assert response.status_code in (200, 404), path

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from skysieve.database import Base, now
 
-# The author of every label that the command line imports. The slash keeps people from taking the name.
+# The author of every label that the command line imports. Only such built-in authors have a slash.
 COMMAND_LINE = "skysieve/cli"
 
 
@@ -42,3 +42,14 @@ class Secret(Base):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[str]
+
+
+class LoginAttempt(Base):
+    """A recent login that has not succeeded."""
+
+    __tablename__ = "login_attempts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    address: Mapped[str]
+    at: Mapped[datetime] = mapped_column(default=now)

@@ -3,12 +3,12 @@ import re
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask import session as cookie
 from flask.typing import ResponseReturnValue
-from flask_login import login_user, logout_user
+from flask_login import logout_user
 
 from skysieve.accounts import services
 from skysieve.errors import Refused
 from skysieve.projects.services import enrol
-from skysieve.web.access import Login, allow, home, me
+from skysieve.web.access import allow, check_password, home, me, start_login
 from skysieve.web.failures import flashing_refusals
 
 pages = Blueprint("accounts", __name__)
@@ -22,15 +22,28 @@ _LOCAL_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 def login() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("accounts/login.html")
-    with home().db.read() as session:
-        user = services.authenticate(session, request.form["username"], request.form["password"])
-    if not user:
-        flash("Wrong username or password.", "danger")
-        return render_template("accounts/login.html"), 401
-    cookie.clear()  # a page left open under an earlier login must not hold a valid CSRF token
-    login_user(Login(user))
+    if request.is_json:
+        return _log_a_script_in()
+    try:
+        user = check_password(request.form["username"], request.form["password"])
+    except Refused as error:
+        flash(str(error), "danger")
+        return render_template("accounts/login.html"), error.status
+    start_login(user)
     target = request.args.get("next", "")
     return redirect(target if _LOCAL_PATH.fullmatch(target) else url_for("projects.start"))
+
+
+def _log_a_script_in() -> ResponseReturnValue:
+    """Zwickyverse's login, in its shapes."""
+    match request.get_json(silent=True):
+        case {"username": str(name), "password": str(password)}:
+            try:
+                start_login(check_password(name, password))
+            except Refused as error:
+                return {"message": str(error)}, error.status
+            return {"message": "success"}
+    return {"msg": "Send a username and a password."}, 400
 
 
 @pages.post("/logout")
@@ -52,10 +65,10 @@ def account(new_token: str | None = None) -> ResponseReturnValue:
 @pages.post("/account/password")
 @allow("user")
 def change_password() -> ResponseReturnValue:
-    with flashing_refusals(), home().db.write() as session:
-        if not services.authenticate(session, me().name, request.form["current"]):
-            raise Refused("That is not your current password.")
-        login_user(Login(services.set_password(session, me().name, request.form["password"])))
+    with flashing_refusals():
+        check_password(me().name, request.form["current"])
+        with home().db.write() as session:
+            start_login(services.set_password(session, me().name, request.form["password"]))
         flash("Your password is changed, and your other logins have ended.", "success")
     return redirect(url_for(".account"))
 

@@ -1,13 +1,13 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
-from functools import cache
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
-from werkzeug.security import check_password_hash, generate_password_hash
+from werkzeug.security import generate_password_hash
 
 from skysieve.accounts.models import COMMAND_LINE, Secret, Token, User
+from skysieve.audit.services import audit
 from skysieve.errors import Conflict, NotFound, Refused
 from skysieve.names import checked_name
 
@@ -21,6 +21,7 @@ def add_user(session: Session, name: str, password: str, *, is_admin: bool = Fal
     user = User(name=name, password_hash=_hashed(password), is_admin=is_admin)
     session.add(user)
     session.flush()
+    audit(session, f"added the {'admin' if is_admin else 'user'} {name}")
     return user
 
 
@@ -32,7 +33,7 @@ def find_user(session: Session, name: str) -> User | None:
 
 def get_user(session: Session, name: str) -> User:
     user = find_user(session, name)
-    if not user or user.name == COMMAND_LINE:
+    if not user or "/" in user.name:
         raise NotFound(f"There is no user called {name}.")
     return user
 
@@ -42,14 +43,7 @@ def command_line_author(session: Session) -> User:
 
 
 def list_users(session: Session) -> Sequence[User]:
-    return session.scalars(sa.select(User).where(User.name != COMMAND_LINE).order_by(User.name)).all()
-
-
-def authenticate(session: Session, name: str, password: str) -> User | None:
-    user = find_user(session, name)
-    # An unknown name costs the same time as a wrong password, so timing does not reveal who has an account.
-    matches = check_password_hash((user and user.password_hash) or _decoy_hash(), password)
-    return user if user and user.active and matches else None
+    return session.scalars(sa.select(User).where(~User.name.contains("/")).order_by(User.name)).all()
 
 
 def set_password(session: Session, name: str, password: str) -> User:
@@ -57,6 +51,7 @@ def set_password(session: Session, name: str, password: str) -> User:
     user = get_user(session, name)
     user.password_hash = _hashed(password)
     user.login_epoch += 1
+    audit(session, f"changed the password of {user.name}")
     return user
 
 
@@ -67,6 +62,10 @@ def set_standing(session: Session, name: str, *, is_admin: bool, active: bool) -
         raise Conflict(f"{user.name} is the only admin. Make someone else an admin first.")
     if not active:
         user.login_epoch += 1
+    if is_admin != user.is_admin:
+        audit(session, f"made {user.name} {'an admin' if is_admin else 'no longer an admin'}")
+    if active != user.active:
+        audit(session, f"{'activated' if active else 'deactivated'} {user.name}")
     user.is_admin, user.active = is_admin, active
 
 
@@ -76,6 +75,7 @@ def create_token(session: Session, user: User) -> str:
         raise Conflict(f"{user.name} is deactivated.")
     token = f"sky_{secrets.token_hex(24)}"
     session.add(Token(user_id=user.id, digest=_digest(token), prefix=token[:10]))
+    audit(session, f"made a token for {user.name}")
     return token
 
 
@@ -106,11 +106,6 @@ def _hashed(password: str) -> str:
     if len(password) < MIN_PASSWORD_LENGTH:
         raise Refused(f"A password needs at least {MIN_PASSWORD_LENGTH} characters.")
     return generate_password_hash(password)
-
-
-@cache
-def _decoy_hash() -> str:
-    return generate_password_hash(secrets.token_hex())
 
 
 def _digest(token: str) -> str:

@@ -16,10 +16,13 @@ from skysieve.database import insert_rows, update_rows
 from skysieve.ensembles.models import Embeddings, Ensemble, Score
 from skysieve.ensembles.services import current_ensemble
 from skysieve.errors import Rejection
+from skysieve.feed.services import announce
 from skysieve.home import Home
 from skysieve.items.ingest import Chunk, read_chunks
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
+from skysieve.jobs.parts import share
+from skysieve.jobs.services import count_workers
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Kind, Record
 from skysieve.projects.models import Project
@@ -27,6 +30,7 @@ from skysieve.storage import Location
 from skysieve_ml.contract import Progress, Scorer, Scores
 
 PLAUSIBLE = 0.5
+_MAX_PARTS = 50
 
 
 class Standing(NamedTuple):
@@ -40,14 +44,16 @@ def score_files(
     home: Home, project: Project, files: Iterable[File | Rejection]
 ) -> Iterator[tuple[Chunk, Scores]]:
     """Score files as they are read, storing nothing."""
-    _, scorer = _current(home, project)
+    _, scorer = current_scorer(home, project)
     for chunk in one_ahead(read_chunks(kind_of(project), files)):
         yield chunk, scorer.score([record.decoded for record in chunk.records])
 
 
 def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequence[Record]) -> None:
     """Score what has just been stored, while it is still decoded."""
-    ensemble, scorer = _current(home, project)
+    if not project.ensemble_id:
+        return
+    ensemble, scorer = current_scorer(home, project)
     decoded = {record.path: record.decoded for record in records}
     query = sa.select(Entry.id, Entry.item_id, Entry.path).where(Entry.dataset_id == dataset.id)
     with home.db.read() as session:
@@ -56,12 +62,14 @@ def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequ
     _score(home, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
 
 
-def score_dataset(home: Home, project: Project, dataset: Dataset, progress: Progress) -> Ensemble:
-    """Bring a dataset up to the current ensemble, even if that changes meanwhile."""
+def score_dataset(
+    home: Home, project: Project, dataset: Dataset, progress: Progress, span: Sequence[int] = (0, 2**62)
+) -> Ensemble:
+    """Bring a dataset, or a span of its entry ids, up to the current ensemble, even one that changes."""
     while True:
-        ensemble, scorer = _current(home, project)
-        with home.db.read() as session:
-            pending = np.sort(np.fromiter(session.scalars(_unscored(dataset, ensemble.id)), np.int64))
+        ensemble, scorer = current_scorer(home, project)
+        pending = _pending(home, dataset, ensemble.id)
+        pending = pending[(pending >= span[0]) & (pending <= span[1])]
         if not len(pending):
             return ensemble
         starts = range(0, len(pending), CHUNK)
@@ -74,14 +82,38 @@ def score_dataset(home: Home, project: Project, dataset: Dataset, progress: Prog
 def score_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
     with home.db.read() as session:
         dataset = session.get_one(Dataset, job.arguments["dataset_id"])
+        others = count_workers(session) > 1
+
+    def score_part(part: dict[str, Any]) -> None:
+        score_dataset(home, project, dataset, lambda *_: None, part["span"])
+
+    if others and len(pending := _pending(home, dataset, project.ensemble_id or 0)) > CHUNK:
+        spans = np.array_split(pending, min(_MAX_PARTS, len(pending) // CHUNK + 1))
+        parts = [{"dataset_id": dataset.id, "span": span[[0, -1]].tolist()} for span in spans]
+        share(home, job, "score_part", parts, score_part, progress)
     ensemble = score_dataset(home, project, dataset, progress)
     return f"Scored {dataset.name} with version {ensemble.version}."
 
 
+def score_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    with home.db.read() as session:
+        dataset = session.get_one(Dataset, job.arguments["dataset_id"])
+    score_dataset(home, project, dataset, progress, job.arguments["span"])
+    return f"Scored a part of {dataset.name}."
+
+
 def standing_of(session: Session, dataset: Dataset, ensemble_id: int | None) -> Standing:
-    unscored = sa.select(sa.func.count()).select_from(_unscored(dataset, ensemble_id or 0).subquery())
+    if not ensemble_id:
+        return Standing(0, 0)
+    unscored = sa.select(sa.func.count()).select_from(_unscored(dataset, ensemble_id).subquery())
     plausible = sa.select(sa.func.count()).where(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE)
     return Standing(session.scalars(unscored).one(), session.scalars(plausible).one())
+
+
+def _pending(home: Home, dataset: Dataset, ensemble_id: int) -> NDArray[np.int64]:
+    with home.db.read() as session:
+        ids = session.connection().scalars(_unscored(dataset, ensemble_id))
+        return np.sort(np.fromiter(ids, np.int64))
 
 
 def _unscored(dataset: Dataset, ensemble_id: int) -> sa.CompoundSelect[int]:
@@ -91,7 +123,7 @@ def _unscored(dataset: Dataset, ensemble_id: int) -> sa.CompoundSelect[int]:
     return sa.union_all(*(entries.where(each) for each in ranges))
 
 
-def _current(home: Home, project: Project) -> tuple[Ensemble, Scorer]:
+def current_scorer(home: Home, project: Project) -> tuple[Ensemble, Scorer]:
     with home.db.read() as session:
         ensemble = current_ensemble(session, project)
     return ensemble, _scorer(kind_of(project), home.storage.ensemble_folder(ensemble.folder))
@@ -111,7 +143,9 @@ def _load(
         rows = session.execute(query.where(Entry.id.in_(entry_ids))).all()
         entries = {entry_id: item_id for entry_id, item_id, *_ in rows}
         scored = _verdicts(session, ensemble, entries.values())
-    wanted = {id_: Location(pack, offset, size) for _, id_, pack, offset, size in rows if id_ not in scored}
+    wanted = {
+        id_: Location(pack, offset, size) for _, id_, pack, offset, size in rows if pack and id_ not in scored
+    }
     contents = home.storage.read_many(list(wanted.values()))
     return entries, dict(zip(wanted, map(kind_of(project).decode, contents), strict=True))
 
@@ -136,10 +170,14 @@ def _score(
             )
             session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
         verdicts = {row["item_id"]: row["verdict"] for row in rows} | verdicts
-        update_rows(
+        announce(session, ensemble, {id_: value for id_, value in verdicts.items() if value >= PLAUSIBLE})
+        update_rows(  # an item whose pixels have been dropped is left with no verdict
             session,
             Entry,
-            {id_: {"ensemble_id": ensemble.id, "verdict": verdicts[item]} for id_, item in entries.items()},
+            {
+                id_: {"ensemble_id": ensemble.id, "verdict": verdicts.get(item)}
+                for id_, item in entries.items()
+            },
         )
 
 

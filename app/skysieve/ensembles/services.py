@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.audit.services import audit
 from skysieve.campaigns.services import datasets_being_labelled
 from skysieve.ensembles.models import Ensemble
 from skysieve.errors import NotFound, Refused
@@ -64,10 +65,13 @@ def list_ensembles(session: Session, project: Project) -> Sequence[Ensemble]:
 def promote(session: Session, project: Project, version: int) -> None:
     """Make any version current, and queue the rescoring that follows."""
     session.get_one(Project, project.id).ensemble_id = get_ensemble(session, project, version).id
+    audit(session, f"made version {version} of {project.name} current")
     latest = list_datasets(session, project)[:RESCORED_DATASETS]
     for dataset in (*datasets_being_labelled(session, project), *latest):
         queue_scoring(session, project, dataset)
 
 
-def queue_scoring(session: Session, project: Project, dataset: Dataset) -> Job:
+def queue_scoring(session: Session, project: Project, dataset: Dataset) -> Job | None:
+    if not project.ensemble_id:
+        return None
     return queue(session, project, "score", f"Score {dataset.name}", dataset_id=dataset.id)

@@ -1,15 +1,12 @@
 from __future__ import annotations
 
-import logging
 import os
-import signal
-import threading
 from typing import TYPE_CHECKING
 
 import click
 
 from skysieve.errors import Refused
-from skysieve.terminal import progress_bar, user_home
+from skysieve.terminal import progress_bar, start_logging, stop_signal, user_home
 
 if TYPE_CHECKING:
     from skysieve.home import Home
@@ -19,17 +16,22 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--parent", type=int, hidden=True, help="End when this process does.")
-def worker(parent: int | None) -> None:
+@click.option(
+    "--queue",
+    "queues",
+    multiple=True,
+    type=click.Choice(["live", "cpu", "gpu"]),
+    help="Take only these: live scoring, long work on the CPU, or training.  [default: all]",
+)
+def worker(parent: int | None, queues: tuple[str, ...]) -> None:
     """Run a further worker for scoring and training."""
-    stop = threading.Event()
-    for signal_number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(signal_number, lambda *_: stop.set())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("skysieve").setLevel(logging.INFO)
+    stop = stop_signal()
 
     from skysieve.jobs.worker import work
 
-    work(user_home(), stop, parent)
+    home = user_home()
+    start_logging(home)
+    work(home, stop, queues, parent)
     os._exit(0)  # a normal exit would wait for a training run; DBOS resumes it at the next start
 
 
@@ -45,14 +47,14 @@ def run_here(home: Home, job: Job) -> None:
 
 
 def score_unless_a_worker_will(home: Home, project: Project) -> None:
-    from skysieve.jobs.services import a_worker_is_running, active_jobs, claim_for_command
+    from skysieve.jobs.services import active_jobs, claim_for_command, count_workers
 
     while True:
         with home.db.write() as session:
             job = next((job for job in active_jobs(session, project, "score") if job.state == "queued"), None)
             if not job:
                 return
-            if a_worker_is_running(session):
+            if count_workers(session):
                 click.echo("A worker is rescoring in the background.")
                 return
             claim_for_command(job)

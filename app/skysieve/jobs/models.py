@@ -19,6 +19,8 @@ class Job(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    # Set on a part of a job that workers share. Pages list only whole jobs.
+    parent_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
     task: Mapped[str]
     title: Mapped[str]
     arguments: Mapped[dict[str, Any]]

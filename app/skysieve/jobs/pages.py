@@ -17,7 +17,7 @@ def jobs(project: Project) -> ResponseReturnValue:
         return render_template(
             "jobs/jobs.html",
             jobs=services.recent_jobs(session, project, _SHOWN),
-            worker_running=services.a_worker_is_running(session),
+            worker_running=services.count_workers(session) > 0,
         )
 
 

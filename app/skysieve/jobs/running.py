@@ -3,8 +3,10 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
-from skysieve.database import now
+from skysieve.audit.services import actor
+from skysieve.database import OUTAGES, now
 from skysieve.errors import Refused
 from skysieve.features import modules_named
 from skysieve.home import Home
@@ -36,9 +38,11 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
             return job
         job.state, job.message = "running", "Starting"
         project = session.get_one(Project, job.project_id)
+    actor.set(f"job {job.id} ({job.title})")
     state, message = "cancelled", "Interrupted."
     try:
         with _Reporter(home, job, show) as progress:
+            progress(0.0, job.message)
             state, message = "done", TASKS[job.task](home, project, job, progress)
     except Refused as error:
         state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
@@ -79,7 +83,7 @@ class _Reporter:
 
     def _report(self) -> None:
         while not self._ended.wait(_REPORT_EVERY_S):
-            with self._home.db.write() as session:
+            with suppress(*OUTAGES), self._home.db.write() as session:
                 job = session.get_one(Job, self._job_id)
                 job.progress, job.message = self._latest
                 job.updated_at = now()

@@ -45,7 +45,7 @@ def active_jobs(session: Session, project: Project, task: str) -> Sequence[Job]:
 
 def recent_jobs(session: Session, project: Project, count: int, task: str | None = None) -> Sequence[Job]:
     query = sa.select(Job).where(Job.project_id == project.id, Job.task == task if task else sa.true())
-    return session.scalars(query.order_by(Job.id.desc()).limit(count)).all()
+    return session.scalars(query.where(Job.parent_id.is_(None)).order_by(Job.id.desc()).limit(count)).all()
 
 
 def cancel(session: Session, project: Project, job_id: int) -> Job:
@@ -64,5 +64,5 @@ def finish(session: Session, job_id: int, state: str, message: str) -> None:
         job.progress = 1.0
 
 
-def a_worker_is_running(session: Session) -> bool:
-    return bool(session.scalar(sa.select(sa.exists().where(Worker.seen_at > now() - SILENCE))))
+def count_workers(session: Session) -> int:
+    return session.scalars(sa.select(sa.func.count()).where(Worker.seen_at > now() - SILENCE)).one()

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
 from flask import Flask, Response, current_app, g, redirect, request, url_for
+from flask import session as cookie
 from flask.typing import ResponseReturnValue
-from flask_login import LoginManager, UserMixin, current_user
+from flask_login import LoginManager, UserMixin, current_user, login_user
 from flask_wtf import CSRFProtect
 
+from skysieve.accounts.logins import authenticate
 from skysieve.accounts.models import User
 from skysieve.accounts.services import find_token_owner
-from skysieve.errors import Forbidden, NotFound, Refused
+from skysieve.audit.services import actor
+from skysieve.errors import Forbidden, NotFound, Unauthorized
 from skysieve.home import Home
 from skysieve.projects.models import Project
 from skysieve.projects.services import roles_of
@@ -22,19 +25,17 @@ Rule = Literal["public", "user", "scanner", "lead", "admin"]
 View = TypeVar("View", bound=Callable[..., Any])
 
 
-class Unauthorized(Refused):
-    status = 401
-
-
 class Login(UserMixin):  # type: ignore[misc]
     def __init__(self, user: User) -> None:
         self.user = user
         self.id = f"{user.id}:{user.login_epoch}"
 
 
-def allow(rule: Rule) -> Callable[[View], View]:
+def allow(rule: Rule, *, by_origin: bool = False) -> Callable[[View], View]:
+    """`by_origin` is for Zwickyverse's client, which has a cookie but no CSRF token."""
+
     def mark(view: View) -> View:
-        view.__dict__["rule"] = rule
+        view.__dict__.update(rule=rule, by_origin=by_origin)
         return view
 
     return mark
@@ -55,8 +56,17 @@ def my_roles() -> dict[Project, str]:
     return roles
 
 
+def check_password(name: str, password: str) -> User:
+    return authenticate(home(), name, password, request.remote_addr or "")
+
+
+def start_login(user: User) -> None:
+    cookie.clear()  # a page left open under an earlier login must not hold a valid CSRF token
+    login_user(Login(user))
+
+
 def is_api_request() -> bool:
-    return request.path.startswith(f"{API_PREFIX}/")
+    return request.path.startswith(f"{API_PREFIX}/") or request.blueprint == "health"
 
 
 def guard(app: Flask) -> None:
@@ -67,7 +77,8 @@ def guard(app: Flask) -> None:
     def check() -> ResponseReturnValue | None:
         if not request.endpoint or request.endpoint.rpartition(".")[2] == "static":
             return None
-        rule = getattr(app.view_functions[request.endpoint], "rule", None)
+        view = app.view_functions[request.endpoint]
+        rule = getattr(view, "rule", None)
         by_token = is_api_request() and "Authorization" in request.headers
         if rule != "public":
             user = _token_owner() if by_token else getattr(current_user, "user", None)
@@ -77,8 +88,9 @@ def guard(app: Flask) -> None:
                 back_to = request.script_root + request.full_path.removesuffix("?")
                 return redirect(url_for("accounts.login", next=back_to if request.method == "GET" else None))
             _authorise(user, rule)
-        # Another site can make a browser send our cookie, but never a bearer token.
-        if not by_token:
+        if getattr(view, "by_origin", False) or (request.endpoint == "accounts.login" and request.is_json):
+            _refuse_other_sites()
+        elif not by_token:  # another site can make a browser send our cookie, but never a bearer token
             csrf.protect()
         return None
 
@@ -94,6 +106,13 @@ def guard(app: Flask) -> None:
         if response.status_code == Unauthorized.status:
             response.headers["WWW-Authenticate"] = "Bearer"
         return response
+
+
+def _refuse_other_sites() -> None:
+    """Browsers say where a request comes from; scripts say nothing."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] != request.host:
+        raise Forbidden("Requests from other sites are refused.")
 
 
 def _load_login(login_id: str) -> Login | None:
@@ -114,6 +133,7 @@ def _authorise(user: User, rule: Rule | None) -> None:
     """Check the rule, and give the view its `Project` in place of the name in the URL."""
     with home().db.read() as session:
         g.user, g.roles = user, roles_of(session, user)
+    actor.set(user.name)
     if rule in ("scanner", "lead") and request.view_args:
         name = request.view_args["project"]
         project = next((project for project in my_roles() if project.name == name), None)

@@ -11,11 +11,12 @@ port_option = click.option(
 @click.command()
 @host_option
 @port_option
-def serve(host: str, port: int) -> None:
+@click.option("--no-worker", is_flag=True, help="Serve only, where workers run elsewhere.")
+def serve(host: str, port: int, no_worker: bool) -> None:
     """Run the web app and one worker."""
     from skysieve.web.server import listen, run_server
 
-    run_server(user_home(), listen(host, port))
+    run_server(user_home(), listen(host, port), with_worker=not no_worker)
 
 
 COMMANDS = [serve]

@@ -14,11 +14,10 @@ from gunicorn.arbiter import Arbiter
 from skysieve.accounts.services import list_users
 from skysieve.errors import Refused
 from skysieve.home import Home
+from skysieve.terminal import start_logging
 from skysieve.web.app import create_app
 
 _OPTIONS = {
-    # Two processes, so that an upload in one cannot hold the interpreter lock against every scanner.
-    "workers": 2,
     "worker_class": "gthread",
     "threads": 8,
     "keepalive": 30,
@@ -38,7 +37,8 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def run_server(home: Home, listener: socket.socket) -> None:
+def run_server(home: Home, listener: socket.socket, *, with_worker: bool = True) -> None:
+    start_logging(home)
     app = create_app(home)
     with home.db.read() as session:
         if not list_users(session):
@@ -46,16 +46,17 @@ def run_server(home: Home, listener: socket.socket) -> None:
     home.db.engine.dispose()  # connections must not cross gunicorn's fork
     host, port = listener.getsockname()[:2]
     print(f"SkySieve is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
-    _Supervisor(_Site(app, listener.detach()), home).run()
+    site = _Site(app, {"bind": f"fd://{listener.detach()}", "workers": home.settings.web_processes})
+    (_Supervisor(site, home) if with_worker else Arbiter(site)).run()
 
 
 class _Site(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: Flask, descriptor: int) -> None:
-        self._app, self._descriptor = app, descriptor
+    def __init__(self, app: Flask, options: dict[str, Any]) -> None:
+        self._app, self._options = app, _OPTIONS | options
         super().__init__()
 
     def load_config(self) -> None:
-        for name, value in {**_OPTIONS, "bind": f"fd://{self._descriptor}"}.items():
+        for name, value in self._options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:

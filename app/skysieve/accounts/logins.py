@@ -1,0 +1,55 @@
+"""Checking a password, with a limit on guesses that every web process shares."""
+
+from datetime import timedelta
+from functools import cache
+
+import sqlalchemy as sa
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from skysieve.accounts.models import LoginAttempt, User
+from skysieve.accounts.services import find_user
+from skysieve.database import now
+from skysieve.errors import Refused, Unauthorized
+from skysieve.home import Home
+from skysieve.names import MAX_NAME_LENGTH
+
+WINDOW_MINUTES = 15
+# The first limit stops one guesser without locking the owner out; the others stop many names or addresses.
+_PER_NAME_AND_ADDRESS, _PER_ADDRESS, _PER_NAME = 10, 100, 100
+
+
+class Throttled(Refused):
+    status = 429
+
+
+def authenticate(home: Home, name: str, password: str, address: str) -> User:
+    key = ascii(name.strip().lower()[:MAX_NAME_LENGTH])
+    same_name, same_address = LoginAttempt.name == key, LoginAttempt.address == address
+    limits = (
+        (same_name & same_address, _PER_NAME_AND_ADDRESS),
+        (same_address, _PER_ADDRESS),
+        (same_name, _PER_NAME),
+    )
+    with home.db.write() as session:
+        session.execute(
+            sa.delete(LoginAttempt).where(LoginAttempt.at < now() - timedelta(minutes=WINDOW_MINUTES))
+        )
+        if any(
+            session.scalars(sa.select(sa.func.count()).where(which)).one() >= most for which, most in limits
+        ):
+            raise Throttled(f"Too many failed logins. Try again in {WINDOW_MINUTES} minutes.")
+        # Counted before it is checked, so that guesses sent at once all count.
+        session.add(LoginAttempt(name=key, address=address))
+        user = find_user(session, name)
+    # An unknown name costs the same time as a wrong password, so timing does not reveal who has an account.
+    matches = check_password_hash((user and user.password_hash) or _decoy_hash(), password)
+    if not (user and user.active and matches):
+        raise Unauthorized("Wrong username or password.")
+    with home.db.write() as session:
+        session.execute(sa.delete(LoginAttempt).where(same_name, same_address))
+    return user
+
+
+@cache
+def _decoy_hash() -> str:
+    return generate_password_hash("")

@@ -1,0 +1,1 @@
+"""Who promoted, deleted, or changed a role, and when."""

@@ -1,0 +1,1 @@
+"""Plausible candidates in the order they were found, for a downstream marshal."""

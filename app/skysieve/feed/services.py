@@ -1,0 +1,38 @@
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.database import insert_rows
+from skysieve.ensembles.models import Ensemble
+from skysieve.feed.models import Find
+from skysieve.items.models import Entry, Item
+from skysieve.projects.models import Project
+
+
+def announce(session: Session, ensemble: Ensemble, plausible: Mapping[int, float]) -> None:
+    """Add the items that have not been plausible before, given with their verdicts."""
+    earlier = set(session.scalars(sa.select(Find.item_id).where(Find.item_id.in_(plausible))))
+    source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
+    insert_rows(
+        session,
+        Find,
+        [
+            {"item_id": id_, "verdict": verdict, **source}
+            for id_, verdict in plausible.items()
+            if id_ not in earlier
+        ],
+    )
+
+
+def finds_after(session: Session, project: Project, cursor: int, count: int) -> Sequence[Mapping[Any, Any]]:
+    name = sa.select(Entry.name).where(Entry.item_id == Find.item_id).order_by(Entry.id).limit(1)
+    columns = Find.id, Find.item_id, Find.verdict, Find.found_at, Ensemble.version, Item.meta
+    query = (
+        sa.select(*columns, name.scalar_subquery().label("name"))
+        .join_from(Find, Item)
+        .join(Ensemble, Ensemble.id == Find.ensemble_id)
+    )
+    query = query.where(Find.project_id == project.id, Find.id > cursor).order_by(Find.id).limit(count)
+    return session.execute(query).mappings().all()

@@ -1,0 +1,109 @@
+"""A backup is a plain tar file: the database as SQLite, then the packs and ensembles that it points at."""
+
+import os
+import re
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from skysieve.database import Database
+from skysieve.ensembles.models import Ensemble
+from skysieve.errors import Refused
+from skysieve.home import Home
+from skysieve.items.models import Item, Revision
+from skysieve.jobs.models import ACTIVE, Job, Worker
+from skysieve.storage import pack_path
+from skysieve.upkeep.copying import check_unused, copy_database
+from skysieve_ml.contract import Progress
+
+_DATABASE = "skysieve.db"
+_STORED_FILE = re.compile(r"packs/[0-9a-f]{2}/[0-9a-f]{32}\.tar|ensembles/[0-9a-f]{32}/\w[\w.-]*")
+
+
+def back_up(home: Home, target: Path, progress: Progress) -> None:
+    """Safe while SkySieve runs: stored files never change, and come before the rows that need them."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".skysieve-") as scratch:
+        copy = _sqlite(Path(scratch, _DATABASE))
+        if home.db.is_sqlite:
+            with home.db.engine.connect() as connection:
+                connection.execute(sa.text("VACUUM INTO :path"), {"path": copy.url.database})
+        else:
+            copy_database(home.db, copy, lambda _, message: progress(0, message))
+        packs, ensembles = _needed(copy)
+        copy.engine.dispose()
+        sizes = home.storage.sizes("packs")
+        if missing := packs - sizes.keys():
+            raise Refused(
+                f"{min(missing)} is missing, so the backup would not be whole. Run skysieve verify."
+            )
+        wanted = {path: sizes[path] for path in sorted(packs)}
+        for folder in ensembles:
+            wanted |= home.storage.sizes(folder)
+
+        partial = Path(scratch, "backup.tar")
+        partial.touch(0o600)  # it holds password hashes and the cookie secret
+        with partial.open("wb") as file:
+            with tarfile.open(fileobj=file, mode="w") as archive:
+                archive.add(Path(scratch, _DATABASE), _DATABASE)
+                for number, (path, size) in enumerate(wanted.items()):
+                    progress(number / len(wanted), "Copying files")
+                    member = tarfile.TarInfo(path)
+                    member.size = size
+                    with home.storage.open(path) as content:
+                        archive.addfile(member, content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+
+
+def restore(home: Home, source: Path, progress: Progress) -> None:
+    """Fill an unused installation from a backup of this or any earlier version."""
+    check_unused(home.db)
+    with tempfile.TemporaryDirectory(dir=home.path) as scratch:
+        copy = _sqlite(Path(scratch, _DATABASE))
+        unpacked = _unpack(home, source, Path(scratch, _DATABASE), progress)
+        copy.migrate()
+        packs, ensembles = _needed(copy)
+        if missing := (packs - unpacked) | (ensembles - {path.rpartition("/")[0] for path in unpacked}):
+            raise Refused(f"{source} is cut short: it lacks {min(missing)}.")
+        with copy.write() as session:  # the processes that were running are not running here
+            session.execute(sa.delete(Worker))
+            session.execute(
+                sa.update(Job).where(Job.state.in_(ACTIVE)).values(state="queued", in_command=False)
+            )
+        copy_database(copy, home.db, progress)
+        copy.engine.dispose()
+
+
+def _unpack(home: Home, source: Path, database: Path, progress: Progress) -> set[str]:
+    unpacked, total = set(), source.stat().st_size
+    try:
+        with tarfile.open(source, "r:") as archive:
+            for number, member in enumerate(archive):
+                progress(member.offset / total, "Unpacking")
+                expected = _STORED_FILE.fullmatch(member.name) if number else member.name == _DATABASE
+                if not (expected and member.isfile() and (content := archive.extractfile(member))):
+                    raise tarfile.ReadError(f"it holds {member.name!r}")
+                with home.storage.create(member.name) if number else database.open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                unpacked.add(member.name)
+            if not unpacked or archive.offset >= total:
+                raise tarfile.ReadError("it ends too early")
+    except tarfile.TarError as error:
+        raise Refused(f"{source} is not a whole SkySieve backup: {error}.") from None
+    return unpacked
+
+
+def _needed(database: Database) -> tuple[set[str], set[str]]:
+    """The paths of the packs and of the ensemble folders that a database points at."""
+    with database.read() as session:
+        packs = session.scalars(sa.union(sa.select(Item.pack), sa.select(Revision.pack)))
+        ensembles = session.scalars(sa.select(Ensemble.folder))
+        return {pack_path(pack) for pack in packs if pack}, {f"ensembles/{folder}" for folder in ensembles}
+
+
+def _sqlite(path: Path) -> Database:
+    return Database(sa.URL.create("sqlite", database=str(path)))

@@ -1,0 +1,92 @@
+"""Letting go of pixels. An item's row, scores and metadata stay, and sending it again brings it back."""
+
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from skysieve.campaigns.models import Draw
+from skysieve.database import now, update_rows
+from skysieve.ensembles.models import SnapshotItem
+from skysieve.feed.models import Find
+from skysieve.home import Home
+from skysieve.items.models import Dataset, Entry, Item, Revision
+from skysieve.jobs.models import Job
+from skysieve.labels.models import Label
+from skysieve.projects.models import Project
+from skysieve.storage import SMALL_BYTES, pack_path
+from skysieve.upkeep.models import RetiredPack
+from skysieve_ml.contract import Progress
+
+# A backup or a job that began before a pack was retired may still be reading it.
+RETIRED_FOR = timedelta(days=2)
+
+
+def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
+    """Rewrite each pack without its expendable items, and return how many went."""
+    expendable = sa.and_(Item.project_id == project.id, _expendable(home.settings.keep_days))
+    with home.db.read() as session:
+        packs = list(filter(None, session.scalars(sa.select(Item.pack).distinct().where(expendable))))
+    dropped = 0
+    for number, pack in enumerate(packs):
+        progress(number / len(packs), "Dropping pixels")
+        going = sa.select(Item.id).where(Item.pack == pack, expendable)
+        with home.db.read() as session:
+            gone = set(session.scalars(going))
+            kept = [
+                item
+                for item in session.scalars(sa.select(Item).where(Item.pack == pack))
+                if item.id not in gone
+            ]
+        contents = home.storage.read_many([item.location for item in kept])
+        moved = home.storage.write_pack(contents) if kept else []
+        with home.db.write() as session:
+            # If someone has labelled one meanwhile, the pack waits for the next tidy-up.
+            if unchanged := set(session.scalars(going)) == gone:
+                rows = {
+                    item.id: {"pack": to.pack, "pack_offset": to.offset}
+                    for item, to in zip(kept, moved, strict=True)
+                }
+                update_rows(session, Item, rows | {id_: {"pack": None, "pack_offset": 0} for id_ in gone})
+                session.connection().execute(
+                    sa.update(Entry).where(Entry.item_id.in_(gone)).values(verdict=None)
+                )
+                dropped += len(gone)
+            for name in [pack] if unchanged else {to.pack for to in moved}:
+                session.merge(RetiredPack(name=name, project_id=project.id))
+    return dropped
+
+
+def delete_retired_packs(home: Home, project: Project) -> None:
+    with home.db.read() as session:
+        running = sa.select(sa.func.min(Job.created_at)).where(Job.state == "running", Job.task != "tidy")
+        before = min(now() - RETIRED_FOR, session.scalar(running) or now())
+        due = sa.select(RetiredPack.name).where(
+            RetiredPack.project_id == project.id, RetiredPack.retired_at < before
+        )
+        unused = (
+            ~sa.exists().where(Item.pack == RetiredPack.name),
+            ~sa.exists().where(Revision.pack == RetiredPack.name),
+        )
+        names = session.scalars(due.where(*unused)).all()
+    for name in names:
+        home.storage.delete(pack_path(name))
+        with home.db.write() as session:
+            session.execute(sa.delete(RetiredPack).where(RetiredPack.name == name))
+
+
+def _expendable(keep_days: int | None) -> sa.ColumnElement[bool]:
+    """Never what is labelled or in a snapshot; otherwise what no dataset lists, and old rejects if so set."""
+    listed = sa.select(Entry.id).join(Dataset).where(Entry.item_id == Item.id)
+    unwanted = ~listed.exists()
+    if keep_days:
+        wanted = sa.or_(Dataset.grown_at > now() - timedelta(days=keep_days), Entry.ensemble_id.is_(None))
+        unwanted |= sa.and_(
+            ~listed.where(wanted).exists(),
+            *(~sa.exists().where(table.item_id == Item.id) for table in (Find, Draw)),
+        )
+    return sa.and_(
+        Item.size >= SMALL_BYTES,  # an orbit's elements are not worth the loss
+        Item.pack.is_not(None),
+        unwanted,
+        *(~sa.exists().where(table.item_id == Item.id) for table in (Label, SnapshotItem)),
+    )

@@ -1,0 +1,26 @@
+from datetime import timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.database import now
+from skysieve.home import Home
+from skysieve.items.models import Dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
+from skysieve.projects.models import Project
+from skysieve.upkeep.models import RetiredPack
+
+
+def queue_daily_upkeep(home: Home, session: Session) -> None:
+    """Queue a tidy-up for each project that may have something to let go of, and has had none for a day."""
+    wanted = sa.or_(
+        sa.literal(bool(home.settings.keep_days)),
+        Project.id.in_(sa.select(Dataset.project_id).where(Dataset.deleted_at.is_not(None))),
+        Project.id.in_(sa.select(RetiredPack.project_id)),
+    )
+    for project in session.scalars(sa.select(Project).where(wanted)).all():
+        latest = sa.select(Job.created_at).where(Job.project_id == project.id, Job.task == "tidy")
+        last = session.scalar(latest.order_by(Job.id.desc()).limit(1))
+        if not last or last < now() - timedelta(days=1):
+            queue(session, project, "tidy", "Tidy up")

@@ -1,0 +1,1 @@
+"""Taking in a night's folder as it fills."""

@@ -1,0 +1,21 @@
+"""A full disk or a database that is away is answered with 503, which tells clients to try again."""
+
+import logging
+from typing import Any
+
+from flask import Flask, request
+from werkzeug.exceptions import ServiceUnavailable
+
+from skysieve.database import OUTAGES
+
+log = logging.getLogger(__name__)
+
+
+def explain_outages(app: Flask) -> None:
+    def unavailable(error: Exception) -> Any:
+        log.error("%s %r failed: %s", request.method, request.path, error)
+        message = "The database or the storage is unavailable or full. Nothing that was confirmed is lost."
+        return app.handle_http_exception(ServiceUnavailable(message, retry_after=5))
+
+    for outage in OUTAGES:
+        app.register_error_handler(outage, unavailable)
