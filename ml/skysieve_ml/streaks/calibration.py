@@ -18,10 +18,10 @@ FAST_STAGES = (
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
 _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
-# Beyond these a threshold passes too much to be of use, or sits where the scores saturate.
-_THRESHOLD_RANGE = (0.02, 0.99)
+# Lower, a threshold passes too much to be of use. Higher, it cuts into faint real streaks.
+_THRESHOLD_RANGE = (0.02, 0.9)
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
-_GATE_CEILING = 0.3
+_GATE_CEILING = 0.1
 
 
 def uncalibrated(folder: Path) -> Cascade:

@@ -14,7 +14,6 @@ from skysieve_ml.streaks.rows import Row
 from skysieve_ml.streaks.simulate.copies import handle
 from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant
 from skysieve_ml.streaks.simulate.pictures import picture
-from skysieve_ml.streaks.simulate.scene import draw_seeing
 from skysieve_ml.streaks.simulate.streaks import add_asteroid
 
 # Weighted by how easily a kind is confused with an asteroid, not by how common it is.
@@ -93,18 +92,21 @@ def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator) -> Lesson
 
 
 def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[Grey]:
-    """Typical streaks, in those backgrounds that have clear sky for one, or else in simulated ones.
+    """Streaks like those that ZTF finds, in backgrounds that have clear sky for one, or else simulated ones.
 
     A bogus cutout has its artefact in the middle, where real streaks seldom find one. Thresholds set to
     keep streaks that lie on top of artefacts would pass the artefacts too.
     """
     streaks = []
     for _ in range(count):
-        image = None
-        if backgrounds:
-            background, seeing_px = _pick(backgrounds, rng), draw_seeing(rng)
-            image = add_asteroid(background, rng, seeing_px, typical=True, max_clutter=_CLEAR_SKY)
-        streaks.append(cutout("asteroid", rng) if image is None else image)
+        # Real widths: 0.81, 1.06 and 1.46 px at the 5th, 50th and 95th percentiles, and none under 0.69.
+        seeing_px = max(rng.lognormal(0.07, 0.18), 0.69)
+        background = _pick(backgrounds, rng) if backgrounds else cutout("blank", rng)
+        while (
+            image := add_asteroid(background, rng, seeing_px, typical=True, max_clutter=_CLEAR_SKY)
+        ) is None:
+            background = cutout("blank", rng)
+        streaks.append(image)
     return streaks
 
 

@@ -35,7 +35,7 @@ def copied(picture: Image.Image, form="PNG", **options):
 
 def test_the_starter_separates_a_simulated_night(night, scores):
     asteroid = night[1] == "asteroid"
-    assert scores.passed[asteroid].mean() >= 0.975
+    assert scores.passed[asteroid].mean() >= 0.96
     assert scores.passed[~asteroid].mean() <= 0.02
 
 

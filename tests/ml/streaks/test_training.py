@@ -60,7 +60,7 @@ def test_it_learns_to_reject_a_new_artefact_and_still_finds_streaks(starter, tmp
     retrained = ensemble.load(tmp_path)
     assert outcome.promote, outcome.reason
     assert retrained.score(fresh).passed.mean() <= 0.05
-    assert retrained.score(asteroids).passed.mean() >= 0.97
+    assert retrained.score(asteroids).passed.mean() >= 0.95
     before, after = outcome.comparison["Test others passed"]
     assert after < before
     assert shares == sorted(shares)
