@@ -24,10 +24,21 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+def pytest_generate_tests(metafunc):
+    """A test in tests/app runs on both databases, unless it names its own."""
+    named = any("database_url" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
+    if (
+        "database_url" in metafunc.fixturenames
+        and metafunc.definition.path.parent.name == "app"
+        and not named
+    ):
+        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture
 def database_url(request):
-    """Every test with a home runs on both databases. Override this with `None` for SQLite alone."""
-    if request.param == "sqlite":
+    """The slow tests, in the other folders, run on one: SQLite, or what SKYSIEVE_TEST_DATABASE says."""
+    if getattr(request, "param", os.environ.get("SKYSIEVE_TEST_DATABASE", "sqlite")) == "sqlite":
         yield None
         return
     server = Database(needed(os.environ.get("SKYSIEVE_TEST_POSTGRES"), "SKYSIEVE_TEST_POSTGRES is not set"))

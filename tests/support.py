@@ -91,8 +91,8 @@ def wait_for(condition, seconds=180):
 class Server:
     """`skysieve serve` or `skysieve demo` on a free loopback port."""
 
-    def __init__(self, arguments, environment, log, python=sys.executable):
-        self._command = [python, "-m", "skysieve", *arguments]
+    def __init__(self, arguments, environment, log, python=sys.executable, under=()):
+        self._command = [*under, python, "-m", "skysieve", *arguments]
         self._environment, self.log, self.port = os.environ | environment, log, 0
 
     def start(self):

@@ -9,8 +9,8 @@ from skysieve.settings import Settings
 
 
 @pytest.fixture
-def settings(tmp_path):
-    return Settings(home=tmp_path / "home", database_url=None, training_effort=1)
+def settings(tmp_path, database_url):
+    return Settings(home=tmp_path / "home", database_url=database_url, training_effort=1)
 
 
 def test_one_campaign_gives_a_promoted_ensemble_that_finds_the_asteroids(cli, home, shared_data, tmp_path):

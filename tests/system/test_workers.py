@@ -1,0 +1,102 @@
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+import requests
+import sqlalchemy as sa
+from tests.support import STREAKS_API, Server, needed, truth_table, wait_for
+
+from skysieve.ensembles.models import Score
+from skysieve.ensembles.scoring import score_files
+from skysieve.ensembles.services import queue_scoring
+from skysieve.ensembles.training import TrainingRequest, queue_training
+from skysieve.items.ingest import ingest
+from skysieve.items.models import Entry
+from skysieve.jobs.models import Job, Worker
+from skysieve.jobs.services import count_workers
+from skysieve.kinds.contract import File
+
+
+def ask(home, query):
+    with home.db.read() as session:
+        return query(session) if callable(query) else session.execute(query).all()
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
+    home, project, cutouts, tmp_path
+):
+    files = [File(f"{n}.jpg", cutouts[n % len(cutouts)].jpeg + b"%d" % n) for n in range(6000)]
+    dataset = ingest(home, project, "night", files, lambda *_: None).dataset
+    environment = os.environ | home.settings.as_environment()
+    workers = {}
+    try:
+        for number in range(1, 4):
+            workers[number] = subprocess.Popen([sys.executable, "-m", "skysieve", "worker"], env=environment)
+            wait_for(lambda: ask(home, count_workers) == len(workers))
+        with home.db.write() as session:
+            job = queue_scoring(session, project, dataset)
+        busy = sa.text("SELECT DISTINCT executor_id FROM dbos.workflow_status WHERE status = 'PENDING'")
+        (victim,) = wait_for(lambda: len(found := ask(home, busy)) > 1 and found)[0]
+        workers[int(victim.rpartition("-")[2])].send_signal(signal.SIGKILL)
+        with home.db.write() as session:  # spare the test the half minute of silence
+            session.get(Worker, victim).seen_at -= timedelta(minutes=1)
+        assert wait_for(
+            lambda: ask(home, sa.select(Job.state).where(Job.id == job.id, Job.state != "running"))
+        ) == [("done",)]
+    finally:
+        for worker in workers.values():
+            worker.kill()
+            worker.wait()
+
+    alone = [
+        v for _, scores in score_files(home, project, files[: len(cutouts)]) for v in scores.verdict.tolist()
+    ]
+    stored = ask(
+        home,
+        sa.select(Entry.verdict, Score.verdict)
+        .join(Score, Score.item_id == Entry.item_id)
+        .order_by(Entry.id),
+    )
+    assert (
+        [entry for entry, _ in stored]
+        == [score for _, score in stored]
+        == pytest.approx(alone * 20, abs=1e-5)
+    )
+    assert len(ask(home, sa.select(Job.id).where(Job.parent_id == job.id))) > 3
+
+
+def test_serve_restarts_a_killed_worker_and_stops_it_when_it_ends(server, home):
+    def worker_ids():
+        return re.findall(r"\[(\d+)\] Worker \S+ is ready", server.log.read_text())
+
+    (first,) = wait_for(worker_ids)
+    os.kill(int(first), signal.SIGKILL)
+    wait_for(lambda: len(worker_ids()) == 2)
+    wait_for(lambda: requests.get(f"{server.url}/readyz").ok, 20)
+    server.stop()
+    assert (server.process.returncode, ask(home, count_workers)) == (0, 0)
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_serving_scoring_and_training_connect_to_nothing(home, project, add_user, cutouts, tmp_path):
+    trace = [needed(shutil.which("strace"), "strace is not on PATH"), "-f", "--seccomp-bpf", "-DD"]
+    trace += ["-e", "trace=connect,sendto,bind", "-e", "signal=none", "-s", "0", "-o", tmp_path / "trace"]
+    environment = home.settings.as_environment() | {"SKYSIEVE_TRAINING_EFFORT": "0.01"}
+    with Server(["serve"], environment, tmp_path / "log", under=trace) as server:
+        files = [("files", (c.name, c.jpeg)) for c in cutouts[:30]] + [("labels", truth_table(cutouts[:30]))]
+        headers = {"Authorization": f"Bearer {add_user('lead', 'lead')}"}
+        requests.post(
+            f"{server.url}{STREAKS_API}/datasets/d/items", files=files, headers=headers
+        ).raise_for_status()
+        with home.db.write() as session:
+            queue_training(session, project, TrainingRequest())
+        wait_for(lambda: not any(job.active for (job,) in ask(home, sa.select(Job))))
+    assert set(ask(home, sa.select(Job.task, Job.state))) == {("score", "done"), ("train", "done")}
+    calls = re.findall(r"(\w+)\(.*AF_INET", (tmp_path / "trace").read_text())
+    assert set(calls) == {"bind"}
