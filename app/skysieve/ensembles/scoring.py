@@ -1,7 +1,9 @@
 """Scoring with a project's current ensemble, and storing the scores."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,8 +47,8 @@ def score_files(
 ) -> Iterator[tuple[Chunk, Scores]]:
     """Score files as they are read, storing nothing."""
     _, scorer = current_scorer(home, project)
-    for chunk in one_ahead(read_chunks(kind_of(project), files)):
-        yield chunk, scorer.score([record.decoded for record in chunk.records])
+    chunks = one_ahead(read_chunks(kind_of(project), files))
+    return one_ahead((chunk, scorer.score([record.decoded for record in chunk.records])) for chunk in chunks)
 
 
 def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequence[Record]) -> None:
@@ -60,6 +62,21 @@ def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequ
         entries = session.execute(query.where(Entry.path.in_(decoded))).all()
     items = {item_id: decoded[path] for _, item_id, path in entries}
     _score(home, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
+
+
+@contextmanager
+def scoring_arrivals(home: Home, project: Project) -> Iterator[Callable[[Dataset, Sequence[Record]], None]]:
+    """`score_arrivals` on another thread, so that one chunk is scored while the next is stored."""
+    with ThreadPoolExecutor(1) as thread:
+        last: Future[None] = thread.submit(lambda: None)
+
+        def score(dataset: Dataset, records: Sequence[Record]) -> None:
+            nonlocal last
+            last.result()
+            last = thread.submit(score_arrivals, home, project, dataset, records)
+
+        yield score
+        last.result()
 
 
 def score_dataset(

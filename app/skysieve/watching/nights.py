@@ -7,12 +7,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from functools import partial
 from pathlib import Path
 
 from skysieve.batching import chunked
 from skysieve.database import OUTAGES
-from skysieve.ensembles.scoring import score_arrivals, score_dataset, standing_of
+from skysieve.ensembles.scoring import score_dataset, scoring_arrivals, standing_of
 from skysieve.ensembles.services import queue_scoring
 from skysieve.errors import Refused, Rejection
 from skysieve.home import Home
@@ -101,9 +100,9 @@ class Intake:
         troubled = set()
         for dataset, members in by_dataset.items():
             source_of: dict[str, str] = {}
-            score = partial(score_arrivals, self._home, self._project)
             try:
-                report = ingest(self._home, self._project, dataset, self._read(members, source_of), score)
+                with scoring_arrivals(self._home, self._project) as score:
+                    report = ingest(self._home, self._project, dataset, self._read(members, source_of), score)
             except Refused as error:  # such as a night whose dataset has been deleted
                 report = IngestReport(rejections=[Rejection(dataset, str(error))])
                 troubled.update(members)
