@@ -1,111 +1,195 @@
 // The single view: one key per item, with the next pictures already decoded and saving in the background.
 
-import { call, pause } from "./api.js";
-import { Outbox } from "./outbox.js";
+import * as outbox from "./outbox.js";
+import { describe } from "./workbench/details.js";
+import { isForPage } from "./workbench/keys.js";
+import { advance, campaign, itemsOf, keepLeases, lease, showFinished } from "./workbench/leases.js";
+import { chipOf, onAnswer, reasonsFor, showTicks, titleOf } from "./workbench/pad.js";
+import { byId, control, element, on, recall, remember } from "./workbench/page.js";
+import { pictureOf } from "./workbench/pictures.js";
+import { showPicture, showText } from "./workbench/viewer.js";
 
-const REFILL_BELOW = 30;
-const byId = (id) => document.getElementById(id);
-const { api, campaign, user } = byId("workbench").dataset;
-const campaignUrl = `${api}/campaigns/${campaign}`;
+const STRIP = 10;
+const UNDOABLE = 100;
+// Hold this many items, or more for a scanner who would get through them in `AHEAD_MS`.
+const [FEWEST, MOST, AHEAD_MS] = [40, 150, 5000];
 
-const queue = []; // the item on show comes first
-const history = []; // { item, key }, with no key for a skip
-const known = new Set();
-let status = { size: 0, labelled: 0 };
-let labelled = 0;
-let refilling = false;
+let queue = []; // { id, name, picture, returned }; the first is on show
+// { id, name, words, reason, key }, with no words for a skip. An item's last is its answer.
+const acts = recall(`acts-${campaign}`, sessionStorage) ?? [];
+let reviewed = null; // an item from the strip that is on show instead
+let exhausted = false;
+let refilling = null;
+let refillAt = 0;
+let left = Number(byId("workbench").dataset.size);
+const answeredAt = [];
 
-const outbox = new Outbox(user, (problem) => {
-  byId("saving").textContent = outbox.size ? `${outbox.size} unsaved` : "All saved";
-  if (problem === undefined) return;
-  byId("trouble").textContent = problem;
-  byId("trouble").hidden = !problem;
-});
+const current = () => reviewed ?? queue[0];
+const answerTo = (id) => acts.findLast((act) => act.id === id);
+const recent = () => [...new Set(acts.map((act) => act.id))].slice(-STRIP).map(answerTo);
 
-function enqueue({ item_id: id, name }) {
-  const image = Object.assign(new Image(), { id: "cutout", className: "pixels", alt: name });
-  const item = { id, name, image, ready: false };
-  image.dataset.name = name;
-  known.add(id);
-  queue.push(item);
-  (async () => {
-    while (!item.ready) {
-      image.src = `${api}/items/${id}/picture`;
-      item.ready = await image.decode().then(() => true, () => pause(1000));
-    }
-    if (item === queue[0]) show();
-  })();
+function load(id, name) {
+  const item = { id, name };
+  pictureOf(id).then((picture) => {
+    item.picture = picture;
+    if (item === current()) show();
+  });
+  return item;
 }
 
 async function refill() {
-  if (refilling) return;
-  refilling = true;
-  await outbox.flush();
-  const decided = history.length;
-  const answer = await call("GET", `${campaignUrl}/queue`).catch(() => pause(1000));
-  refilling = false;
-  if (!answer || (!queue.length && decided !== history.length)) return refill();
-  status = answer;
-  if (decided === history.length) labelled = answer.labelled;
-  answer.items.filter((item) => !known.has(item.item_id)).forEach(enqueue);
-  show();
+  if (refilling) return void (refilling.again = true);
+  refilling = { again: false };
+  const pace = answeredAt.filter((time) => time > performance.now() - 1000).length;
+  const wish = Math.min(Math.max(FEWEST, Math.ceil((pace * AHEAD_MS) / 1000)), MOST);
+  // Never more than half of what is left, so that a second scanner finds work too.
+  const answer = await lease(Math.min(wish, Math.max(10, Math.ceil(left / 2)))).catch(() => null);
+  if (answer) {
+    const held = new Map(answer.items.map((item) => [item.item_id, item.name]));
+    queue = queue.filter((item, place) => held.delete(item.id) || item.returned || place === 0);
+    for (const [id, name] of held) queue.push(load(id, name));
+    [exhausted, left, refillAt] = [answer.exhausted, answer.wanted, 0.75 * queue.length];
+    show();
+  }
+  const { again } = refilling;
+  refilling = null;
+  if (again && answer && queue.length <= refillAt) refill();
 }
 
 function show() {
-  const item = queue[0];
-  const finished = !item && !refilling;
-  byId("stage").replaceChildren(item?.ready ? item.image : "Loading…");
-  byId("stage").hidden = finished;
-  byId("finished").hidden = !finished;
+  const item = current();
+  showFinished(!item && exhausted);
+  if (item?.picture) showPicture(item.id, item.name, item.picture);
+  else showText(item || !exhausted ? "Loading…" : "");
   byId("name").textContent = item?.name ?? "";
-  byId("count").textContent = `${labelled} of ${status.size} labelled`;
-  document.querySelector("#workbench progress").value = labelled;
-  const skipped = status.size - labelled;
-  byId("revisit").hidden = status.closed || !skipped;
-  byId("why").textContent = status.closed
-    ? "This campaign is closed."
-    : skipped ? `Only the ${skipped} that you skipped are left.` : "This campaign is complete.";
+  byId("reviewing").hidden = !reviewed;
+  describe(item?.id, !reviewed || !answerTo(reviewed.id).words);
+
+  const last = reviewed ? answerTo(reviewed.id) : acts.at(-1);
+  const reasons = reasonsFor(last?.words ?? []);
+  for (const button of document.querySelectorAll("[data-reason]")) {
+    button.disabled = !reasons.includes(button);
+    button.ariaPressed = !button.disabled && button.dataset.reason === last.reason;
+  }
+  byId("last").textContent = last ? `${reviewed ? "This one" : "Last"}: ${last.words ? titleOf(last.words) : "skipped"}` : "";
+  control("undo").disabled = !acts.length;
+  showStrip();
 }
 
-// With no words, the item is skipped. Nothing happens until its picture is on show.
+const thumbnails = new Map();
+
+function showStrip() {
+  const shown = recent();
+  for (const [id, thumbnail] of thumbnails) {
+    if (!shown.some((act) => act.id === id)) thumbnails.delete(id) && thumbnail.remove();
+  }
+  for (const act of shown) {
+    const thumbnail = thumbnails.get(act.id) ?? addThumbnail(act);
+    thumbnail.lastChild.replaceWith(act.words ? chipOf(act.words) : element("span", { className: "chip" }, "skip"));
+    thumbnail.ariaLabel = `Change: ${act.words ? titleOf(act.words) : "skipped"}`;
+    thumbnail.ariaCurrent = act.id === reviewed?.id;
+    thumbnail.style.order = -shown.indexOf(act);
+  }
+}
+
+function addThumbnail({ id, name }) {
+  const image = element("img", { alt: "" });
+  const thumbnail = element("button", { type: "button", className: "tile", title: name }, image, element("span"));
+  pictureOf(id).then((picture) => {
+    if (picture.image) Object.assign(image, { src: picture.image.src, className: picture.image.className });
+  });
+  thumbnail.addEventListener("click", () => review(reviewed?.id === id ? null : answerTo(id)));
+  byId("strip").prepend(thumbnail);
+  thumbnails.set(id, thumbnail);
+  return thumbnail;
+}
+
+function review(act) {
+  reviewed = act ? load(act.id, act.name) : null;
+  showTicks(act?.words ?? []);
+  show();
+}
+
+function act({ id, name }, words, reason) {
+  const key = outbox.newKey();
+  if (words && !answerTo(id)?.words) advance(1);
+  acts.push({ id, name, words, reason, key });
+  outbox.add(words ? { do: "label", key, answers: [{ item: id, words }], reason } : { do: "skip", campaign, item: id });
+  saveActs();
+}
+
+function saveActs() {
+  acts.splice(0, acts.length - UNDOABLE);
+  remember(`acts-${campaign}`, acts, sessionStorage);
+}
+
+// With no words, the item is skipped. An item can be labelled only while its picture is on show.
 function decide(words) {
-  if (!queue[0]?.ready) return;
-  const item = queue.shift();
-  const key = words && crypto.getRandomValues(new BigUint64Array(2)).join("-");
-  if (words) outbox.add("POST", `${api}/submissions`, { key, answers: [{ item: item.id, words }] });
-  else outbox.add("PUT", `${campaignUrl}/skips/${item.id}`);
-  history.push({ item, key });
-  labelled += words ? 1 : 0;
-  byId("last").textContent = `Last: ${words?.join(" · ") ?? "skipped"}`;
-  if (!queue.length || (queue.length < REFILL_BELOW && known.size < status.size)) refill();
+  const item = current();
+  if (!item?.picture || (words && !item.picture.image)) return false;
+  if (reviewed) {
+    if (words) act(item, words);
+    review(null);
+    return true;
+  }
+  queue.shift();
+  // If it has come round again, whatever was said of it before is no longer its answer.
+  acts.splice(0, acts.length, ...acts.filter((earlier) => earlier.id !== item.id));
+  act(item, words);
+  showTicks([]);
+  answeredAt.push(performance.now());
+  answeredAt.splice(0, answeredAt.length - MOST);
+  if (queue.length <= refillAt) refill();
   show();
+  return true;
 }
 
+// A reason is part of its answer, so one undo takes back both.
 function undo() {
-  if (!history.length) return;
-  const { item, key } = history.pop();
-  if (key) outbox.add("POST", `${api}/submissions/undo`, { key });
-  else outbox.add("DELETE", `${campaignUrl}/skips/${item.id}`);
-  queue.unshift(item);
-  labelled -= key ? 1 : 0;
-  byId("last").textContent = "Undone";
-  show();
+  let undone;
+  do {
+    undone = acts.pop();
+    outbox.add(undone.words ? { do: "undo", key: undone.key } : { do: "unskip", campaign, item: undone.id });
+  } while (undone.reason && acts.at(-1)?.id === undone.id);
+  saveActs();
+  const before = answerTo(undone.id);
+  if (undone.words && !before?.words) advance(-1);
+  if (!before) {
+    queue = [Object.assign(load(undone.id, undone.name), { returned: true }), ...queue.filter((item) => item.id !== undone.id)];
+  }
+  review(before);
 }
 
-for (const button of document.querySelectorAll("[data-words]")) {
-  button.addEventListener("click", () => decide(JSON.parse(button.dataset.words)));
+onAnswer(decide);
+on("skip", () => decide());
+on("undo", undo);
+byId("resume").addEventListener("click", () => review(null));
+for (const button of document.querySelectorAll("[data-reason]")) {
+  button.addEventListener("click", () => {
+    const last = reviewed ? answerTo(reviewed.id) : acts.at(-1);
+    act(last, last.words, button.dataset.reason);
+    show();
+  });
 }
-byId("skip").addEventListener("click", () => decide());
-byId("undo").addEventListener("click", undo);
-byId("revisit").addEventListener("click", () => {
-  outbox.add("DELETE", `${campaignUrl}/skips`);
-  known.clear();
-  history.length = 0;
-  refill();
-});
+document.addEventListener("keys", showStrip);
 document.addEventListener("keydown", (event) => {
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  document.querySelector(`[data-key="${CSS.escape(event.key.toLowerCase())}"]`)?.click();
+  if (!isForPage(event) || event.target.matches("input")) return;
+  const shown = recent();
+  const place = reviewed ? shown.findIndex((each) => each.id === reviewed.id) : shown.length;
+  if (event.key === "ArrowLeft") review(shown[Math.max(place - 1, 0)]);
+  else if (event.key === "ArrowRight") review(shown[place + 1]);
+  else if (event.key === "Escape") review(null);
 });
 
+// What another tab has answered is not asked again here.
+outbox.events.addEventListener("action", ({ detail }) => {
+  if (!detail.elsewhere) return;
+  const answered = new Set(itemsOf(detail.action));
+  queue = queue.filter((item) => !answered.has(item.id));
+  if (queue.length <= refillAt) refill();
+  show();
+});
+
+keepLeases(refill, () => !queue.length);
+show();
 refill();

@@ -1,6 +1,6 @@
 import pytest
 import sqlalchemy as sa
-from tests.support import STREAKS_API, logged_in, read_rows, truth_table, write_cutouts, write_files
+from tests.support import logged_in, read_rows, truth_table, write_cutouts, write_files
 
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.items.models import Entry
@@ -60,17 +60,6 @@ def test_a_later_question_is_drawn_among_what_passes_the_earlier(draw, home):
 def test_a_bad_request_gets_one_line(cli, options, cause):
     (line,) = cli("campaign", "create", *options, status=1).stderr.splitlines()
     assert cause in line
-
-
-def test_a_skip_is_no_label_and_hides_the_item_from_one_scanner_only(draw, api):
-    draw(3)
-    first, second = api("first", "scanner"), api("second", "scanner")
-    campaign = f"{STREAKS_API}/campaigns/1"
-    items = first.get(f"{campaign}/queue").json["items"]
-    assert first.put(f"{campaign}/skips/{items[0]['item_id']}").status_code == 204
-    assert first.get(f"{campaign}/queue").json["items"] == items[1:]
-    assert second.get(f"{campaign}/queue").json["items"] == items
-    assert first.get(f"{campaign}/queue").json["labelled"] == 0
 
 
 def test_label_opens_the_newest_open_campaign(draw, app, add_user):

@@ -7,11 +7,6 @@ from tests.support import PASSWORD, needed
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture
-def database_url():
-    return None
-
-
 @pytest.fixture(scope="package")
 def browser():
     chromium = needed(shutil.which("chromium"), "chromium is not on PATH")

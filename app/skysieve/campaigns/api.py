@@ -1,67 +1,171 @@
-from apiflask import APIBlueprint
+from datetime import UTC, datetime
+from typing import Any, Literal
 
-from skysieve.campaigns.services import forget_skips, get_campaign, next_draws, set_skipped, tally_by_band
+import sqlalchemy as sa
+from apiflask import APIBlueprint
+from pydantic import AwareDatetime, Field
+from sqlalchemy.orm import Session
+
+from skysieve.campaigns.drawing import CampaignRequest, request_campaign
+from skysieve.campaigns.handout import hand_out, release
+from skysieve.campaigns.models import Campaign, Draw
+from skysieve.campaigns.services import get_campaign, set_closed, tally_by_band
+from skysieve.ensembles.lookalikes import in_order_of_likeness
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home, me
-from skysieve.web.schemas import Body, Id
+from skysieve.web.schemas import Body, Id, Page, Paging
 
 api = APIBlueprint("campaign_api", __name__, tag="Campaigns")
 
-_BATCH = 60
+
+class CampaignOut(Body):
+    id: Id
+    datasets: list[str]
+    size: int
+    done: int = Field(description="The items that need no more votes.")
+    votes: int = Field(description="How many people label each item.")
+    closed: bool
+    created_at: datetime
 
 
-class QueuedItem(Body):
+class CampaignPage(Page[CampaignOut]):
+    pass
+
+
+class DrawnOut(Body):
+    campaign: CampaignOut | None = Field(description="Null when the datasets must be scored first.")
+    job_id: Id | None = Field(description="The job that then scores them and draws the campaign.")
+
+
+class CampaignChange(Body):
+    closed: bool
+
+
+class DrawOut(Body):
+    item_id: Id
+    name: str
+    band: str
+    chance: float = Field(description="The item's chance of being drawn from its band.")
+
+
+class DrawPage(Page[DrawOut]):
+    pass
+
+
+class LeasesIn(Body):
+    count: int = Field(default=40, ge=1, le=300, description="How many to hold, with those already held.")
+    order: Literal["queue", "likeness"] = "queue"
+
+
+class ReleaseIn(Body):
+    until: AwareDatetime = Field(description="As the last call for leases gave it.")
+
+
+class LeasedItem(Body):
     item_id: Id
     name: str
 
 
-class QueueOut(Body):
-    items: list[QueuedItem]
-    size: int
-    labelled: int
+class LeasesOut(Body):
+    items: list[LeasedItem]
+    votes_asked: int
+    votes_wanted: int
     closed: bool
+    until: datetime | None = Field(description="When the leases end.")
+    skipped: int = Field(description="When there are no items: how many are left that you skipped.")
+    held_by_others: int = Field(description="When there are no items: how many others are holding.")
 
 
-@api.get("/projects/<project>/campaigns/<int:campaign_id>/queue")
-@api.output(QueueOut)
+@api.get("/projects/<project>/campaigns")
+@api.input(Paging, location="query")
+@api.output(CampaignPage)
 @allow("scanner")
-def queue(project: Project, campaign_id: int) -> dict[str, object]:
-    """Get the next items to label"""
+def campaigns(project: Project, query_data: Paging) -> dict[str, Any]:
+    """List campaigns"""
+    query = query_data.narrow(sa.select(Campaign).where(Campaign.project_id == project.id), Campaign.id)
     with home().db.read() as session:
-        campaign = get_campaign(session, project, campaign_id)
-        return {
-            "items": next_draws(session, campaign, me(), _BATCH),
-            "size": campaign.size,
-            "labelled": sum(band.labelled for band in tally_by_band(session, campaign).values()),
-            "closed": campaign.closed,
-        }
+        return query_data.page(session.scalars(query), lambda found: _shape(session, found))
 
 
-@api.put("/projects/<project>/campaigns/<int:campaign_id>/skips/<int:item_id>")
+@api.post("/projects/<project>/campaigns")
+@api.input(CampaignRequest)
+@api.output(DrawnOut, status_code=201)
+@allow("lead")
+def create(project: Project, json_data: CampaignRequest) -> dict[str, object]:
+    """Draw a campaign"""
+    made = request_campaign(home(), project, json_data)
+    if not isinstance(made, Campaign):
+        return {"campaign": None, "job_id": made.id}
+    with home().db.read() as session:
+        return {"campaign": _shape(session, made), "job_id": None}
+
+
+@api.get("/projects/<project>/campaigns/<int:campaign_id>")
+@api.output(CampaignOut)
+@allow("scanner")
+def campaign(project: Project, campaign_id: int) -> dict[str, object]:
+    """Get a campaign"""
+    with home().db.read() as session:
+        return _shape(session, get_campaign(session, project, campaign_id))
+
+
+@api.patch("/projects/<project>/campaigns/<int:campaign_id>")
+@api.input(CampaignChange)
+@api.output(CampaignOut)
+@allow("lead")
+def change(project: Project, campaign_id: int, json_data: CampaignChange) -> dict[str, object]:
+    """Close or reopen a campaign"""
+    with home().db.write() as session:
+        set_closed(session, project, campaign_id, json_data.closed)
+        return _shape(session, get_campaign(session, project, campaign_id))
+
+
+@api.get("/projects/<project>/campaigns/<int:campaign_id>/draws")
+@api.input(Paging, location="query")
+@api.output(DrawPage)
+@allow("lead")
+def draws(project: Project, campaign_id: int, query_data: Paging) -> dict[str, Any]:
+    """List a campaign's items, with their bands"""
+    with home().db.read() as session:
+        query = sa.select(Draw).where(Draw.campaign_id == get_campaign(session, project, campaign_id).id)
+        rows = session.scalars(query_data.narrow(query, Draw.position + 1))
+        return query_data.page(rows, id_of=lambda draw: draw.position + 1)
+
+
+@api.post("/projects/<project>/campaigns/<int:campaign_id>/leases")
+@api.input(LeasesIn)
+@api.output(LeasesOut)
+@allow("scanner")
+def lease(project: Project, campaign_id: int, json_data: LeasesIn) -> dict[str, object]:
+    """Take the next items to label
+
+    They are kept for you for three minutes, and each call renews them.
+    """
+    with home().db.write() as session:
+        handout = hand_out(session, get_campaign(session, project, campaign_id), me(), json_data.count)
+    items = {item.item_id: item for item in handout.items}
+    order = in_order_of_likeness(home(), project, list(items)) if json_data.order == "likeness" else items
+    until = handout.until and handout.until.replace(tzinfo=UTC)
+    return {**handout._asdict(), "until": until, "items": [items[item_id]._asdict() for item_id in order]}
+
+
+@api.post("/projects/<project>/campaigns/<int:campaign_id>/leases/release")
+@api.input(ReleaseIn)
 @api.output({}, status_code=204)
 @allow("scanner")
-def skip(project: Project, campaign_id: int, item_id: int) -> str:
-    """Skip an item"""
+def give_back(project: Project, campaign_id: int, json_data: ReleaseIn) -> str:
+    """Give back the items that you hold"""
     with home().db.write() as session:
-        set_skipped(session, get_campaign(session, project, campaign_id), me(), item_id, True)
+        release(
+            session, get_campaign(session, project, campaign_id), me(), json_data.until.replace(tzinfo=None)
+        )
     return ""
 
 
-@api.delete("/projects/<project>/campaigns/<int:campaign_id>/skips/<int:item_id>")
-@api.output({}, status_code=204)
-@allow("scanner")
-def unskip(project: Project, campaign_id: int, item_id: int) -> str:
-    """Take back a skip"""
-    with home().db.write() as session:
-        set_skipped(session, get_campaign(session, project, campaign_id), me(), item_id, False)
-    return ""
-
-
-@api.delete("/projects/<project>/campaigns/<int:campaign_id>/skips")
-@api.output({}, status_code=204)
-@allow("scanner")
-def unskip_all(project: Project, campaign_id: int) -> str:
-    """Take back all your skips"""
-    with home().db.write() as session:
-        forget_skips(session, get_campaign(session, project, campaign_id), me())
-    return ""
+def _shape(session: Session, found: Campaign) -> dict[str, object]:
+    return {
+        **{name: getattr(found, name) for name in ("id", "size", "votes", "closed")},
+        "datasets": [dataset.name for dataset in found.datasets],
+        "done": sum(band.done for band in tally_by_band(session, found).values()),
+        "created_at": found.created_at.replace(tzinfo=UTC),
+    }

@@ -18,6 +18,9 @@ def campaign() -> None:
 @click.option("--low", type=float, help="The low band's weight.  [default: 1]")
 @click.option("--mid", type=float, help="The mid band's weight.  [default: 1]")
 @click.option("--high", type=float, help="The high band's weight.  [default: 1]")
+@click.option("--random", type=float, help="The weight of a share drawn at any score.  [default: 0]")
+@click.option("--votes", type=int, help="How many people label each item.  [default: 1]")
+@click.option("--gold", type=float, help="Gold items slipped in, per item handed out.  [default: 0.05]")
 @click.option("--seed", type=int, help="The same seed draws the same sample.")
 @click.option("--out", type=OutputFile(), help="Write the sample here, as name,band.")
 @project_option

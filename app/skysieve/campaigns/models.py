@@ -7,6 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from skysieve.database import Base, now
 from skysieve.items.models import Dataset
 
+MAX_VOTES = 20
+
 campaign_datasets = sa.Table(
     "campaign_datasets",
     Base.metadata,
@@ -20,11 +22,13 @@ class Campaign(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
-    # Whose scores the bands were cut from.
-    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"))
+    # Whose scores the bands were cut from. A project with no ensemble draws at random.
+    ensemble_id: Mapped[int | None] = mapped_column(sa.ForeignKey("ensembles.id"))
     # The request, seed included: enough to draw the same sample again.
     settings: Mapped[dict[str, Any]]
     size: Mapped[int]
+    # How many people label each item.
+    votes: Mapped[int] = mapped_column(server_default="1")
     closed: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -37,7 +41,14 @@ class Draw(Base):
     __tablename__ = "draws"
     __table_args__ = (
         sa.UniqueConstraint("item_id", "campaign_id"),
-        sa.CheckConstraint("band IN ('low', 'mid', 'high')", name="band"),
+        sa.CheckConstraint("band IN ('low', 'mid', 'high', 'random')", name="band"),
+        # What is left to do, so that the queue never walks through finished work.
+        sa.Index(
+            "ix_draws_wanted",
+            *("campaign_id", "position", "item_id", "wanted"),
+            sqlite_where=sa.text("wanted > 0"),
+            postgresql_where=sa.text("wanted > 0"),
+        ),
     )
 
     campaign_id: Mapped[int] = mapped_column(sa.ForeignKey("campaigns.id"), primary_key=True)
@@ -46,6 +57,26 @@ class Draw(Base):
     name: Mapped[str]
     band: Mapped[str]
     chance: Mapped[float]
+    # The votes that it still lacks, kept by `progress.recount`. At 0 or below, it is done.
+    wanted: Mapped[int] = mapped_column(server_default="1")
+
+
+# With a literal 0: a parameter would keep the databases from using the partial index.
+IS_WANTED = Draw.wanted > sa.literal_column("0")
+
+
+class Lease(Base):
+    """An item that a scanner has been handed. Until it expires, it counts as one of the item's votes."""
+
+    __tablename__ = "leases"
+    __table_args__ = (sa.UniqueConstraint("item_id", "user_id", "campaign_id"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    campaign_id: Mapped[int] = mapped_column(sa.ForeignKey("campaigns.id"))
+    user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"))
+    name: Mapped[str]
+    expires_at: Mapped[datetime]
 
 
 class Skip(Base):

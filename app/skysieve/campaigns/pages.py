@@ -1,12 +1,16 @@
+from collections.abc import Collection
+
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.campaigns import services
-from skysieve.campaigns.drawing import CampaignRequest, create_campaign, describe, needs_scoring
+from skysieve.campaigns.drawing import CampaignRequest, describe, request_campaign
+from skysieve.campaigns.handout import has_work_for
+from skysieve.campaigns.models import Campaign
 from skysieve.items.services import list_datasets
-from skysieve.jobs.services import active_jobs, queue
+from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home, my_roles
+from skysieve.web.access import allow, home, me, my_roles
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
@@ -35,11 +39,8 @@ def create(project: Project) -> ResponseReturnValue:
         wanted = CampaignRequest.model_validate(
             {**filled_fields(), "datasets": request.form.getlist("datasets")}
         )
-        with home().db.write() as session:
-            if slow := needs_scoring(session, project, wanted):
-                queue(session, project, "draw", "Draw a campaign", **wanted.model_dump())
-        if not slow:
-            flash(describe(create_campaign(home(), project, wanted, lambda *_: None)), "success")
+        if isinstance(made := request_campaign(home(), project, wanted), Campaign):
+            flash(describe(made), "success")
     return redirect(url_for(".campaigns", project=project.name))
 
 
@@ -54,12 +55,13 @@ def close(project: Project, campaign_id: int, change: str) -> ResponseReturnValu
 @pages.get("/label")
 @allow("user")
 def label_newest() -> ResponseReturnValue:
-    projects = {project.id: project for project in my_roles()}
-    with home().db.read() as session:
-        found = services.open_campaigns(session, projects.values())
-    if not found:
-        return render_template("campaigns/nothing.html")
-    return redirect(url_for(".label", project=projects[found[0].project_id].name, campaign_id=found[0].id))
+    return _open_newest(my_roles())
+
+
+@pages.get("/projects/<project>/label")
+@allow("scanner")
+def label_in(project: Project) -> ResponseReturnValue:
+    return _open_newest([project])
 
 
 @pages.get("/projects/<project>/campaigns/<int:campaign_id>/label")
@@ -68,3 +70,22 @@ def label(project: Project, campaign_id: int) -> ResponseReturnValue:
     with home().db.read() as session:
         campaign = services.get_campaign(session, project, campaign_id)
     return render_template("campaigns/label.html", campaign=campaign)
+
+
+@pages.get("/projects/<project>/campaigns/<int:campaign_id>/grid")
+@allow("scanner")
+def grid(project: Project, campaign_id: int) -> ResponseReturnValue:
+    with home().db.read() as session:
+        campaign = services.get_campaign(session, project, campaign_id)
+    return render_template("campaigns/grid.html", campaign=campaign)
+
+
+def _open_newest(projects: Collection[Project]) -> ResponseReturnValue:
+    """The newest open campaign with work for this scanner, or else the newest, which says why it has none."""
+    with home().db.read() as session:
+        found = services.open_campaigns(session, projects)
+        if not found:
+            return render_template("campaigns/nothing.html")
+        campaign = next((each for each in found if has_work_for(session, each, me())), found[0])
+    project = next(project for project in projects if project.id == campaign.project_id)
+    return redirect(url_for(".label", project=project.name, campaign_id=campaign.id))

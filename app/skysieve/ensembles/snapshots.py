@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,9 +15,12 @@ from skysieve.ensembles.models import Snapshot, SnapshotItem
 from skysieve.errors import Conflict
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
+from skysieve.labels.services import is_listed
 from skysieve.labels.taxonomy import NO_WORDS, Words
 from skysieve.projects.models import Project
+from skysieve.sets.labels import presumed_labels
 from skysieve.storage import Location
 from skysieve_ml.contract import Example
 
@@ -34,6 +38,7 @@ def gather(home: Home, project: Project, seed: int) -> Material:
     in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only)
     split = sa.case((Item.id.in_(in_test_only), "test"), else_=Item.split)
     items = sa.select(Item.id, Item.pack, Item.offset, Item.size, split).where(Item.project_id == project.id)
+    items = items.where(Item.pack.is_not(None), is_listed(Item.id), ~in_bad_exposure(Item.id))
     agreed = items.add_columns(Consensus.words).join(Consensus).where(~Consensus.disputed)
     undisputed = items.outerjoin(Consensus).where(Consensus.disputed.is_not(True))
     sample = undisputed.where(split != "test").order_by(shuffled(Item.id, seed)).limit(OWN_SAMPLE)
@@ -43,10 +48,12 @@ def gather(home: Home, project: Project, seed: int) -> Material:
 
     with home.db.read() as session:
         labelled = {row[0]: example(row, row[-1]) for row in session.execute(agreed.order_by(Item.id))}
+        for row, words in presumed_labels(session, project, items):
+            labelled.setdefault(row[0], replace(example(row, words), presumed=True))
         own = [labelled.get(row[0]) or example(row, NO_WORDS) for row in session.execute(sample)]
     digest = hashlib.sha256()
     for each in labelled.values():
-        digest.update(f"{each.id} {each.split} {sorted(each.words)}\n".encode())
+        digest.update(f"{each.id} {each.split} {sorted(each.words)} {each.presumed}\n".encode())
     return Material(list(labelled.values()), own, digest.hexdigest())
 
 

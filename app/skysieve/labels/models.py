@@ -38,7 +38,8 @@ class Submission(Base):
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     # Chosen by the sender, so that a retry is recognised.
     key: Mapped[str]
-    origin: Mapped[str]  # "scanner", "import" or "undo"
+    origin: Mapped[str]  # "scanner", "ruling", "import" or "undo"
+    undone: Mapped[bool] = mapped_column(server_default=sa.false())
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -46,6 +47,7 @@ class Label(Base):
     """All that an author says of an item after a submission. Append-only: the newest row is their vote."""
 
     __tablename__ = "labels"
+    __table_args__ = (sa.Index(None, "author_id", "item_id"),)  # one person's vote, and all their work
 
     id: Mapped[int] = mapped_column(primary_key=True)
     submission_id: Mapped[int] = mapped_column(sa.ForeignKey("submissions.id"), index=True)
@@ -53,14 +55,66 @@ class Label(Base):
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     # The words as given, without what they imply, so that a correction takes their implications with them.
     words: Mapped[Words] = mapped_column(WordSet)
+    reason: Mapped[str | None]
+    # A lead's ruling. The newest that stands outweighs every other vote.
+    ruling: Mapped[bool] = mapped_column(server_default=sa.false())
 
 
 class Consensus(Base):
     """What the votes on an item add up to. An item is labelled exactly when it has a row here."""
 
     __tablename__ = "consensus"
+    __table_args__ = (
+        sa.Index(
+            "ix_consensus_contested",
+            "project_id",
+            sqlite_where=sa.text("contested = 1"),
+            postgresql_where=sa.text("contested"),
+        ),
+    )
 
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
     words: Mapped[Words] = mapped_column(WordSet)
+    # A question is tied, so the item trains nothing.
     disputed: Mapped[bool]
+    # Tied, or settled only by a majority.
+    contested: Mapped[bool] = mapped_column(server_default=sa.false())
+    ruled: Mapped[bool] = mapped_column(server_default=sa.false())
+    votes: Mapped[int] = mapped_column(server_default="1")
+
+    @classmethod
+    def says(cls, word: str) -> sa.ColumnElement[bool]:
+        """The condition that the agreed words include this one. LIKE would ignore case on SQLite."""
+        text = sa.type_coerce(cls.words, sa.Text)
+        return sa.func.replace(text, orjson.dumps(word).decode(), "", type_=sa.Text) != text
+
+
+class Note(Base):
+    """What one person has written about an item."""
+
+    __tablename__ = "notes"
+
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"), primary_key=True)
+    text: Mapped[str]
+
+
+class Gold(Base):
+    """An item with a ruling, which campaigns slip in unannounced to measure each scanner."""
+
+    __tablename__ = "gold"
+
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+
+
+class BadExposure(Base):
+    """A group of items that is kept out of training, campaigns and the candidates."""
+
+    __tablename__ = "bad_exposures"
+
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), primary_key=True)
+    group: Mapped[str] = mapped_column("group_key", primary_key=True)
+    author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
+    created_at: Mapped[datetime] = mapped_column(default=now)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -13,6 +14,17 @@ Words = frozenset[str]
 NO_WORDS: Words = frozenset()
 
 
+class Reason(BaseModel):
+    """What a second key can add to a choice. It is kept with the vote, and trains nothing."""
+
+    model_config = ConfigDict(frozen=True)
+
+    key: str
+    name: str
+    title: str
+    hint: str = ""
+
+
 class Choice(BaseModel):
     """What a scanner can say with one key."""
 
@@ -21,6 +33,10 @@ class Choice(BaseModel):
     key: str
     title: str
     words: tuple[str, ...]
+    # For the guide: how to tell it, and the kind of simulated cutout that pictures it.
+    hint: str = ""
+    example: str | None = None
+    reasons: tuple[Reason, ...] = ()
 
 
 class Agreement(NamedTuple):
@@ -35,10 +51,23 @@ class Taxonomy(BaseModel):
     # Word -> every other word that follows from it.
     implies: dict[str, tuple[str, ...]] = {}
     choices: tuple[Choice, ...]
+    # Each choice is a tick box for one question, which gets its second word when left unticked.
+    multiple: bool = False
 
     @cached_property
     def question_of(self) -> dict[str, str]:
         return {word: question for question, words in self.questions.items() for word in words}
+
+    @cached_property
+    def one_key(self) -> bool:
+        """The choices exclude each other, so one is a whole answer. Otherwise they are ticked together."""
+        pairs = list(combinations(self.choices, 2))
+        return bool(pairs) and not any(self.consistent(a.words + b.words) for a, b in pairs)
+
+    @property
+    def keeper(self) -> str:
+        """The word for what the project is looking for: the first of its last question."""
+        return list(self.questions.values())[-1][0]
 
     def closure(self, words: Iterable[str]) -> Words:
         """The words, with all that they imply."""
@@ -54,23 +83,30 @@ class Taxonomy(BaseModel):
                 raise Refused(f"unknown label word {word!r}; the words are {', '.join(self.question_of)}")
         for first in sorted(words):
             for second in sorted(words):
-                if not self._consistent((first, second)):
+                if not self.consistent((first, second)):
                     raise Refused(f"{first} contradicts {second}")
         return frozenset(words)
 
+    def check_reason(self, words: Words, reason: str | None) -> str | None:
+        given = self.closure(words)
+        fitting = {each.name for c in self.choices if given.issuperset(c.words) for each in c.reasons}
+        if reason is not None and reason not in fitting:
+            raise Refused(f"{reason!r} is not a reason for {' '.join(sorted(words))}")
+        return reason
+
     def revise(self, old: Words, new: Words) -> Words:
         """An author's words after a submission: the new ones, and the old that they do not contradict."""
-        return new.union(word for word in old if self._consistent((*new, word)))
+        return new.union(word for word in old if self.consistent((*new, word)))
 
-    def agree(self, votes: Collection[Words]) -> Agreement:
-        """The majority on each question in turn, among the answers that fit what is already settled."""
+    def agree(self, votes: Collection[Words], ruling: Words = NO_WORDS) -> Agreement:
+        """The majority on each question in turn, among the answers that fit the ruling and earlier ones."""
         closed = [self.closure(vote) for vote in votes]
-        if len(closed) == 1:
+        if len(closed) == 1 and not ruling:
             return Agreement(closed[0], False)
         tally = Counter(word for vote in closed for word in vote)
-        agreed, tied = NO_WORDS, set[str]()
+        agreed, tied = self.closure(ruling), set[str]()
         for words in self.questions.values():
-            rivals = [word for word in words if self._consistent((*agreed, word))]
+            rivals = [word for word in words if self.consistent((*agreed, word))]
             most = max((tally[word] for word in rivals), default=0)
             leaders = [word for word in rivals if most and tally[word] == most]
             if len(leaders) > 1:
@@ -79,7 +115,7 @@ class Taxonomy(BaseModel):
                 agreed |= self.closure(leaders)
         return Agreement(agreed, bool(tied))
 
-    def _consistent(self, words: Iterable[str]) -> bool:
+    def consistent(self, words: Iterable[str]) -> bool:
         closed = self.closure(words)
         return len({self.question_of[word] for word in closed}) == len(closed)
 
@@ -93,10 +129,40 @@ STREAKS = Taxonomy(
     questions={"rb": ("real", "bogus"), "sl": ("short", "long"), "kd": ("keep", "ditch")},
     implies={"keep": ("real", "short"), "long": ("real", "ditch"), "short": ("real",), "bogus": ("ditch",)},
     choices=(
-        Choice(key="k", title="Fast-moving object", words=("real", "short", "keep")),
-        Choice(key="d", title="Cosmic ray or short artefact", words=("real", "short", "ditch")),
-        Choice(key="l", title="Trail that leaves the frame", words=("real", "long", "ditch")),
-        Choice(key="b", title="No streak", words=("bogus", "ditch")),
+        Choice(
+            key="k",
+            title="Fast-moving object",
+            words=("real", "short", "keep"),
+            hint="A straight streak, as wide and as soft as a star, that ends inside the frame.",
+            example="asteroid",
+        ),
+        Choice(
+            key="d",
+            title="Cosmic ray or short artefact",
+            words=("real", "short", "ditch"),
+            hint="Short, but sharper and thinner than a star, and often bent or lumpy.",
+            example="cosmic_ray",
+        ),
+        Choice(
+            key="l",
+            title="Trail that leaves the frame",
+            words=("real", "long", "ditch"),
+            hint="It runs out of the full frame. Ending at a detector edge or a mask does not count.",
+            example="satellite",
+        ),
+        Choice(
+            key="b",
+            title="No streak",
+            words=("bogus", "ditch"),
+            hint="Noise, a star, a bad column, or one of the kinds below.",
+            example="point_source",
+            reasons=(
+                Reason(key="1", name="bad_subtraction", title="Bad subtraction", hint="Black beside white."),
+                Reason(key="2", name="ghost", title="Ghost", hint="An arc, ring or fringe of stray light."),
+                Reason(key="3", name="dementor", title="Dementor", hint="A diffuse wisp or smear."),
+                Reason(key="4", name="masked_star", title="Masked star", hint="A flat patch, with spikes."),
+            ),
+        ),
     ),
 )
 

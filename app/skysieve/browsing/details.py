@@ -1,0 +1,120 @@
+"""All that is known of one item."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.models import User
+from skysieve.browsing.dates import time_of_exposure, time_of_mjd
+from skysieve.browsing.tiles import Tile, Viewer, tiles_of
+from skysieve.ensembles.models import Ensemble, Score
+from skysieve.errors import NotFound
+from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import get_item, in_project
+from skysieve.labels.exposures import exposure_of
+from skysieve.labels.models import Label, Note, Submission
+
+
+class Place(NamedTuple):
+    dataset: str
+    path: str
+
+
+class Scored(NamedTuple):
+    version: int
+    verdict: float
+    questions: dict[str, float]
+    members: dict[str, float]
+
+
+class Said(NamedTuple):
+    author: str
+    # Empty where a vote was taken back.
+    words: list[str]
+    reason: str | None
+    ruling: bool
+    origin: str
+    at: datetime
+    current: bool
+
+
+class Written(NamedTuple):
+    author: str
+    text: str
+    mine: bool
+
+
+@dataclass
+class Details:
+    tile: Tile
+    places: list[Place]
+    exposure: str | None
+    observed_at: datetime | None
+    meta: dict[str, Any]
+    notes: list[Written]
+    # Newest first, and empty while the viewer must stay blind.
+    scores: list[Scored] = field(default_factory=list)
+    history: list[Said] = field(default_factory=list)
+
+
+def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
+    item = get_item(session, viewer.project, item_id)
+    entries = session.execute(
+        sa.select(Entry.item_id, Entry.name, Entry.verdict, Entry.path, Dataset.name.label("dataset"))
+        # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
+        .join(Dataset, Dataset.id == Entry.dataset_id + 0)
+        .where(Entry.item_id == item.id, in_project(viewer.project))
+        .order_by(Entry.id.desc())
+    ).all()
+    if not entries:
+        raise NotFound(f"Item {item_id} is in no dataset.")
+    (tile,) = tiles_of(session, viewer, entries[:1])
+    exposure = exposure_of(item.key, item.group)
+    observed = time_of_mjd(item.meta.get("start_mjd")) or time_of_exposure(exposure)
+    notes = session.execute(
+        sa.select(User.name, Note.text, User.id == viewer.user.id).join(Note).where(Note.item_id == item.id)
+    )
+    details = Details(
+        tile=tile,
+        places=[Place(entry.dataset, entry.path) for entry in entries],
+        exposure=exposure,
+        observed_at=observed and observed.replace(tzinfo=UTC),
+        meta=item.meta,
+        notes=[Written(name, text, mine) for name, text, mine in notes if mine or not tile.blind],
+    )
+    if not tile.blind:
+        details.scores, details.history = (
+            _scores(session, viewer, item.id),
+            _history(session, viewer, item.id),
+        )
+    return details
+
+
+def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
+    query = sa.select(Ensemble.version, Score.verdict, Score.questions, Score.members)
+    # An outer join makes SQLite start from the ensembles, as the key of `scores` needs.
+    query = query.outerjoin(Score, sa.and_(Score.ensemble_id == Ensemble.id, Score.item_id == item_id))
+    query = query.where(Ensemble.project_id == viewer.project.id).order_by(Ensemble.version.desc())
+    return [Scored(*row) for row in session.execute(query) if row.verdict is not None]
+
+
+def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
+    query = (
+        sa.select(
+            User.name, Label.words, Label.reason, Label.ruling, Submission.origin, Submission.created_at
+        )
+        .select_from(Label)
+        .join(Submission, Submission.id == Label.submission_id)
+        .join(User, User.id == Label.author_id)
+        .where(Label.item_id == item_id)
+    )
+    history, heard = [], set()
+    for author, words, reason, ruling, origin, at in session.execute(query.order_by(Label.id.desc())):
+        said = sorted(viewer.project.taxonomy.closure(words))
+        current = bool(words) and author not in heard
+        history.append(Said(author, said, reason, ruling, origin, at.replace(tzinfo=UTC), current))
+        heard.add(author)
+    return history

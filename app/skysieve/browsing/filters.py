@@ -1,0 +1,162 @@
+"""What a filter can ask for, and the SQL for each part. Fields and operators come from fixed lists."""
+
+import operator
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.services import find_user
+from skysieve.browsing.dates import EXPOSURE_NUMBER, IS_DATED, first_exposure_on
+from skysieve.browsing.tiles import Viewer
+from skysieve.errors import Refused
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.labels.exposures import in_bad_exposure
+from skysieve.labels.models import Consensus, Gold, Label, Note
+from skysieve.labels.services import has_voted
+
+Condition = sa.ColumnElement[bool]
+
+STATES = {
+    "unlabelled": "Not labelled",
+    "not_mine": "Not labelled by me",
+    "labelled": "Labelled",
+    "disputed": "Tied",
+    "contested": "Tied or split",
+    "noted": "With a note",
+    "gold": "Gold",
+    "bad_exposure": "In a bad exposure",
+}
+State = Literal[
+    "unlabelled", "not_mine", "labelled", "disputed", "contested", "noted", "gold", "bad_exposure"
+]
+
+_TEXT = r"^[^\x00]*$"
+_CLAUSE = re.compile(r"\s*(\w[\w .-]*?)\s*(<=|>=|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
+_NUMBER = r"^[-+]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?$"
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_MAX_CLAUSES = 10
+# Up to this many items are quicker to fetch by id and sort than to come across in order of score.
+_FEW = 3000
+
+
+class Filter(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str | None = Field(default=None, description="All datasets if left out.")
+    since: date | None = Field(default=None, description="The first UTC date of observation.")
+    until: date | None = Field(default=None, description="The last UTC date of observation.")
+    min_score: float | None = Field(default=None, ge=0, le=1)
+    max_score: float | None = Field(default=None, ge=0, le=1)
+    label: str | None = Field(default=None, description="A word of the agreed label.")
+    state: State | None = None
+    scanner: str | None = Field(default=None, max_length=100, description="Someone who voted.")
+    meta: str | None = Field(
+        default=None, max_length=500, pattern=_TEXT, description="As in `filter=zr, length>20`."
+    )
+    name: str | None = Field(default=None, max_length=1000, pattern=_TEXT, description="Part of the path.")
+    exposure: str | None = Field(default=None, max_length=100, pattern=_TEXT)
+    order: Literal["best", "worst", "path"] = "best"
+    limit: int = Field(default=200, ge=1, le=1000)
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}(_[0-9]\.[0-9]{17}e[-+][0-9]{2})?$")
+
+
+def conditions(session: Session, viewer: Viewer, wanted: Filter) -> tuple[list[Condition], bool]:
+    """Conditions on `Entry`, and whether they name few enough items to start from those."""
+    found, few = list(_on_entries(viewer, wanted)), False
+    if on_items := list(_on_items(session, wanted)):
+        found.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
+    for item_id, members in _memberships(session, viewer, wanted):
+        ids = session.scalars(members.limit(_FEW + 1)).all()
+        few |= len(ids) <= _FEW
+        found.append(
+            Entry.item_id.in_(ids) if len(ids) <= _FEW else members.where(item_id == Entry.item_id).exists()
+        )
+        found.append(~viewer.is_blind_to(Entry.item_id))
+    return found, few
+
+
+def _on_entries(viewer: Viewer, wanted: Filter) -> Iterator[Condition]:
+    if wanted.min_score is not None:
+        yield Entry.verdict >= wanted.min_score
+    if wanted.max_score is not None:
+        yield Entry.verdict <= wanted.max_score
+    if wanted.name:
+        yield Entry.path.icontains(wanted.name, autoescape=True)
+    if wanted.state == "unlabelled":
+        yield ~sa.exists().where(Consensus.item_id == Entry.item_id)
+    elif wanted.state == "not_mine":
+        yield ~has_voted(viewer.user.id, Entry.item_id)
+    elif wanted.state == "bad_exposure":
+        yield in_bad_exposure(Entry.item_id)
+
+
+def _on_items(session: Session, wanted: Filter) -> Iterator[Condition]:
+    # An item that names no exposure takes the date on which its dataset was made.
+    made = (
+        sa.select(Dataset.created_at).where(Dataset.id == Entry.dataset_id).correlate(Entry).scalar_subquery()
+    )
+    day_after = wanted.until + timedelta(days=1) if wanted.until and wanted.until < date.max else None
+    for day, compare in ((wanted.since, operator.ge), (day_after, operator.lt)):
+        if day:
+            by_exposure = compare(EXPOSURE_NUMBER, first_exposure_on(day))
+            yield sa.case((IS_DATED, by_exposure), else_=compare(made, datetime.combine(day, time())))
+    if wanted.exposure:
+        yield Item.group == wanted.exposure
+    clauses = [clause for clause in (wanted.meta or "").split(",") if clause.strip()]
+    if len(clauses) > _MAX_CLAUSES:
+        raise Refused(f"A filter can have at most {_MAX_CLAUSES} conditions on metadata.")
+    for clause in clauses:
+        yield _on_metadata(clause, session.get_bind().dialect.name == "sqlite")
+
+
+def _on_metadata(clause: str, is_sqlite: bool) -> Condition:
+    if not (match := _CLAUSE.fullmatch(clause)):
+        raise Refused(f"Cannot read {clause.strip()!r}. Write conditions such as: filter=zr, length>20")
+    key, sign, value = match.groups()
+    text = sa.cast(Item.meta[key].as_string(), sa.Text)
+    # A table's cells are stored as text, so a number may be either; other text compares as unknown.
+    cast = sa.cast(text, sa.Double)
+    number = sa.case((cast == text if is_sqlite else text.regexp_match(_NUMBER), cast))
+    is_number = re.fullmatch(_NUMBER, value)
+    if sign in _ORDERINGS:
+        compared: Condition = _ORDERINGS[sign](*((number, float(value)) if is_number else (text, value)))
+        return compared
+    # A float cannot tell long ids apart, so they match as text only.
+    equal = text == value
+    if is_number and not (value.isdigit() and len(value) > 15):
+        equal = sa.func.coalesce(number == float(value), equal, type_=sa.Boolean)
+    return equal if sign == "=" else ~equal
+
+
+def _memberships(
+    session: Session, viewer: Viewer, wanted: Filter
+) -> Iterator[tuple[sa.SQLColumnExpression[int], sa.Select[Any]]]:
+    """Each set of items that the filter asks for by what people said, as its column of ids and its query."""
+    project = viewer.project
+    agreed = sa.select(Consensus.item_id).where(Consensus.project_id == project.id)
+    if wanted.label:
+        project.taxonomy.check([wanted.label])
+        yield Consensus.item_id, agreed.where(Consensus.says(wanted.label))
+    if wanted.scanner:
+        if not (scanner := find_user(session, wanted.scanner)):
+            raise Refused(f"There is no user called {wanted.scanner}.")
+        voted = sa.select(Label.item_id).where(
+            Label.author_id == scanner.id, has_voted(scanner.id, Label.item_id)
+        )
+        yield Label.item_id, voted
+    match wanted.state:
+        case "labelled":
+            yield Consensus.item_id, agreed
+        case "disputed":
+            yield Consensus.item_id, agreed.where(Consensus.contested, Consensus.disputed)
+        case "contested":
+            yield Consensus.item_id, agreed.where(Consensus.contested)
+        case "noted":
+            yield Note.item_id, sa.select(Note.item_id)
+        case "gold":
+            yield Gold.item_id, sa.select(Gold.item_id).where(sa.true() if viewer.is_lead else sa.false())

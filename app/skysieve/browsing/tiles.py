@@ -1,0 +1,75 @@
+"""Items as a grid shows them, without what a campaign must keep from the viewer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.models import User
+from skysieve.campaigns.handout import awaits_answer
+from skysieve.items.models import Item
+from skysieve.labels.exposures import in_bad_exposure
+from skysieve.labels.models import Consensus, Gold
+from skysieve.labels.services import NO_VOTE, current_ballots
+from skysieve.projects.models import Project
+
+
+class Viewer(NamedTuple):
+    user: User
+    project: Project
+    is_lead: bool
+
+    def is_blind_to(self, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+        """A scanner sees no score or vote on an item that a campaign may yet ask them about."""
+        return sa.false() if self.is_lead else awaits_answer(self.user, item_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Tile:
+    item_id: int
+    name: str
+    score: float | None
+    # What the team agrees on, and the viewer's own vote.
+    words: list[str]
+    mine: list[str]
+    disputed: bool
+    ruled: bool
+    gold: bool
+    bad_exposure: bool
+    blind: bool
+
+
+def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[Tile]:
+    """A tile for each row with an `item_id`, a `name` and a `verdict`."""
+    item_ids = [entry.item_id for entry in entries]
+    query = (
+        sa.select(Item.id, Consensus.words, Consensus.disputed, Consensus.ruled)
+        .add_columns(
+            Item.id.in_(sa.select(Gold.item_id)), in_bad_exposure(Item.id), viewer.is_blind_to(Item.id)
+        )
+        .outerjoin(Consensus, Consensus.item_id == Item.id)
+        .where(Item.id.in_(item_ids))
+    )
+    facts = {item_id: rest for item_id, *rest in session.connection().execute(query)}
+    ballots = current_ballots(session, item_ids)
+    tiles = []
+    for entry in entries:
+        words, disputed, ruled, gold, bad_exposure, blind = facts[entry.item_id]
+        mine = ballots[entry.item_id].get(viewer.user.id, NO_VOTE).words
+        tiles.append(
+            Tile(
+                item_id=entry.item_id,
+                name=entry.name,
+                score=None if blind else entry.verdict,
+                words=[] if blind else sorted(words or ()),
+                mine=sorted(viewer.project.taxonomy.closure(mine)),
+                disputed=bool(disputed and not blind),
+                ruled=bool(ruled and not blind),
+                gold=bool(gold and viewer.is_lead),
+                bad_exposure=bool(bad_exposure),
+                blind=bool(blind),
+            )
+        )
+    return tiles

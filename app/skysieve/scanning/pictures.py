@@ -1,0 +1,43 @@
+"""Pictures by the bundle: over a slow link, one request each could not keep up with a scanner."""
+
+import base64
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from skysieve.errors import Refused
+from skysieve.home import Home
+from skysieve.items.models import Item
+from skysieve.items.services import picture_of
+from skysieve.projects.models import Project
+from skysieve_ml.contract import Unreadable
+
+
+class Bundled(NamedTuple):
+    item_id: int
+    # A data URL, or else why there is none.
+    url: str | None = None
+    problem: str | None = None
+    # It has more than 8 bits a pixel, which the viewer can fetch and stretch.
+    deep: bool = False
+
+
+def bundle(home: Home, project: Project, item_ids: Collection[int]) -> Iterator[Bundled]:
+    """One picture that cannot be read does not hold up the others."""
+    with home.db.read() as session:
+        found = session.scalars(sa.select(Item).where(Item.id.in_(item_ids)))
+        items = {item.id: item for item in found if item.project_id == project.id}
+    for item_id in item_ids:
+        if not (item := items.get(item_id)):
+            yield Bundled(item_id, problem=f"{project.name} has no item {item_id}.")
+            continue
+        try:
+            content, media_type = picture_of(home, project, item)
+        except (Refused, Unreadable) as error:
+            yield Bundled(item_id, problem=str(error))
+        except OSError:
+            yield Bundled(item_id, problem="The server cannot read this picture from its storage.")
+        else:
+            url = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+            yield Bundled(item_id, url, deep="depth" in item.meta)

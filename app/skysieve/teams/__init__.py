@@ -1,0 +1,1 @@
+"""How far scanners agree: disputes, gold items and confusion matrices."""

@@ -1,0 +1,282 @@
+// A grid of tiles: mark the exceptions, then label the rest in one stroke.
+
+import * as outbox from "../outbox.js";
+import { describe } from "./details.js";
+import { isForPage } from "./keys.js";
+import { chipOf, onAnswer, titleOf } from "./pad.js";
+import { byId, control, element, on, recall, remember, scoreText, thousands } from "./page.js";
+import { pictureOf } from "./pictures.js";
+import { showPicture, showText } from "./viewer.js";
+
+// A tile has been seen once its picture has stood whole on the screen for this long, so scrolling past is not enough.
+const SEEN_MS = 400;
+
+export const box = byId("grid");
+const { mode } = byId("workbench").dataset; // "campaign" keeps the viewer blind, and "ruling" makes rulings
+const tiles = new Map(); // by item id, whether on the page or not
+const undoable = [];
+let cursor = null;
+let pointer = "";
+
+// "answered" tells of a change in the number of tiles that this user has answered.
+export const events = new EventTarget();
+
+export const onPage = () => [...box.querySelectorAll(".tile")].map((node) => tiles.get(node.dataset.id));
+export const atCursor = () => cursor;
+export const isOpen = (tile) => (mode === "ruling" ? !tile.ruled : !tile.mine.length && !tile.words.length && !tile.disputed);
+const marked = () => onPage().filter((tile) => tile.marked);
+const theRest = () => onPage().filter((tile) => tile.seen && !tile.marked && isOpen(tile));
+
+const nearScreen = new IntersectionObserver((changes) => {
+  for (const { target, isIntersecting } of changes) if (isIntersecting) load(tiles.get(target.dataset.id));
+}, { root: box, rootMargin: "100% 0px" });
+
+const onScreen = new IntersectionObserver((changes) => {
+  for (const { target, intersectionRatio } of changes) {
+    const tile = tiles.get(target.dataset.id);
+    if (tile) watch(Object.assign(tile, { whole: intersectionRatio >= 0.9 }));
+  }
+}, { threshold: 0.9 });
+
+function watch(tile) {
+  clearTimeout(tile.timer);
+  if (tile.seen || !tile.whole || !tile.picture?.image || document.hidden || byId("help").open) return;
+  tile.timer = setTimeout(() => {
+    tile.seen = true;
+    soon(showCounts);
+  }, SEEN_MS);
+}
+
+const due = new Set();
+
+function soon(task) {
+  if (!due.has(task)) requestAnimationFrame(() => due.delete(task) && task());
+  due.add(task);
+}
+
+async function load(tile) {
+  if (!tile) return;
+  nearScreen.unobserve(tile.node);
+  tile.picture ??= await pictureOf(tile.item_id);
+  const { image, problem } = tile.picture;
+  const copy = image && element("img", { src: image.src, className: image.className, alt: "", draggable: false });
+  tile.node.firstChild.replaceWith(copy ?? element("span", { className: "small p-1", title: problem }, "No picture"));
+  watch(tile);
+  if (tile === cursor) showCursor();
+}
+
+// The element for an item as the server describes it. An item keeps its element, and so its mark.
+export function nodeFor(data) {
+  let tile = tiles.get(data.item_id);
+  if (!tile) {
+    const node = element("div", { className: "tile", id: `tile-${data.item_id}`, role: "option" }, element("span"), element("span", { className: "chips" }));
+    Object.assign(node.dataset, { id: data.item_id, name: data.name });
+    tiles.set(data.item_id, (tile = { node, words: [], mine: [], score: null }));
+    nearScreen.observe(node);
+    onScreen.observe(node);
+  }
+  draw(Object.assign(tile, data));
+  return tile.node;
+}
+
+// Call after changing what is on the page. Answers that the server has not heard of yet are shown too.
+export function settle() {
+  const held = outbox.held();
+  const undone = new Set(held.filter((action) => action.do === "undo").map((action) => action.key));
+  for (const action of held) if (!undone.has(action.key)) reflect(action);
+  const all = onPage();
+  moveTo(cursor?.node.isConnected ? cursor : all.find(isOpen) ?? all[0], false);
+  showCounts();
+}
+
+function reflect(action) {
+  for (const { item, words } of action.answers ?? []) {
+    const tile = tiles.get(item);
+    if (!tile) continue;
+    if (action.ruling) Object.assign(tile, { words, ruled: true, disputed: false });
+    draw(Object.assign(tile, { mine: words }));
+  }
+}
+
+function draw(tile) {
+  const chip = (text, className = "") => element("span", { className: `chip ${className}` }, text);
+  const words = tile.mine.length ? tile.mine : tile.words;
+  const chips = [];
+  if (tile.disputed) chips.push(chip("tie"));
+  if (words.length && (tile.mine.length || !tile.disputed)) {
+    chips.push(chipOf(words));
+    chips.at(-1).classList.toggle("theirs", !tile.mine.length);
+  }
+  if (tile.gold) chips.push(chip("★"));
+  if (tile.bad_exposure) chips.push(chip("bad"));
+  if (tile.score !== null) chips.push(chip(scoreText(tile.score), "score"));
+  tile.node.lastChild.replaceChildren(...chips);
+  tile.node.classList.toggle("answered", !isOpen(tile));
+  tile.node.ariaSelected = Boolean(tile.marked);
+  tile.node.ariaLabel = `${tile.name}: ${stateOf(tile)}`;
+}
+
+function stateOf(tile) {
+  const parts = [
+    tile.mine.length && `You: ${titleOf(tile.mine)}`,
+    tile.disputed ? "Tied" : tile.words.length && `${tile.ruled ? "Ruling" : "Team"}: ${titleOf(tile.words)}`,
+    tile.score !== null && `Score ${scoreText(tile.score)}`,
+    tile.blind && "In a campaign: answer to see its score",
+  ];
+  return parts.filter(Boolean).join(" · ") || "Not labelled";
+}
+
+function moveTo(tile, scroll = true) {
+  cursor?.node.classList.remove("cursor");
+  cursor = tile ?? null;
+  cursor?.node.classList.add("cursor");
+  if (scroll) cursor?.node.scrollIntoView({ block: "nearest" });
+  box.setAttribute("aria-activedescendant", cursor?.node.id ?? "");
+  showCursor();
+}
+
+function showCursor() {
+  if (cursor?.picture) showPicture(cursor.item_id, cursor.name, cursor.picture);
+  else showText(cursor ? "Loading…" : "");
+  byId("name").textContent = byId("name").title = cursor?.name ?? "";
+  byId("state").textContent = cursor ? stateOf(cursor) : "";
+  describe(cursor?.item_id, mode === "campaign" && !cursor?.mine.length);
+}
+
+function showCounts() {
+  const [count, rest] = [marked().length, theRest().length];
+  byId("target").textContent = count ? `The ${thousands(count)} marked` : "This one";
+  byId("rest")?.replaceChildren(`Rest: ${thousands(rest)}`);
+  for (const button of document.querySelectorAll("[data-shifted]")) button.disabled = !rest;
+  control("undo").disabled = !undoable.length;
+}
+
+function mark(tile, value = !tile.marked) {
+  if (!tile?.picture?.image) return;
+  draw(Object.assign(tile, { marked: value }));
+  soon(showCounts);
+}
+
+// Tell the scanner what was done, and keep the way back.
+export function did(text, takeBack) {
+  undoable.push(takeBack);
+  byId("last").textContent = text;
+  showCounts();
+}
+
+function targets() {
+  return marked().length ? marked() : cursor?.picture?.image ? [cursor] : [];
+}
+
+function answer(words, sweep) {
+  const chosen = sweep ? theRest() : targets();
+  if (!chosen.length) return false;
+  const before = chosen.map(({ mine, words, ruled, disputed, marked }) => ({ mine, words, ruled, disputed, marked }));
+  const newly = chosen.filter((tile) => !tile.mine.length).length;
+  const keys = [];
+  for (const tile of chosen) tile.marked = false;
+  for (let start = 0; start < chosen.length; start += outbox.MAX_ANSWERS) {
+    const answers = chosen.slice(start, start + outbox.MAX_ANSWERS).map((tile) => ({ item: tile.item_id, words }));
+    keys.push(outbox.newKey());
+    outbox.add({ do: "label", key: keys.at(-1), answers, ruling: mode === "ruling" });
+  }
+  did(`${thousands(chosen.length)} labelled: ${titleOf(words)}`, () => {
+    for (const key of keys) outbox.add({ do: "undo", key });
+    chosen.forEach((tile, place) => draw(Object.assign(tile, before[place])));
+    events.dispatchEvent(new CustomEvent("answered", { detail: { count: -newly, tiles: chosen } }));
+    if (chosen[0].node.isConnected) moveTo(chosen[0]);
+  });
+  const all = onPage();
+  const next = all.slice(all.indexOf(cursor)).find(isOpen) ?? all.find(isOpen);
+  moveTo(isOpen(cursor) ? cursor : next ?? cursor, !sweep);
+  events.dispatchEvent(new CustomEvent("answered", { detail: { count: newly, tiles: chosen } }));
+  return true;
+}
+
+// The nearest tile in the next row up or down.
+function neighbour(direction) {
+  const from = cursor.node.getBoundingClientRect();
+  const distance = (tile) => {
+    const to = tile.node.getBoundingClientRect();
+    const down = (to.top - from.top) * direction;
+    return down > 1 ? 1000 * down + Math.abs(to.left - from.left) : Infinity;
+  };
+  const ranked = onPage().map((tile) => [distance(tile), tile]).sort(([a], [b]) => (a < b ? -1 : 1));
+  return ranked[0][0] < Infinity ? ranked[0][1] : cursor;
+}
+
+onAnswer(answer);
+on("mark", () => cursor && mark(cursor));
+on("undo", () => {
+  undoable.pop()();
+  byId("last").textContent = "Undone";
+  showCounts();
+});
+on("gold", () => {
+  const chosen = targets().filter((tile) => tile.mine.length || tile.words.length);
+  const gold = !chosen.every((tile) => tile.gold);
+  const set = (some, value) => some.forEach((tile) => {
+    outbox.add({ do: "gold", key: outbox.newKey(), item: tile.item_id, gold: value });
+    draw(Object.assign(tile, { gold: value, marked: false }));
+  });
+  if (!chosen.length) return void (byId("last").textContent = "Only a labelled item can be gold.");
+  const changed = chosen.filter((tile) => Boolean(tile.gold) !== gold);
+  set(changed, gold);
+  did(`${changed.length} ${gold ? "made gold" : "no longer gold"}`, () => set(changed, !gold));
+});
+
+const tileAt = (event) => tiles.get(event.target.closest(".tile")?.dataset.id);
+let anchor = null;
+box.addEventListener("click", (event) => {
+  const tile = tileAt(event);
+  if (!tile) return;
+  const all = onPage();
+  if (event.shiftKey && all.includes(anchor)) {
+    const [first, last] = [all.indexOf(anchor), all.indexOf(tile)].sort((a, b) => a - b);
+    for (const each of all.slice(first, last + 1)) if (each.seen || each.whole) mark(each, true);
+  } else mark(tile);
+  moveTo((anchor = tile), false);
+});
+// Only when the pointer itself moves, not when tiles move under it.
+box.addEventListener("pointermove", (event) => {
+  const moved = pointer !== (pointer = `${event.clientX},${event.clientY}`);
+  const tile = tileAt(event);
+  const writing = document.activeElement === byId("note");
+  if (moved && !writing && event.pointerType === "mouse" && tile && tile !== cursor) moveTo(tile, false);
+});
+document.addEventListener("keydown", (event) => {
+  if (!isForPage(event) || !cursor || event.target.matches("input")) return;
+  if (event.key === "Escape") return marked().forEach((tile) => mark(tile, false));
+  const beside = (steps) => onPage()[onPage().indexOf(cursor) + steps] ?? cursor;
+  const move = {
+    ArrowLeft: () => beside(-1),
+    ArrowRight: () => beside(1),
+    ArrowUp: () => neighbour(-1),
+    ArrowDown: () => neighbour(1),
+  }[event.key];
+  if (!move) return;
+  event.preventDefault();
+  moveTo(move());
+});
+outbox.events.addEventListener("action", ({ detail }) => {
+  reflect(detail.action);
+  soon(showCounts);
+});
+document.addEventListener("keys", () => onPage().forEach(draw));
+document.addEventListener("visibilitychange", () => onPage().forEach(watch));
+byId("help").addEventListener("close", () => onPage().forEach(watch));
+
+const size = byId("tile-size");
+const sizeSetting = `tile-${size.defaultValue}`;
+size.value = recall(sizeSetting) ?? size.value;
+function resize() {
+  box.style.setProperty("--tile", `${size.value}px`);
+  box.classList.toggle("large", size.value >= 120);
+  box.classList.toggle("enlarged", size.value >= 157);
+}
+size.addEventListener("input", () => {
+  remember(sizeSetting, size.value);
+  resize();
+});
+size.addEventListener("pointerup", () => size.blur());
+resize();
