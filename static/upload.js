@@ -1,17 +1,28 @@
-// The drop zone. Files go up in batches, and the labels once every file is stored.
+// The drop zone. Files go up in batches, and tables of labels once every file is stored.
 
 import { call } from "./api.js";
 
-const FILES_PER_REQUEST = 500;
+const FILES_PER_REQUEST = 1000;
 const REJECTIONS_SHOWN = 1000;
+const TABLE = /\.(csv|tsv|json|jsonl|ndjson)$/i;
 const byId = (id) => document.getElementById(id);
 const form = byId("upload");
 const bar = document.querySelector("#report progress");
+const selects = new Map(); // a word or folder of theirs -> its <select>
 let chosen = []; // [path, file]
+let importKey; // sending the same files again, as with a mapping, continues one import
+
+function startAfresh() {
+  importKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  selects.clear();
+  byId("words").replaceChildren();
+  byId("mapping").hidden = true;
+}
 
 function choose(files) {
-  chosen = files;
+  chosen = files.toSorted(([a], [b]) => TABLE.test(a) - TABLE.test(b));
   byId("chosen").textContent = files.length === 1 ? files[0][0] : `${files.length.toLocaleString()} files`;
+  startAfresh();
 }
 
 async function* walk(entry, path) {
@@ -34,39 +45,57 @@ async function drop(event) {
   choose(files);
 }
 
-function* requests() {
-  for (let start = 0; start < chosen.length; start += FILES_PER_REQUEST) {
+function requests(dryRun) {
+  const parts = chosen.map(([path, file]) => ["files", file, path]);
+  parts.push(...[...form.elements.labels.files].map((table) => ["labels", table]));
+  const mapped = [...selects].filter(([, select]) => select.selectedIndex > 0);
+  const mapping = JSON.stringify(Object.fromEntries(mapped.map(([word, select]) => [word, select.value])));
+  // A dry run stores nothing for a later request to find, so it is one request.
+  const size = dryRun ? Math.max(parts.length, 1) : FILES_PER_REQUEST;
+  return Array.from({ length: Math.ceil(parts.length / size) }, (_, number) => {
     const body = new FormData();
-    for (const [path, file] of chosen.slice(start, start + FILES_PER_REQUEST)) body.append("files", file, path);
-    yield body;
-  }
-  for (const table of form.elements.labels.files) {
-    const body = new FormData();
-    body.append("labels", table);
-    yield body;
+    for (const field of Object.entries({ mapping, key: importKey, dry_run: dryRun })) body.append(...field);
+    for (const part of parts.slice(number * size, (number + 1) * size)) body.append(...part);
+    return body;
+  });
+}
+
+function offerMapping(words, what) {
+  for (const word of words.filter((word) => !selects.has(word))) {
+    const row = byId("word").content.cloneNode(true);
+    row.querySelector(".theirs").textContent = word;
+    row.querySelector(".what").textContent = what;
+    selects.set(word, row.querySelector("select"));
+    byId("words").append(row);
+    byId("mapping").hidden = false;
   }
 }
 
-async function upload() {
+async function upload(dryRun) {
   const url = `${form.getAttribute("data-datasets")}/${encodeURIComponent(form.elements.dataset.value.trim())}/items`;
-  const bodies = [...requests()];
-  const total = { new: 0, known: 0, rejected: 0 };
+  const bodies = requests(dryRun);
   if (!bodies.length) return "Choose files or a table of labels first.";
-  let labels = "";
-  for (const [number, body] of bodies.entries()) {
+  const answers = [];
+  for (const body of bodies) {
     const answer = await call("POST", url, body);
-    bar.value = (number + 1) / bodies.length;
-    for (const count in total) total[count] += answer[count];
+    bar.value = answers.push(answer) / bodies.length;
     for (const { name, reason } of [...answer.rejections, ...(answer.labels?.rejections ?? [])]) {
       if (byId("rejections").childElementCount === REJECTIONS_SHOWN) break;
       byId("rejections").appendChild(document.createElement("li")).textContent = `${name}: ${reason}`;
     }
-    if (answer.labels) {
-      const { changed, unchanged, blank, rejected } = answer.labels;
-      labels = ` Labels: ${changed} stored, ${unchanged} unchanged, ${blank} left blank, ${rejected} rejected.`;
-    }
   }
-  return `${total.new} new, ${total.known} known, ${total.rejected} rejected.${labels}`;
+  const labels = answers.map((answer) => answer.labels).filter(Boolean);
+  const folders = new Set(answers.flatMap((answer) => Object.keys(answer.other_folders)));
+  offerMapping(labels.flatMap((report) => Object.keys(report.unknown_words)), "word");
+  if (folders.size <= 30 && (folders.size > 1 || labels.length)) offerMapping([...folders], "folder");
+
+  const sum = (reports, count) => reports.reduce((total, report) => total + report[count], 0);
+  return [
+    dryRun && "Dry run; nothing was stored.",
+    `${sum(answers, "new")} new, ${sum(answers, "known")} known, ${sum(answers, "rejected")} rejected.`,
+    labels.length && `Labels: ${sum(labels, "changed")} stored, ${sum(labels, "unchanged")} unchanged,`,
+    labels.length && `${sum(labels, "blank")} left blank, ${sum(labels, "rejected")} rejected.`,
+  ].filter(Boolean).join(" ");
 }
 
 async function refreshListing() {
@@ -74,6 +103,8 @@ async function refreshListing() {
   byId("listing").replaceChildren(...page.getElementById("listing").childNodes);
 }
 
+startAfresh();
+form.elements.labels.addEventListener("change", startAfresh);
 form.elements.files.addEventListener("change", ({ target }) => choose([...target.files].map((f) => [f.name, f])));
 for (const type of ["dragover", "dragleave", "drop"]) {
   byId("drop").addEventListener(type, (event) => {
@@ -84,16 +115,18 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 }
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const button = form.querySelector("button");
-  button.disabled = true;
+  const buttons = [...form.elements].filter((element) => element.type === "submit");
+  for (const button of buttons) button.disabled = true;
   byId("report").hidden = bar.hidden = false;
   bar.removeAttribute("value");
   byId("summary").textContent = "Uploading…";
   byId("rejections").replaceChildren();
-  const summary = await upload().catch((error) => `${error.message} What was stored is kept, and sending it again is safe.`);
+  const summary = await upload(event.submitter?.name === "dry_run").catch(
+    (error) => `${error.message} What was stored is kept, and sending it again is safe.`,
+  );
   await refreshListing().finally(() => {
     byId("summary").textContent = summary;
-    button.disabled = false;
+    for (const button of buttons) button.disabled = false;
     bar.hidden = true;
   });
 });

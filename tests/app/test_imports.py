@@ -1,10 +1,9 @@
-import io
 import tarfile
-import zipfile
 
 import pytest
 import sqlalchemy as sa
-from tests.support import STREAKS_API, multipart, noise, read_rows, write_files
+from tests.app.uploading import counts, stored, upload, zipped
+from tests.support import STREAKS_API, noise, read_rows, tarred, write_files
 
 from skysieve.database import now
 from skysieve.items.models import Dataset, Entry, Item
@@ -15,44 +14,12 @@ QA = "\\\n\\ strid, start_mjd, prob\n\\ null, days, null\n\\\n1, 58119.5000123, 
 QA_CUTOUT = "strkid3655000106150001_pid365500010615_scimref.jpg"
 
 
-def stored(home):
-    with home.db.read() as session:
-        rows = session.execute(sa.select(Entry.path, Item).join(Item).order_by(Entry.id))
-        return {path: home.storage.read(item.location) for path, item in rows}
-
-
-def zipped(files):
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for path, data in files.items():
-            archive.writestr(path, data)
-    return content.getvalue()
-
-
-def tarred(files, mode="w"):
-    content = io.BytesIO()
-    with tarfile.open(fileobj=content, mode=mode) as archive:
-        for path, data in files.items():
-            member = tarfile.TarInfo(path)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return content.getvalue()
-
-
-def upload(client, files, labels=None, dataset="night"):
-    return client.post(f"{STREAKS_API}/datasets/{dataset}/items", data=multipart(files, labels))
-
-
-def counts(response):
-    return response.json["new"], response.json["known"], response.json["rejected"]
-
-
 def test_a_folder_is_stored_whole_and_scored_and_sending_it_again_changes_nothing(cli, home, tmp_path):
     folder = write_files(tmp_path / "in", FILES)
     assert "3 new, 0 known, 0 rejected" in cli("import", folder, "--dataset", "d").output
     assert "0 new, 3 known, 0 rejected" in cli("import", folder, "--dataset", "d").output
     assert stored(home) == FILES
-    (pack,) = (home.path / "packs").iterdir()
+    (pack,) = home.path.glob("packs/*/*.tar")
     with tarfile.open(pack) as archive:
         assert [archive.extractfile(member).read() for member in archive] == list(FILES.values())
     with home.db.read() as session:

@@ -6,19 +6,23 @@ from dataclasses import dataclass, field
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.aliases.services import under_known_keys
 from skysieve.batching import CHUNK, one_ahead
 from skysieve.database import insert_rows, now
 from skysieve.errors import Rejection
 from skysieve.home import Home
-from skysieve.items.contents import ContentId, item_ids, store_contents, unseen_contents
+from skysieve.items.contents import item_ids, store_contents, unseen_contents
 from skysieve.items.models import Dataset, EarlyMetadata, Entry, Item
 from skysieve.items.services import ensure_dataset, merge_metadata
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Kind, Metadata, Record, name_of
 from skysieve.projects.models import Project
-from skysieve.storage import Location
 
 _CHUNK_BYTES = 64 << 20
+
+Reader = Callable[[File], Iterable[Record | Metadata | Rejection]]
+# Called inside each chunk's transaction with the number of paths added. It returns their import's id.
+Ledger = Callable[[Session, Dataset, int], int]
 
 
 @dataclass
@@ -38,10 +42,10 @@ class IngestReport:
     dataset: Dataset | None = None
 
 
-def read_chunks(kind: Kind, files: Iterable[File | Rejection]) -> Iterator[Chunk]:
-    chunk, size = Chunk(), 0
+def read_chunks(kind: Kind, files: Iterable[File | Rejection], read: Reader | None = None) -> Iterator[Chunk]:
+    chunk, size, read = Chunk(), 0, read or kind.read
     for file in files:
-        for found in [file] if isinstance(file, Rejection) else kind.read(file):
+        for found in [file] if isinstance(file, Rejection) else read(file):
             if isinstance(found, Record):
                 chunk.records.append(found)
                 size += len(found.content)
@@ -60,61 +64,49 @@ def ingest(
     project: Project,
     dataset_name: str,
     files: Iterable[File | Rejection],
-    on_stored: Callable[[Dataset, Sequence[Record]], None],
+    on_stored: Callable[[Dataset, Sequence[Record]], None] | None,
+    read: Reader | None = None,
+    ledger: Ledger | None = None,
 ) -> IngestReport:
     """Store what can be read and report the rest. `on_stored` hears of each chunk once it is durable."""
     report = IngestReport()
-    for chunk in one_ahead(read_chunks(kind_of(project), files)):
+    for chunk in one_ahead(read_chunks(kind_of(project), files, read)):
         report.rejections += chunk.rejections
         if not chunk.records and not chunk.metadata:
             continue
+        chunk.records = under_known_keys(home, project, chunk.records)
         # The pack is written before the writer's turn is taken, so that no scanner waits for the disk.
         with home.db.read() as session:
             unseen = unseen_contents(session, project, chunk.records)
         packed = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []
         with home.db.write() as session:
             report.dataset = dataset = ensure_dataset(session, project, dataset_name)
-            added = _add(session, project, dataset, chunk, dict(zip(unseen, packed, strict=True)), report)
-        on_stored(dataset, added)
+            added, repeated = by_path(
+                dataset, keys_at(session, dataset, chunk.records), chunk.records, report
+            )
+            places = dict(zip(unseen, packed, strict=True))
+            new = store_contents(session, project, added + repeated, places) if packed else 0
+            _add_entries(
+                session, project, dataset, added, ledger(session, dataset, len(added)) if ledger else None
+            )
+            _attach_metadata(session, dataset, chunk.metadata, [name_of(record.path) for record in added])
+        report.new += new
+        report.known += len(added) + len(repeated) - new
+        if on_stored:
+            on_stored(dataset, added)
     return report
 
 
-def _add(
-    session: Session,
-    project: Project,
-    dataset: Dataset,
-    chunk: Chunk,
-    packed: dict[ContentId, Location],
-    report: IngestReport,
-) -> list[Record]:
-    """Write a chunk's rows, and return the records that the dataset did not have."""
-    added, repeated = _by_path(session, dataset, chunk.records, report)
-    new = store_contents(session, project, added + repeated, packed) if packed else 0
-    report.new += new
-    report.known += len(added) + len(repeated) - new
-
-    ids = item_ids(session, project, added)
-    insert_rows(
-        session,
-        Entry,
-        [
-            {"dataset_id": dataset.id, "item_id": ids[r.key], "path": r.path, "name": name_of(r.path)}
-            for r in added
-        ],
-    )
-    if added:
-        dataset.size += len(added)
-        dataset.grown_at = now()
-    _attach_metadata(session, dataset, chunk.metadata, [name_of(record.path) for record in added])
-    return added
+def keys_at(session: Session, dataset: Dataset, records: Sequence[Record]) -> dict[str, str]:
+    """The key of the item that the dataset has at each of the records' paths."""
+    query = sa.select(Entry.path, Item.key).join(Item).where(Entry.dataset_id == dataset.id)
+    return {path: key for path, key in session.execute(query.where(Entry.path.in_(r.path for r in records)))}
 
 
-def _by_path(
-    session: Session, dataset: Dataset, records: Sequence[Record], report: IngestReport
+def by_path(
+    dataset: Dataset, taken: dict[str, str], records: Sequence[Record], report: IngestReport
 ) -> tuple[list[Record], list[Record]]:
     """The records at new paths, and those already at theirs. A path that another item holds is a conflict."""
-    query = sa.select(Entry.path, Item.key).join(Item).where(Entry.dataset_id == dataset.id)
-    taken = {path: key for path, key in session.execute(query.where(Entry.path.in_(r.path for r in records)))}
     added, repeated = [], []
     for record in records:
         if record.path not in taken:
@@ -126,6 +118,18 @@ def _by_path(
             reason = f"conflict: {dataset.name} already has different content at this path"
             report.rejections.append(Rejection(record.path, reason))
     return added, repeated
+
+
+def _add_entries(
+    session: Session, project: Project, dataset: Dataset, records: Sequence[Record], import_id: int | None
+) -> None:
+    ids = item_ids(session, project, records)
+    source = {"dataset_id": dataset.id, "import_id": import_id}
+    rows = [{"item_id": ids[r.key], "path": r.path, "name": name_of(r.path), **source} for r in records]
+    insert_rows(session, Entry, rows)
+    if records:
+        dataset.size += len(records)
+        dataset.grown_at = now()
 
 
 def _attach_metadata(

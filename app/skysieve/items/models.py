@@ -83,6 +83,8 @@ class Entry(Base):
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
     path: Mapped[str]
     name: Mapped[str] = mapped_column(index=True)
+    # The import that added it, which can be withdrawn. Only that looks it up, so it has no index or key.
+    import_id: Mapped[int | None]
     # A copy of the item's latest score, so that one index can order a dataset by it.
     ensemble_id: Mapped[int | None] = mapped_column(sa.ForeignKey("ensembles.id"))
     verdict: Mapped[float | None]

@@ -4,9 +4,11 @@ from flask.typing import ResponseReturnValue
 from skysieve.ensembles.scoring import standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
 from skysieve.ensembles.snapshots import mark_test_only
+from skysieve.imports.ledger import recent_imports
 from skysieve.items.services import best_entries, get_dataset, list_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.labels.services import count_labelled
+from skysieve.labels.vocabulary import meanings
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
@@ -14,6 +16,9 @@ from skysieve.web.failures import flashing_refusals
 pages = Blueprint("items", __name__, url_prefix="/projects/<project>/datasets")
 
 _BEST_SHOWN = 48
+_IMPORTS_SHOWN = 10
+
+pages.add_app_template_filter(meanings)
 
 
 @pages.get("")
@@ -22,7 +27,10 @@ def datasets(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
         found = {d: standing_of(session, d, project.ensemble_id) for d in list_datasets(session, project)}
         return render_template(
-            "items/datasets.html", datasets=found, labelled=count_labelled(session, project)
+            "items/datasets.html",
+            datasets=found,
+            labelled=count_labelled(session, project),
+            imports=recent_imports(session, project, _IMPORTS_SHOWN),
         )
 
 
@@ -31,12 +39,13 @@ def datasets(project: Project) -> ResponseReturnValue:
 def dataset(project: Project, name: str) -> ResponseReturnValue:
     with home().db.read() as session:
         found = get_dataset(session, project, name)
-        ensemble = current_ensemble(session, project)
+        ensemble = current_ensemble(session, project) if project.ensemble_id else None
         return render_template(
             "items/dataset.html",
             dataset=found,
             ensemble=ensemble,
-            standing=standing_of(session, found, ensemble.id),
+            standing=standing_of(session, found, project.ensemble_id),
+            imports=recent_imports(session, project, _IMPORTS_SHOWN, found),
             best=best_entries(session, found, _BEST_SHOWN),
             jobs=[j for j in active_jobs(session, project, "score") if j.arguments["dataset_id"] == found.id],
         )

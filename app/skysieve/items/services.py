@@ -5,13 +5,15 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.database import update_rows
-from skysieve.errors import Conflict, NotFound
+from skysieve.errors import Conflict, NotFound, Refused
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import Picture
+from skysieve.kinds.cutouts import Cutouts
 from skysieve.names import checked_name
 from skysieve.projects.models import Project
+from skysieve_ml.streaks.deep_images import Sigmas
 
 
 def in_project(project: Project) -> sa.ColumnElement[bool]:
@@ -30,6 +32,11 @@ def get_dataset(session: Session, project: Project, name: str) -> Dataset:
     if not dataset or dataset.deleted_at:
         raise NotFound(f"{project.name} has no dataset called {name}.")
     return dataset
+
+
+def dataset_or_all(session: Session, project: Project, name: str | None) -> Dataset | None:
+    """The named dataset, or None for the whole project."""
+    return get_dataset(session, project, name) if name else None
 
 
 def ensure_dataset(session: Session, project: Project, name: str) -> Dataset:
@@ -63,6 +70,28 @@ def get_item(session: Session, project: Project, item_id: int) -> Item:
     if not item or item.project_id != project.id:
         raise NotFound(f"{project.name} has no item {item_id}.")
     return item
+
+
+def first_entry(session: Session, project: Project, item_id: int) -> Entry:
+    query = sa.select(Entry).join(Dataset).where(Entry.item_id == item_id, in_project(project))
+    entry = session.scalar(query.order_by(Entry.id).limit(1))
+    if not entry:
+        raise NotFound(f"{project.name} has no item {item_id}.")
+    return entry
+
+
+def image_kind(project: Project) -> Cutouts:
+    """The project's kind, if its items are image files."""
+    if not isinstance(kind := kind_of(project), Cutouts):
+        raise Refused(f"The items of {project.name} are not images.")
+    return kind
+
+
+def sigmas_of(home: Home, project: Project, item: Item) -> Sigmas:
+    sigmas = image_kind(project).sigmas(home.storage.read(item.location))
+    if sigmas is None:
+        raise NotFound(f"Item {item.id} has no more pixel depth than its picture.")
+    return sigmas
 
 
 def picture_of(home: Home, project: Project, item: Item) -> Picture:

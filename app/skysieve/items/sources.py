@@ -10,15 +10,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
-from skysieve.errors import Rejection
+from skysieve.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
 
 MAX_FILE_BYTES = 64 << 20
 MAX_PATH_BYTES = 1000
+MAX_ARCHIVE_ENTRIES = 2_000_000
+# An archive may unpack to this many times its size, or to twice the largest file if that is more.
+MAX_EXPANSION = 100
 
 Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
 # What macOS, Windows and editors leave beside a user's files.
 _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
 # zipfile raises RuntimeError for an encrypted member or an unknown compression method.
@@ -77,20 +81,32 @@ def _read_file(source: str, path: str, limit: int) -> Files:
 def _read_stream(path: str, stream: IO[bytes], limit: int) -> Files:
     folder = path.removesuffix(name_of(path))
     try:
+        size = stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        room = max(MAX_EXPANSION * size, 2 * limit)
         if path.lower().endswith(".zip"):
-            yield from _read_zip(folder, stream, limit)
+            yield from _read_zip(folder, stream, limit, room)
         elif path.lower().endswith(_TAR_SUFFIXES):
-            yield from _read_tar(folder, stream, limit)
+            yield from _read_tar(folder, stream, limit, room)
         else:
-            size = stream.seek(0, os.SEEK_END)
-            stream.seek(0)
             yield _refusal(path, size, limit) or File(path, stream.read())
+    except Refused as error:
+        yield Rejection(_printable(path), str(error))
+    except UnicodeDecodeError:
+        yield Rejection(
+            _printable(path), "its file names are not UTF-8; pack it again with tar, or without accents"
+        )
     except (*_DAMAGE, tarfile.TarError, zipfile.BadZipFile) as error:
         yield Rejection(_printable(path), f"is damaged or cut short: {error}")
 
 
-def _read_zip(folder: str, stream: IO[bytes], limit: int) -> Files:
-    with zipfile.ZipFile(stream) as archive:
+def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
+    # ZipFile loads the whole list of entries, so first check its length in the file's end record.
+    if end := zipfile._EndRecData(stream):  # type: ignore[attr-defined]
+        *_, entries, list_bytes = end[:6]
+        _check_archive(max(entries, list_bytes // _ZIP_ENTRY_BYTES), 0, room)
+    with zipfile.ZipFile(stream, metadata_encoding="utf-8") as archive:
+        _check_archive(len(archive.infolist()), sum(member.file_size for member in archive.infolist()), room)
         for member in archive.infolist():
             if member.filename.endswith(("/", "\\")) or _CLUTTER.search(member.filename):
                 continue
@@ -101,9 +117,10 @@ def _read_zip(folder: str, stream: IO[bytes], limit: int) -> Files:
                 yield Rejection(path, f"cannot be unpacked: {error}")
 
 
-def _read_tar(folder: str, stream: IO[bytes], limit: int) -> Files:
+def _read_tar(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
     with tarfile.open(fileobj=stream, mode="r:*") as archive:
-        while member := archive.next():
+        for entries, member in enumerate(iter(archive.next, None), 1):
+            _check_archive(entries, archive.offset, room)
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
             if member.isdir() or _CLUTTER.search(member.name):
                 continue
@@ -116,6 +133,13 @@ def _read_tar(folder: str, stream: IO[bytes], limit: int) -> Files:
         archive.fileobj.seek(archive.offset)
         if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise tarfile.ReadError("the archive ends too early")
+
+
+def _check_archive(entries: int, unpacked_bytes: int, room: int) -> None:
+    if entries > MAX_ARCHIVE_ENTRIES:
+        raise Refused(f"has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries; send it in parts")
+    if unpacked_bytes > room:
+        raise Refused(f"unpacks to more than the limit of {MAX_EXPANSION} times its size")
 
 
 def _refusal(path: str, size: int, limit: int) -> Rejection | None:

@@ -1,10 +1,13 @@
+from typing import Any
+
+import sqlalchemy as sa
 from apiflask import APIBlueprint
 
+from skysieve.jobs import services
 from skysieve.jobs.models import Job
-from skysieve.jobs.services import get_job
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home
-from skysieve.web.schemas import Body, Id
+from skysieve.web.schemas import Body, Id, Page, Paging, Time
 
 api = APIBlueprint("job_api", __name__, tag="Jobs")
 
@@ -16,6 +19,22 @@ class JobOut(Body):
     active: bool
     progress: float
     message: str
+    created_at: Time
+
+
+class JobPage(Page[JobOut]):
+    pass
+
+
+@api.get("/projects/<project>/jobs")
+@api.input(Paging, location="query")
+@api.output(JobPage)
+@allow("lead")
+def jobs(project: Project, query_data: Paging) -> dict[str, Any]:
+    """List jobs"""
+    query = sa.select(Job).where(Job.project_id == project.id)
+    with home().db.read() as session:
+        return query_data.page(session.scalars(query_data.narrow(query, Job.id)))
 
 
 @api.get("/projects/<project>/jobs/<int:job_id>")
@@ -24,4 +43,13 @@ class JobOut(Body):
 def job(project: Project, job_id: int) -> Job:
     """Get a job's progress"""
     with home().db.read() as session:
-        return get_job(session, project, job_id)
+        return services.get_job(session, project, job_id)
+
+
+@api.post("/projects/<project>/jobs/<int:job_id>/cancel")
+@api.output(JobOut)
+@allow("lead")
+def cancel(project: Project, job_id: int) -> Job:
+    """Cancel a job"""
+    with home().db.write() as session:
+        return services.cancel(session, project, job_id)

@@ -3,9 +3,10 @@
 from skysieve.errors import Refused
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.cutouts import Cutouts
+from skysieve.kinds.images import Images
 from skysieve.projects.models import Project
 
-KINDS: dict[str, Kind] = {"cutout": Cutouts()}
+KINDS: dict[str, Kind] = {"cutout": Cutouts(), "image": Images()}
 
 
 def kind_of(project: Project) -> Kind:

@@ -3,22 +3,35 @@ from apiflask.fields import UploadFile
 from flask import Response
 from pydantic import BaseModel, Field
 
-from skysieve.items.services import get_dataset
-from skysieve.labels.exporting import export_labels
-from skysieve.labels.importing import LabelReport, import_labels, read_labels
+from skysieve.imports.services import Options, import_table
+from skysieve.items.models import Dataset
+from skysieve.items.services import dataset_or_all
+from skysieve.labels.exporting import export_labels, export_votes
+from skysieve.labels.importing import LabelReport
+from skysieve.labels.vocabulary import parse_mapping
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home, me
+from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, RejectionOut
 
 api = APIBlueprint("label_api", __name__, tag="Labels")
 
 
 class Scope(Body):
-    dataset: str | None = Field(default=None, description="Only the items of this dataset.")
+    dataset: str = Field(default="", description="Only the items of this dataset.")
+
+    def within(self, project: Project) -> Dataset | None:
+        with home().db.read() as session:
+            return dataset_or_all(session, project, self.dataset)
 
 
-class TableIn(BaseModel):
-    labels: UploadFile
+class OptionsIn(BaseModel):
+    mapping: str = Field(default="", description='Your words for ours, as JSON: `{"streak": "real"}`.')
+    dry_run: bool = Field(default=False, description="Report what would happen, and store nothing.")
+
+
+class TableIn(OptionsIn):
+    labels: UploadFile = Field(description="CSV, TSV, JSON or JSON Lines.")
 
 
 class LabelReportOut(Body):
@@ -27,6 +40,7 @@ class LabelReportOut(Body):
     blank: int
     rejected: int
     rejections: list[RejectionOut]
+    unknown_words: dict[str, int] = Field(description="What a mapping could bring in, with numbers of rows.")
 
 
 @api.get("/projects/<project>/labels.csv")
@@ -35,10 +49,16 @@ class LabelReportOut(Body):
 @allow("lead")
 def export(project: Project, query_data: Scope) -> Response:
     """Export the agreed labels"""
-    with home().db.read() as session:
-        dataset = get_dataset(session, project, query_data.dataset) if query_data.dataset else None
-    headers = {"Content-Disposition": "attachment; filename=labels.csv"}
-    return Response(export_labels(home(), project, dataset), mimetype="text/csv", headers=headers)
+    return download(export_labels(home(), project, query_data.within(project)), "labels.csv")
+
+
+@api.get("/projects/<project>/votes.csv")
+@api.input(Scope, location="query")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("lead")
+def votes(project: Project, query_data: Scope) -> Response:
+    """Export every person's vote"""
+    return download(export_votes(home(), project, query_data.within(project)), "votes.csv")
 
 
 @api.post("/projects/<project>/labels")
@@ -46,9 +66,7 @@ def export(project: Project, query_data: Scope) -> Response:
 @api.input(TableIn, location="files")
 @api.output(LabelReportOut)
 @allow("lead")
-def import_table(project: Project, query_data: Scope, files_data: TableIn) -> LabelReport:
+def import_(project: Project, query_data: Scope, files_data: TableIn) -> LabelReport:
     """Import a table of labels"""
-    with home().db.read() as session:
-        dataset = get_dataset(session, project, query_data.dataset) if query_data.dataset else None
-    table = read_labels(files_data.labels.stream, project.taxonomy)
-    return import_labels(home(), project, me(), table, dataset)
+    options = Options(mapping=parse_mapping(files_data.mapping), dry_run=files_data.dry_run)
+    return import_table(home(), project, me(), files_data.labels.stream, query_data.dataset, options)

@@ -11,7 +11,23 @@ from skysieve.terminal import (
     write_output,
 )
 
+
+def _as_mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("Write it as THEIRS=OURS, such as streak=real.")
+    return {theirs: ours for theirs, _, ours in (pair.rpartition("=") for pair in pairs)}
+
+
 dataset_option = click.option("--dataset", help="Only the items of this dataset.")
+map_option = click.option(
+    "--map",
+    "mapping",
+    multiple=True,
+    metavar="THEIRS=OURS",
+    callback=_as_mapping,
+    help="Read a word or folder name as ours: streak=real, or rb:1=real for one column. Repeat it for each.",
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
 
 
 @click.group()
@@ -22,37 +38,41 @@ def labels() -> None:
 @labels.command("import")
 @click.argument("file", type=INPUT_FILE)
 @dataset_option
+@map_option
+@dry_run_option
 @project_option
-def import_(file: Path, dataset: str | None, project_name: str) -> None:
+def import_(
+    file: Path, dataset: str | None, mapping: dict[str, str], dry_run: bool, project_name: str
+) -> None:
     """Import a table with the columns name,rb,sl,kd or name,label."""
     from skysieve.accounts.services import command_line_author
-    from skysieve.items.services import get_dataset
-    from skysieve.labels.importing import import_labels, read_labels
+    from skysieve.imports.services import Options, import_table
 
     home, project = open_project(project_name)
     with home.db.read() as session:
         author = command_line_author(session)
-        scope = get_dataset(session, project, dataset) if dataset else None
-    with file.open("rb") as stream:
-        table = read_labels(stream, project.taxonomy)
-    report = import_labels(home, project, author, table, scope)
-    click.echo(report)
+    with file.open("rb") as table:
+        report = import_table(
+            home, project, author, table, dataset, Options(mapping=mapping, dry_run=dry_run)
+        )
+    click.echo(f"Dry run; nothing was stored. {report}" if dry_run else report)
     report_rejections(report.rejections)
 
 
 @labels.command()
 @click.option("--out", required=True, type=OutputFile())
+@click.option("--votes", is_flag=True, help="Every person's vote, in place of the agreed label.")
 @dataset_option
 @project_option
-def export(out: Path, dataset: str | None, project_name: str) -> None:
+def export(out: Path, votes: bool, dataset: str | None, project_name: str) -> None:
     """Write the agreed label of every labelled item."""
-    from skysieve.items.services import get_dataset
-    from skysieve.labels.exporting import export_labels
+    from skysieve.items.services import dataset_or_all
+    from skysieve.labels.exporting import export_labels, export_votes
 
     home, project = open_project(project_name)
     with home.db.read() as session:
-        scope = get_dataset(session, project, dataset) if dataset else None
-    write_output(out, export_labels(home, project, scope))
+        scope = dataset_or_all(session, project, dataset)
+    write_output(out, (export_votes if votes else export_labels)(home, project, scope))
 
 
 COMMANDS = [labels]

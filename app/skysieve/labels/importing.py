@@ -1,44 +1,30 @@
 """Importing a table of labels: each row finds its item, and the uploader votes."""
 
 import uuid
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import IO, NamedTuple
-
-import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
 from skysieve.batching import chunked
 from skysieve.errors import Refused, Rejection
 from skysieve.home import Home
-from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import in_project, merge_metadata
-from skysieve.kinds.contract import name_of
+from skysieve.items.models import Dataset
+from skysieve.items.services import merge_metadata
+from skysieve.labels.matching import Places, match_rows, why_unmatched
 from skysieve.labels.services import open_submission, record
-from skysieve.labels.taxonomy import NO_WORDS, Taxonomy, Words
+from skysieve.labels.tables import FOLDER_NAMES, LabelRow
+from skysieve.labels.tables import read_labels as read_labels
+from skysieve.labels.taxonomy import Taxonomy, Words
+from skysieve.labels.vocabulary import UnknownWord
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import read_table
 
-# The first of these that a table has says which item a row is about.
-_NAME_COLUMNS = ("path", "name", "filename", "file")
-
-
-class LabelRow(NamedTuple):
-    line: int
-    name: str
-    words: Words
-    meta: dict[str, str]
-
-    def rejected(self, reason: object) -> Rejection:
-        return Rejection(self.name, f"line {self.line}: {reason}")
+# More rows than this with one cause get one message between them.
+_FEW = 10
 
 
-class LabelTable(NamedTuple):
-    rows: list[LabelRow]
-    rejections: list[Rejection]
+class NothingMatches(Refused):
+    """A whole table is about items that are not there."""
 
 
 @dataclass
@@ -48,11 +34,14 @@ class LabelReport:
     unchanged: int = 0
     # Rows that answer no question.
     blank: int = 0
+    rejected: int = 0
     rejections: list[Rejection] = field(default_factory=list)
+    # Words that a mapping could bring in, each with its number of rows.
+    unknown_words: dict[str, int] = field(default_factory=dict)
 
-    @property
-    def rejected(self) -> int:
-        return len(self.rejections)
+    def reject(self, row: LabelRow, reason: object) -> None:
+        self.rejected += 1
+        self.rejections.append(row.rejected(reason))
 
     def __str__(self) -> str:
         return (
@@ -61,114 +50,107 @@ class LabelReport:
         )
 
 
-def read_labels(file: IO[bytes], taxonomy: Taxonomy) -> LabelTable:
-    """Read and check a whole table, so that an unusable one is refused before anything is stored."""
-    columns, rows = read_table(file, _NAME_COLUMNS)
-    name_column = next(column for column in _NAME_COLUMNS if column in columns)
-    answer_columns = [column for column in (*taxonomy.questions, "label") if column in columns]
-    if not answer_columns:
-        raise Refused(f"The table needs a column called {', '.join(taxonomy.questions)} or label.")
+@dataclass
+class Matched:
+    """A table's usable rows by item, and the report on the others."""
 
-    @cache
-    def words_of(cells: tuple[str, ...]) -> Words:
-        words = []
-        for column, cell in zip(answer_columns, cells, strict=True):
-            if column == "label":
-                words += cell.lower().replace(",", " ").split()
-            elif cell.lower() in taxonomy.questions[column]:
-                words.append(cell.lower())
-            elif cell:
-                raise Refused(f"{column} must be {' or '.join(taxonomy.questions[column])}, not {cell!r}")
-        return taxonomy.check(words)
-
-    table = LabelTable([], [])
-    for line, cells, overflows in rows:
-        answers = tuple(cells.pop(column, "") for column in answer_columns)
-        row = LabelRow(line, cells.pop(name_column, ""), NO_WORDS, cells)
-        try:
-            if not row.name:
-                raise Refused(f"the {name_column} is empty")
-            if overflows:
-                raise Refused("there are more cells than columns")
-            table.rows.append(LabelRow(line, row.name, words_of(answers), cells))
-        except Refused as error:
-            table.rejections.append(row.rejected(error))
-    return table
+    by_item: dict[int, list[LabelRow]]
+    report: LabelReport
 
 
 def import_labels(
-    home: Home, project: Project, author: User, table: LabelTable, dataset: Dataset | None = None
+    home: Home, project: Project, author: User, table: Sequence[LabelRow], dataset: Dataset | None = None
 ) -> LabelReport:
     """Vote as `author`, looking for the rows' items in one dataset or in the whole project."""
-    report = LabelReport(rejections=list(table.rejections))
-    by_item: defaultdict[int, list[LabelRow]] = defaultdict(list)
-    with home.db.read() as session:
-        datasets = sa.select(Dataset.id).where(in_project(project))
-        scope = {dataset.id} if dataset else set(session.scalars(datasets))
-        for chunk in chunked(table.rows):
-            entries = _entries_by_name(session, scope, chunk)
-            for row in chunk:
-                found = _matching_items(row.name, entries[name_of(row.name)])
-                if len(found) == 1:
-                    by_item[found.pop()].append(row)
-                elif found:
-                    reason = f"ambiguous: {len(found)} items have this name; give its path or its dataset"
-                    report.rejections.append(row.rejected(reason))
-                else:
-                    report.rejections.append(row.rejected("no item has this name"))
+    return cast_votes(home, project, author, match_labels(home, project, table, dataset))
 
-    submission = None
-    for item_ids in chunked(by_item):
-        answers, metadata = _combine(project.taxonomy, {id_: by_item[id_] for id_ in item_ids}, report)
+
+def match_labels(
+    home: Home,
+    project: Project,
+    table: Sequence[LabelRow],
+    dataset: Dataset | None,
+    *,
+    refused_paths: Collection[str] = (),
+    unstored: Places | None = None,
+) -> Matched:
+    """Find the rows' items. A row about a file that was refused must not label what its path holds."""
+    report, unmatched = LabelReport(), 0
+    by_item: defaultdict[int, list[LabelRow]] = defaultdict(list)
+    unknown: defaultdict[str, list[LabelRow]] = defaultdict(list)
+    with home.db.read() as session:
+        for row, entries in match_rows(session, project, dataset, table, unstored or {}):
+            unmatched += not entries
+            if isinstance(row.fault, UnknownWord):
+                unknown[row.fault.word].append(row)
+            elif row.fault or not entries:
+                report.reject(row, row.fault or why_unmatched(row.name))
+            elif len(entries) > 1 and (count := len({item_id for _, item_id in entries})) > 1:
+                report.reject(row, f"ambiguous: {count} items have this name; give its path or its dataset")
+            elif entries[0][0] in refused_paths:
+                report.reject(row, "its file was rejected")
+            else:
+                by_item[entries[0][1]].append(row)
+    if unmatched == len(table) > _FEW:
+        raise NothingMatches(
+            f"None of the table's {len(table):,} rows names an item of {(dataset or project).name}. "
+            f"Import the files first. For {table[0].name!r}: {why_unmatched(table[0].name)}."
+        )
+    counts = Counter({word: len(rows) for word, rows in unknown.items()})
+    report.unknown_words = dict(counts.most_common(100))
+    report.rejected += counts.total()
+    for rows in unknown.values():
+        more = f" (and {len(rows) - 1:,} more rows)" if len(rows) > _FEW else ""
+        report.rejections += [row.rejected(f"{row.fault}{more}") for row in rows[: 1 if more else None]]
+    return Matched(by_item, report)
+
+
+def cast_votes(
+    home: Home,
+    project: Project,
+    author: User,
+    matched: Matched,
+    key_prefix: str = "",
+    *,
+    dry_run: bool = False,
+) -> LabelReport:
+    """Record the matched rows as one submission, a chunk to a transaction."""
+    report, submission, key = matched.report, None, key_prefix + uuid.uuid4().hex
+    for item_ids in chunked(matched.by_item):
+        answers, metadata = _combine(
+            project.taxonomy, {id_: matched.by_item[id_] for id_ in item_ids}, report
+        )
         with home.db.write() as session:
-            submission = submission or open_submission(session, project, author, uuid.uuid4().hex, "import")
-            changed = record(session, project, submission, answers)
-            merge_metadata(session, metadata)
+            submission = submission or open_submission(session, project, author, key, "import")
+            if dry_run:  # items that are not stored yet have negative ids
+                stored = {id_: words for id_, words in answers.items() if id_ > 0}
+                changed = record(session, project, submission, stored) + len(answers) - len(stored)
+                session.rollback()
+                submission = None
+            else:
+                changed = record(session, project, submission, answers)
+                merge_metadata(session, metadata)
         report.changed += changed
         report.unchanged += len(answers) - changed
     return report
 
 
-def _entries_by_name(
-    session: Session, dataset_ids: set[int], rows: Sequence[LabelRow]
-) -> defaultdict[str, list[tuple[str, int]]]:
-    query = sa.select(Entry.dataset_id, Entry.name, Entry.path, Entry.item_id)
-    entries = defaultdict(list)
-    for dataset_id, name, path, item_id in session.execute(
-        query.where(Entry.name.in_({name_of(row.name) for row in rows}))
-    ):
-        if dataset_id in dataset_ids:
-            entries[name].append((path, item_id))
-    return entries
-
-
-def _matching_items(given: str, namesakes: Sequence[tuple[str, int]]) -> set[int]:
-    """The items at exactly this path, or else those whose path ends the same way."""
-    if exact := {item_id for path, item_id in namesakes if path == given}:
-        return exact
-    tail = _rooted(given)
-    return {
-        item_id for path, item_id in namesakes if _rooted(path).endswith(tail) or tail.endswith(_rooted(path))
-    }
-
-
-def _rooted(path: str) -> str:
-    return "/" + path.replace("\\", "/").removeprefix("./").lstrip("/")
-
-
 def _combine(
     taxonomy: Taxonomy, by_item: dict[int, list[LabelRow]], report: LabelReport
-) -> tuple[dict[int, Words], dict[int, dict[str, str]]]:
+) -> tuple[dict[int, Words], dict[int, Mapping[str, str]]]:
     """Each item's words and metadata. Rows that disagree about one item are all left out."""
     answers, metadata = {}, {}
     for item_id, rows in by_item.items():
         words, meta = rows[0].words, rows[0].meta
         if len(rows) > 1:
             meta = {column: cell for row in rows for column, cell in row.meta.items()}
+            # A table that answers for an item corrects the folder that it was filed in.
+            rows = [row for row in rows if row.words and row.origin != FOLDER_NAMES] or rows
             try:
-                words = taxonomy.check(words.union(*(row.words for row in rows)))
+                words = taxonomy.check(frozenset().union(*(row.words for row in rows)))
             except Refused as error:
-                report.rejections += [row.rejected(f"rows for this item disagree: {error}") for row in rows]
+                for row in rows:
+                    report.reject(row, f"rows for this item disagree: {error}")
                 continue
         if words:
             answers[item_id] = words

@@ -19,6 +19,8 @@ class Project(Base):
     description: Mapped[str] = mapped_column(default="", server_default="")
     kind: Mapped[str]
     questions: Mapped[dict[str, Any]]
+    # Own class -> streak words, when the project's labels also train the streaks ensemble.
+    mapping: Mapped[dict[str, Any] | None] = mapped_column(sa.JSON(none_as_null=True))
     # The current ensemble. It has no foreign key because ensembles refer to projects, and none is deleted.
     ensemble_id: Mapped[int | None]
 

@@ -1,11 +1,15 @@
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.errors import Forbidden
-from skysieve.projects import services
+from skysieve.labels.taxonomy import STREAKS
+from skysieve.labels.vocabulary import classes_of, shortest
+from skysieve.projects import classes, services
+from skysieve.projects.feeding import map_classes
 from skysieve.projects.models import ROLES, Project
-from skysieve.web.access import allow, home, my_roles
+from skysieve.web.access import allow, home, me, my_roles
 from skysieve.web.failures import flashing_refusals
+from skysieve.web.forms import filled_fields
 
 pages = Blueprint("projects", __name__)
 
@@ -16,6 +20,20 @@ def start() -> ResponseReturnValue:
     if not my_roles():
         raise Forbidden("You belong to no project yet. Ask a lead to add you.")
     return overview(next(iter(my_roles())))
+
+
+@pages.route("/new-project", methods=["GET", "POST"])
+@allow("user")
+def new() -> ResponseReturnValue:
+    if request.method == "POST":
+        form = request.form
+        names = [line for line in form["classes"].splitlines() if line.strip()]
+        with flashing_refusals(), home().db.write() as session:
+            project = classes.create_project(
+                session, me(), form["name"], form.get("description", ""), names, multiple="multiple" in form
+            )
+            return redirect(url_for(".overview", project=project.name))
+    return render_template("projects/new.html")
 
 
 @pages.get("/projects/<project>")
@@ -31,7 +49,32 @@ def overview(project: Project) -> ResponseReturnValue:
 def members(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
         found = services.list_members(session, project)
-    return render_template("projects/members.html", members=found, roles=ROLES)
+    mapped = {
+        name: sorted(shortest(STREAKS, frozenset(words))) for name, words in (project.mapping or {}).items()
+    }
+    own = classes_of(project.taxonomy) if project.kind == classes.KIND else []
+    return render_template(
+        "projects/members.html", members=found, roles=ROLES, own_classes=own, mapped=mapped, streaks=STREAKS
+    )
+
+
+@pages.post("/projects/<project>/settings")
+@allow("lead")
+def change(project: Project) -> ResponseReturnValue:
+    added = [name for name in request.form.getlist("class") if name]
+    with flashing_refusals(), home().db.write() as session:
+        classes.change_project(session, project, request.form.get("description"), added)
+        flash("Saved.", "success")
+    return redirect(url_for(".members", project=project.name))
+
+
+@pages.post("/projects/<project>/mapping")
+@allow("lead")
+def set_mapping(project: Project) -> ResponseReturnValue:
+    mapping = {name.removeprefix("class:"): words for name, words in filled_fields().items()}
+    with flashing_refusals():
+        flash(str(map_classes(home(), project, me(), mapping)), "success")
+    return redirect(url_for(".members", project=project.name))
 
 
 @pages.post("/projects/<project>/members")

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
 from skysieve.accounts.services import add_user, get_user
+from skysieve.audit.services import audit
 from skysieve.errors import NotFound, Refused
 from skysieve.labels.taxonomy import HAZARD, STREAKS
 from skysieve.projects.models import ROLES, Member, Project
@@ -45,10 +46,13 @@ def list_members(session: Session, project: Project) -> Sequence[Member]:
 def set_member(session: Session, project: Project, name: str, role: str) -> None:
     if role not in ROLES:
         raise Refused(f"A member's role is {' or '.join(ROLES)}.")
-    session.merge(Member(project_id=project.id, user_id=get_user(session, name).id, role=role))
+    user = get_user(session, name)
+    session.merge(Member(project_id=project.id, user_id=user.id, role=role))
+    audit(session, f"made {user.name} a {role} of {project.name}")
 
 
 def remove_member(session: Session, project: Project, name: str) -> None:
     """Take a person off a project. Their labels stay."""
     user = get_user(session, name)
     session.execute(sa.delete(Member).where(Member.project_id == project.id, Member.user_id == user.id))
+    audit(session, f"removed {user.name} from {project.name}")

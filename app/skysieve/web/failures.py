@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException
 from skysieve.errors import Refused
 from skysieve.validation import explain
 from skysieve.web.access import is_api_request
+from skysieve.web.uploads import TOO_LARGE
 
 
 def explain_failures(app: APIFlask) -> None:
@@ -22,13 +23,16 @@ def explain_failures(app: APIFlask) -> None:
 
     @app.error_processor
     def invalid_input(error: HTTPError) -> Any:
-        return _failure(error.status_code, error.message or "", error.detail)
+        places = error.detail.values() if isinstance(error.detail, dict) else ()
+        faults = [f"{field}: {' '.join(why)}" for fields in places for field, why in fields.items()]
+        return _failure(error.status_code, "; ".join(faults) or error.message or "", error.detail)
 
     # Last, because `error_processor` registers a handler for these that drops their description.
     @app.errorhandler(HTTPException)
     def http_error(error: HTTPException) -> Any:
         headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-        return *_failure(error.code or 500, error.description or error.name, {}), headers
+        message = TOO_LARGE if error.code == 413 else error.description or error.name
+        return *_failure(error.code or 500, message, {}), headers
 
 
 @contextmanager

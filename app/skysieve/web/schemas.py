@@ -1,21 +1,30 @@
 """What the API's request and response bodies share."""
 
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 import sqlalchemy as sa
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 T = TypeVar("T")
 Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
 
 # Ids travel as strings, because JavaScript rounds long numbers.
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$"), BeforeValidator(str)]
+# PostgreSQL cannot store a NUL.
+Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=2000)]
+Time = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid", from_attributes=True)
+
+    @classmethod
+    def fields_of(cls, source: object, **others: Any) -> dict[str, Any]:
+        """This body's fields: the source's attributes of the same names, except for those given."""
+        return {name: getattr(source, name) for name in cls.model_fields.keys() - others} | others
 
 
 class RejectionOut(Body):

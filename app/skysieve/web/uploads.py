@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import IO, Any
 
 import flask
-from werkzeug.exceptions import RequestEntityTooLarge
 
+from skysieve.errors import Refused
 from skysieve.web.access import home
 
 MAX_UPLOAD_BYTES = 64 << 30
@@ -16,7 +16,7 @@ MAX_FILES_PER_REQUEST = 50_000
 # Any other body is read into memory.
 MAX_BODY_BYTES = 16 << 20
 
-_TOO_LARGE = (
+TOO_LARGE = (
     f"The request is over a limit: {MAX_UPLOAD_BYTES >> 30} GiB and {MAX_FILES_PER_REQUEST:,} files "
     f"for an upload, and {MAX_BODY_BYTES >> 20} MiB for anything else. Send it in parts."
 )
@@ -35,6 +35,9 @@ class Request(flask.Request):
         is_upload = self.mimetype == "multipart/form-data" and "project" in flask.g
         return MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
 
+    def on_json_loading_failed(self, e: ValueError | None) -> Any:
+        raise Refused(f"The body must be JSON: {e}." if e else "The body must be JSON.")
+
     def close(self) -> None:
         super().close()
         if "_spool" in vars(self):
@@ -47,12 +50,6 @@ class Request(flask.Request):
 
     def _get_file_stream(self, *args: Any, **kwargs: Any) -> Any:
         return _Part(self._spool)
-
-    def _load_form_data(self) -> None:
-        try:
-            super()._load_form_data()
-        except RequestEntityTooLarge:
-            raise RequestEntityTooLarge(_TOO_LARGE) from None
 
 
 class _Part(io.RawIOBase):

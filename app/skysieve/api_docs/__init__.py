@@ -1,0 +1,1 @@
+"""The interactive description of the API."""

@@ -1,0 +1,1 @@
+"""Taking scores and images out."""

@@ -1,0 +1,82 @@
+"""The labels that come among an upload's files: in the names of folders, and in tables."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice
+
+from skysieve.errors import Refused, Rejection
+from skysieve.kinds import kind_of
+from skysieve.kinds.contract import File, Metadata, Record, name_of
+from skysieve.labels.tables import FOLDER_NAMES, TABLE_SUFFIXES, LabelRow, read_labels
+from skysieve.labels.taxonomy import NO_WORDS
+from skysieve.labels.vocabulary import Vocabulary, WordMapping
+from skysieve.projects.models import Project
+
+# With more folders than this they are quadrants or nights, not classes.
+_MOST_CLASSES = 30
+
+
+class LabelledSet:
+    """Reads files as the project's kind does, and gathers the labels that it meets on the way."""
+
+    def __init__(self, project: Project, mapping: WordMapping, *, folder_labels: bool) -> None:
+        self.table_rows: list[LabelRow] = []
+        self.folder_rows: list[LabelRow] = []
+        self._kind, self._mapping, self._folder_labels = kind_of(project), mapping, folder_labels
+        self._vocabulary = Vocabulary(project.taxonomy, mapping)
+        self._other_folders: Counter[str] = Counter()
+        self._label_of = lru_cache(1000)(self._read_folder)
+
+    @property
+    def other_folders(self) -> dict[str, int]:
+        """Folders that a mapping could turn into classes, each with its number of files."""
+        return dict(self._other_folders) if len(self._other_folders) <= _MOST_CLASSES else {}
+
+    def read(self, file: File) -> Iterable[Record | Metadata | Rejection]:
+        found = self._kind.read(file)
+        if file.path.lower().endswith(TABLE_SUFFIXES):
+            # A catalogue has the same endings, so the kind has the first say.
+            first = list(islice(found, 2))
+            if len(first) == 1 and isinstance(first[0], Rejection):
+                return self._read_table(file, first[0])
+            found = chain(first, found)
+        folder = file.path.removesuffix(name_of(file.path))
+        if not folder or not self._folder_labels:
+            return found
+        if label := self._label_of(folder):
+            return self._labelled(found, label)
+        self._other_folders[name_of(folder[:-1])] += 1
+        return found
+
+    def add_path(self, path: str) -> None:
+        """Count in the folder of a file that an earlier request brought."""
+        if label := self._label_of(path.removesuffix(name_of(path))):
+            self.folder_rows.append(label._replace(name=path))
+
+    def _labelled(
+        self, found: Iterable[Record | Metadata | Rejection], label: LabelRow
+    ) -> Iterator[Record | Metadata | Rejection]:
+        for each in found:
+            if isinstance(each, Record):
+                self.folder_rows.append(label._replace(name=each.path))
+            yield each
+
+    def _read_folder(self, folder: str) -> LabelRow | None:
+        words = self._vocabulary.folders(re.findall(r"[^/\\]+", folder))
+        if words is None:
+            return None
+        try:
+            return LabelRow(FOLDER_NAMES, 0, "", self._vocabulary.taxonomy.check(words), {})
+        except Refused as error:
+            return LabelRow(FOLDER_NAMES, 0, "", NO_WORDS, {}, error)
+
+    def _read_table(self, file: File, as_an_item: Rejection) -> list[Rejection]:
+        try:
+            taxonomy = self._vocabulary.taxonomy
+            self.table_rows += read_labels(io.BytesIO(file.content), taxonomy, self._mapping, file.path)
+        except Refused as error:
+            return [Rejection(as_an_item.name, f"{as_an_item.reason.rstrip('.')}. Nor is it labels. {error}")]
+        return []

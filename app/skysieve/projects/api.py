@@ -1,0 +1,154 @@
+from typing import Any, Literal
+
+from apiflask import APIBlueprint
+from pydantic import Field
+
+from skysieve.labels.vocabulary import is_ticked
+from skysieve.projects import classes, services
+from skysieve.projects.feeding import map_classes
+from skysieve.projects.models import Member, Project
+from skysieve.web.access import allow, home, me, my_roles
+from skysieve.web.schemas import Body, Page, Paging, RejectionOut, Text
+
+api = APIBlueprint("project_api", __name__, tag="Projects")
+
+
+class ProjectIn(Body):
+    name: Text
+    description: Text = ""
+    classes: list[Text] = Field(min_length=1, max_length=classes.MAX_CLASSES)
+    multiple: bool = Field(default=False, description="An image may have several classes, or none.")
+
+
+class ProjectChange(Body):
+    description: Text | None = None
+    add_classes: list[Text] = Field(default=[], max_length=classes.MAX_CLASSES)
+
+
+class ProjectOut(Body):
+    name: str
+    description: str
+    kind: str
+    role: str = Field(description="Yours.")
+    questions: dict[str, list[str]] = Field(description="Each question's words.")
+    multiple: bool
+    mapping: dict[str, list[str]] | None = Field(description="Each class in the words of `streaks`.")
+
+
+class ProjectPage(Page[ProjectOut]):
+    pass
+
+
+class MappingIn(Body):
+    mapping: dict[Text, Text | list[Text]] = Field(examples=[{"streak": "real", "no_streak": "bogus"}])
+
+
+class FedOut(Body):
+    labelled: int
+    rejections: list[RejectionOut]
+
+
+class RoleIn(Body):
+    role: Literal["scanner", "lead"]
+
+
+class MemberOut(RoleIn):
+    name: str
+    active: bool
+
+
+class MemberPage(Page[MemberOut]):
+    pass
+
+
+@api.get("/projects")
+@api.input(Paging, location="query")
+@api.output(ProjectPage)
+@allow("user")
+def projects(query_data: Paging) -> dict[str, Any]:
+    """List your projects"""
+    return query_data.page(my_roles(), lambda project: _shape(project, my_roles()[project]))
+
+
+@api.post("/projects")
+@api.input(ProjectIn)
+@api.output(ProjectOut, status_code=201)
+@allow("user")
+def create(json_data: ProjectIn) -> dict[str, Any]:
+    """Make a project with its own classes"""
+    with home().db.write() as session:
+        return _shape(classes.create_project(session, me(), **json_data.model_dump()), "lead")
+
+
+@api.get("/projects/<project>")
+@api.output(ProjectOut)
+@allow("scanner")
+def one_project(project: Project) -> dict[str, Any]:
+    """Get a project"""
+    return _shape(project, my_roles()[project])
+
+
+@api.patch("/projects/<project>")
+@api.input(ProjectChange)
+@api.output(ProjectOut)
+@allow("lead")
+def change(project: Project, json_data: ProjectChange) -> dict[str, Any]:
+    """Describe a project, or add classes to it"""
+    with home().db.write() as session:
+        return _shape(
+            classes.change_project(session, project, json_data.description, json_data.add_classes), "lead"
+        )
+
+
+@api.put("/projects/<project>/mapping")
+@api.input(MappingIn)
+@api.output(FedOut)
+@allow("lead")
+def mapping(project: Project, json_data: MappingIn) -> dict[str, Any]:
+    """Map a project's classes onto the six words
+
+    Its labels then train the `streaks` ensemble. An empty mapping takes them back.
+    """
+    return map_classes(home(), project, me(), json_data.mapping)._asdict()
+
+
+@api.get("/projects/<project>/members")
+@api.input(Paging, location="query")
+@api.output(MemberPage)
+@allow("lead")
+def members(project: Project, query_data: Paging) -> dict[str, Any]:
+    """List members"""
+
+    def shape(member: Member) -> dict[str, Any]:
+        return MemberOut.fields_of(member.user, role=member.role)
+
+    with home().db.read() as session:
+        return query_data.page(services.list_members(session, project), shape, lambda member: member.user_id)
+
+
+@api.put("/projects/<project>/members/<name>")
+@api.input(RoleIn)
+@api.output({}, status_code=204)
+@allow("lead")
+def set_member(project: Project, name: str, json_data: RoleIn) -> str:
+    """Add a member, or change a role"""
+    with home().db.write() as session:
+        services.set_member(session, project, name, json_data.role)
+    return ""
+
+
+@api.delete("/projects/<project>/members/<name>")
+@api.output({}, status_code=204)
+@allow("lead")
+def remove_member(project: Project, name: str) -> str:
+    """Remove a member. Their labels stay"""
+    with home().db.write() as session:
+        services.remove_member(session, project, name)
+    return ""
+
+
+def _shape(project: Project, role: str) -> dict[str, Any]:
+    taxonomy = project.taxonomy
+    return ProjectOut.fields_of(
+        project, role=role, questions=taxonomy.questions, multiple=is_ticked(taxonomy)
+    )

@@ -1,0 +1,1 @@
+"""Zwickyverse's protocol and downloads, as a thin layer over our own services."""

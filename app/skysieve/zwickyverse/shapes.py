@@ -1,0 +1,122 @@
+"""Our projects, labels and images, in the shapes that Zwickyverse gives them."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.models import User
+from skysieve.batching import CHUNK, chunked
+from skysieve.database import now
+from skysieve.errors import Refused
+from skysieve.exports.zipping import Member, one_part, zip_stream
+from skysieve.home import Home
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.services import image_kind, list_datasets
+from skysieve.labels.models import Consensus
+from skysieve.labels.services import current_votes, has_voted, open_submission, record
+from skysieve.labels.vocabulary import Vocabulary, classes_of
+from skysieve.projects.models import Project
+from skysieve.projects.services import list_members
+from skysieve.storage import Location
+from skysieve.zwickyverse.ids import identities
+
+ROLES = {"lead": "admin", "scanner": "user"}
+
+
+def project_json(session: Session, project: Project, user: User, role: str) -> dict[str, Any]:
+    named, datasets = (
+        identities(session, project),
+        {each.id: each for each in list_datasets(session, project)},
+    )
+    mine = sa.func.count().filter(has_voted(user.id, Consensus.item_id))
+    query = sa.select(Entry.dataset_id, mine, sa.func.count()).join(
+        Consensus, Consensus.item_id == Entry.item_id
+    )
+    query = query.where(Consensus.project_id == project.id).group_by(Entry.dataset_id + 0, Entry.dataset_id)
+    counts = {dataset_id: (own, anyones) for dataset_id, own, anyones in session.execute(query)}
+    changed = max((dataset.grown_at for dataset in datasets.values()), default=now())
+
+    def dataset_json(dataset: Dataset) -> dict[str, Any]:
+        own, anyones = counts.get(dataset.id, (0, 0))
+        facts = {
+            "name": named[dataset.id].title,
+            "description": dataset.description,
+            "num_files": dataset.size,
+        }
+        return (
+            facts
+            | {"num_classified": own}
+            | ({"num_classified_all_users": anyones} if role == "lead" else {})
+        )
+
+    members = {member.user.name: {"role": ROLES[member.role]} for member in list_members(session, project)}
+    return {
+        "_id": named[None].id,
+        "name": named[None].title,
+        "description": project.description,
+        "classes": sorted(classes_of(project.taxonomy)),
+        "last_modified": {"$date": int(changed.replace(tzinfo=UTC).timestamp() * 1000)},
+        "role": ROLES[role],
+        **({"users": members} if role == "lead" else {}),
+        "datasets": {each.id: dataset_json(datasets[key]) for key, each in named.items() if key in datasets},
+    }
+
+
+def classifications(
+    session: Session, project: Project, dataset: Dataset, user: User | None
+) -> dict[str, list[str]]:
+    """One person's classes for each file, or everyone's joined, with the agreed ones first.
+
+    DeepStreaks trains on the first of each list.
+    """
+    taxonomy, classes = project.taxonomy, sorted(classes_of(project.taxonomy))
+    query = sa.select(Entry.item_id, Entry.path, Consensus.words).join(
+        Consensus, Consensus.item_id == Entry.item_id
+    )
+    labels = {}
+    for rows in chunked(
+        session.execute(query.where(Entry.dataset_id == dataset.id).order_by(Entry.id)).all()
+    ):
+        votes = current_votes(session, [item_id for item_id, _, _ in rows])
+        for item_id, path, agreed in rows:
+            said = [
+                taxonomy.closure(words) for id_, words in votes[item_id].items() if not user or id_ == user.id
+            ]
+            if ticks := [name for words in said for name in classes if name in words]:
+                labels[one_part(path)] = ticks if user else sorted(ticks, key=lambda name: name not in agreed)
+    return labels
+
+
+def classify(
+    home: Home, project: Project, dataset: Dataset, user: User, labels: Mapping[str, Sequence[str]]
+) -> None:
+    """Set a person's classes for the files named. Unlike Zwickyverse's save, it leaves the others alone."""
+    vocabulary = Vocabulary(project.taxonomy)
+    with home.db.read() as session:
+        entries = session.execute(sa.select(Entry.path, Entry.item_id).where(Entry.dataset_id == dataset.id))
+        items = {one_part(path): item_id for path, item_id in entries}
+    if unknown := labels.keys() - items.keys():
+        raise Refused(f"{dataset.name} has no file called {min(unknown)!r}.")
+    votes = {items[name]: project.taxonomy.check(vocabulary.label(ticks)) for name, ticks in labels.items()}
+    for chunk in chunked(votes.items()):
+        with home.db.write() as session:
+            submission = open_submission(session, project, user, uuid.uuid4().hex, "import")
+            record(session, project, submission, dict(chunk), replace=True)
+
+
+def flat_zip(home: Home, project: Project, dataset: Dataset) -> Iterator[bytes]:
+    image_kind(project)
+    query = sa.select(Entry.path, Item.pack, Item.offset, Item.size).join(Item)
+    query = query.where(Entry.dataset_id == dataset.id, Item.pack.is_not(None)).order_by(Entry.id)
+
+    def members() -> Iterator[Member]:
+        with home.db.read() as session:
+            for rows in chunked(session.execute(query.execution_options(yield_per=CHUNK))):
+                contents = home.storage.read_many([Location._make(row[1:]) for row in rows])
+                yield from zip((one_part(row.path) for row in rows), contents, strict=True)
+
+    return zip_stream(members())

@@ -1,0 +1,3 @@
+from skysieve_client.command import main
+
+main()

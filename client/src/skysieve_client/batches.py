@@ -1,0 +1,124 @@
+"""Finding the files of an upload, and sending them as multipart bodies without loading them."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from skysieve_client.report import Rejection
+
+_BATCH_BYTES = 128 << 20
+_PIECE_BYTES = 1 << 20
+_TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+
+
+class Part(NamedTuple):
+    field: str
+    # Its path in the dataset.
+    name: str
+    source: str
+    size: int
+    changed_ns: int
+
+
+def part_for(field: str, name: str, source: str) -> Part:
+    with open(source, "rb") as file:
+        status = os.fstat(file.fileno())
+    return Part(field, name, source, status.st_size, status.st_mtime_ns)
+
+
+def find_parts(paths: Sequence[Path], labels: Path | None) -> tuple[list[Part], list[Rejection]]:
+    """The files, with tables of labels after the images that they are about, and what cannot be read."""
+    parts, unreadable = [], []
+    table = os.path.realpath(labels) if labels else None
+    for path in paths:
+        # A lone folder's own name is not part of its files' paths.
+        name = path.name if not path.is_dir() else path.resolve().name if len(paths) > 1 else ""
+        for found in _walk(str(path.resolve()), name, ()):
+            if isinstance(found, Rejection):
+                unreadable.append(found)
+            elif found.source != table:
+                parts.append(found)
+    parts.sort(key=lambda part: part.name.lower().endswith(_TABLES))
+    return parts + ([part_for("labels", labels.name, str(labels))] if labels else []), unreadable
+
+
+def _walk(source: str, name: str, above: tuple[str, ...]) -> Iterator[Part | Rejection]:
+    try:
+        name.encode()
+        if os.path.isfile(source):
+            yield part_for("files", name, source)
+        elif (real := os.path.realpath(source)) not in above:  # or a link leads back to a folder above
+            for child in sorted(os.listdir(source)):
+                if not child.startswith("."):
+                    yield from _walk(
+                        os.path.join(source, child), f"{name}/{child}".lstrip("/"), (*above, real)
+                    )
+    except UnicodeError:
+        yield Rejection(ascii(name), "its name is not UTF-8 text")
+    except OSError as error:
+        yield Rejection(name or source, f"cannot be read: {error.strerror}")
+
+
+def in_batches(parts: Sequence[Part], most_files: int) -> Iterator[list[Part]]:
+    batch: list[Part] = []
+    size = 0
+    for part in parts:
+        if batch and (len(batch) == most_files or size + part.size > _BATCH_BYTES):
+            yield batch
+            batch, size = [], 0
+        batch.append(part)
+        size += part.size
+    yield batch
+
+
+class Body:
+    """A multipart body that can be sent again. `on_sent` hears how many bytes of its files have gone."""
+
+    def __init__(
+        self, fields: Mapping[str, str], parts: Sequence[Part], on_sent: Callable[[int], None]
+    ) -> None:
+        boundary = uuid.uuid4().hex
+        start = f"\r\n--{boundary}\r\nContent-Disposition: form-data; name="
+        self.content_type = f"multipart/form-data; boundary={boundary}"
+        self._fields = "".join(f'{start}"{name}"\r\n\r\n{value}' for name, value in fields.items()).encode()
+        self._parts = [
+            (f"{start}\"{part.field}\"; filename*=UTF-8''{quote(part.name, safe='')}\r\n\r\n".encode(), part)
+            for part in parts
+        ]
+        self._end, self._on_sent = f"\r\n--{boundary}--\r\n".encode(), on_sent
+
+    def __len__(self) -> int:
+        return len(self._fields) + sum(len(head) + part.size for head, part in self._parts) + len(self._end)
+
+    def __iter__(self) -> Iterator[bytes]:
+        waiting, sent = bytearray(self._fields), 0
+        for head, part in self._parts:
+            waiting += head
+            for piece in _pieces(part):
+                waiting += piece
+                sent += len(piece)
+                if len(waiting) >= _PIECE_BYTES:
+                    yield bytes(waiting)
+                    waiting.clear()
+                    self._on_sent(sent)
+        yield bytes(waiting) + self._end
+
+
+class FileChanged(Exception):
+    """Not an OSError, which `requests` would take for a failure of the network."""
+
+
+def _pieces(part: Part) -> Iterator[bytes]:
+    try:
+        with open(part.source, "rb") as file:
+            if os.fstat(file.fileno()).st_size == part.size:
+                for start in range(0, part.size, _PIECE_BYTES):
+                    yield file.read(min(_PIECE_BYTES, part.size - start))
+                if file.tell() == part.size:
+                    return
+    except OSError as error:
+        raise FileChanged(f"{part.source} can no longer be read: {error.strerror}.") from error
+    raise FileChanged(f"{part.source} changed during the upload.")

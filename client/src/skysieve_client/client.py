@@ -1,0 +1,128 @@
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import requests
+
+from skysieve_client.batches import Body, FileChanged, Part, find_parts, in_batches
+from skysieve_client.connection import Connection, SkySieveError
+from skysieve_client.journal import Journal, fingerprint
+from skysieve_client.report import Report
+
+FilePath = str | PathLike[str]
+# Called with the bytes sent so far, and the bytes in all.
+Progress = Callable[[int, int], None]
+
+
+class Client:
+    """One project of a SkySieve site. `path` arguments are the parts of a URL below the project's."""
+
+    def __init__(self, url: str, token: str, project: str = "streaks", *, retries: int = 8) -> None:
+        self.project = project
+        self._connection = Connection(url, token, retries)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._connection.close()
+
+    def call(self, method: str, *path: str, body: object = None, **query: str | int) -> Any:
+        """Any endpoint of the project, such as `call("POST", "ensembles", body={})`."""
+        repeatable = method in ("GET", "PUT")
+        response = self._connection.send(
+            method, self._url(path), repeatable=repeatable, json=body, params=query
+        )
+        return response.json() if response.content else None
+
+    def each(self, *path: str, **query: str | int) -> Iterator[dict[str, Any]]:
+        """Everything in a list, over all its pages."""
+        cursor = "0"
+        while cursor:
+            page = self.call("GET", *path, **{"limit": 1000, **query, "cursor": cursor})
+            yield from page["results"]
+            cursor = page["next_cursor"]
+
+    def download(self, *path: str, to: FilePath, **query: str | int) -> None:
+        """Save an export. The file appears only once it is complete."""
+        partial = Path(f"{Path(to)}.partial")
+        response = self._connection.send("GET", self._url(path), repeatable=True, params=query, stream=True)
+        try:
+            with response, partial.open("wb") as file:
+                file.writelines(response.iter_content(1 << 20))
+            partial.replace(to)
+        except requests.RequestException as error:
+            raise SkySieveError(f"The download broke off: {error}") from error
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def upload(
+        self,
+        dataset: str,
+        paths: FilePath | Iterable[FilePath] = (),
+        *,
+        labels: FilePath | None = None,
+        mapping: Mapping[str, str] | None = None,
+        folder_labels: bool = True,
+        dry_run: bool = False,
+        batch_size: int = 2000,
+        progress: Progress = lambda _sent, _total: None,
+    ) -> Report:
+        """Send files, folders and archives, then their labels. After an interruption, it resumes."""
+        sources = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+        self.call("GET", "imports", limit=1)  # a wrong token or role is refused before anything is sent
+        parts, unreadable = find_parts(sources, Path(labels) if labels else None)
+        report, url = (
+            Report(rejected=len(unreadable), rejections=unreadable),
+            self._url(["datasets", dataset, "items"]),
+        )
+        fields = {"mapping": dict(mapping or {}), "folder_labels": folder_labels, "dry_run": dry_run}
+        state = fingerprint(self._connection.url, url, fields, [path.resolve() for path in sources])
+        journal = self._open_journal(state)
+        texts = {name: json.dumps(value) for name, value in fields.items()} | {"key": journal.key}
+
+        total, sent = sum(part.size for part in parts), 0
+        # A dry run stores nothing for a later request to find, so it is one request.
+        for batch in [parts] if dry_run else in_batches(parts, batch_size):
+            state = fingerprint(state, batch)
+            if not (answer := journal.answers.get(state)):
+                answer = self._send(url, texts, batch, lambda more: progress(sent + more, total))  # noqa: B023
+                journal.note(state, answer)
+            report.add(answer)
+            sent += sum(part.size for part in batch)
+            progress(sent, total)
+        journal.forget()
+        return report
+
+    def _open_journal(self, upload: str) -> Journal:
+        """What an earlier run confirmed counts only while its import still stands."""
+        journal = Journal(upload)
+        for import_id in {answer.get("import_id") for answer in journal.answers.values()} - {None}:
+            try:
+                found = self.call("GET", "imports", str(import_id))
+                if found["withdrawn_at"] or found["key"] != journal.key:
+                    journal.forget()
+            except SkySieveError as error:
+                if error.status != 404:
+                    raise
+                journal.forget()
+        journal.note("begun", None)
+        return journal
+
+    def _send(
+        self, url: str, fields: Mapping[str, str], batch: Sequence[Part], on_sent: Callable[[int], None]
+    ) -> dict[str, Any]:
+        body = Body(fields, batch, on_sent)
+        headers = {"Content-Type": body.content_type}
+        try:
+            return dict(
+                self._connection.send("POST", url, repeatable=True, data=body, headers=headers).json()
+            )
+        except FileChanged as error:
+            raise SkySieveError(str(error)) from None
+
+    def _url(self, path: Iterable[str]) -> str:
+        return "/".join(quote(part, safe="") for part in ("projects", self.project, *path))

@@ -1,0 +1,39 @@
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Rejection(NamedTuple):
+    name: str
+    reason: str
+
+
+@dataclass
+class Report:
+    """What became of an upload, over all its requests."""
+
+    new: int = 0
+    known: int = 0
+    rejected: int = 0
+    # How many were `changed`, `unchanged`, `blank` and `rejected`.
+    labels: Counter[str] = field(default_factory=Counter)
+    # Of files and of labels.
+    rejections: list[Rejection] = field(default_factory=list)
+    # What a lead can withdraw it by.
+    import_id: str | None = None
+
+    def add(self, answer: dict[str, Any]) -> None:
+        self.new += answer["new"]
+        self.known += answer["known"]
+        self.rejected += answer["rejected"]
+        self.import_id = answer["import_id"] or self.import_id
+        self.rejections += [Rejection(**each) for each in answer["rejections"]]
+        if labels := answer["labels"]:
+            self.labels.update({name: count for name, count in labels.items() if isinstance(count, int)})
+            self.rejections += [Rejection(**each) for each in labels["rejections"]]
+
+    def __str__(self) -> str:
+        labels = ", ".join(f"{count} {name}" for name, count in self.labels.items())
+        return f"{self.new} new, {self.known} known, {self.rejected} rejected." + (
+            labels and f" Labels: {labels}."
+        )

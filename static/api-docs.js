@@ -1,0 +1,12 @@
+// Swagger UI, trying requests with the page's own login.
+
+const domNode = document.getElementById("docs");
+const csrfToken = document.querySelector("meta[name=csrf-token]").content;
+
+SwaggerUIBundle({
+  domNode,
+  url: domNode.dataset.spec,
+  deepLinking: true,
+  validatorUrl: null, // or it would send our address to swagger.io
+  requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, "X-CSRFToken": csrfToken } }),
+});

@@ -1,0 +1,54 @@
+from playwright.sync_api import expect
+from tests.app.uploading import zipped
+from tests.support import STREAKS_API, noise
+
+
+def test_a_lead_rehearses_maps_and_withdraws_a_labelled_set(open_as):
+    page = open_as("lead", "lead")
+    files = {
+        "streak/a.jpg": noise(1),
+        "no_streak/b.jpg": noise(2),
+        "c.jpg": noise(3),
+        "l.csv": "name,rb\nc.jpg,1",
+    }
+    page.goto("/projects/streaks/datasets")
+    page.get_by_label("Dataset").fill("mine")
+    page.set_input_files(
+        "[name=files]", {"name": "set.zip", "mimeType": "application/zip", "buffer": zipped(files)}
+    )
+    page.get_by_role("button", name="Dry run").click()
+    expect(page.locator("#summary")).to_contain_text("nothing was stored. 3 new")
+    for word, meaning in [("rb:1 word", "real"), ("streak folder", "keep"), ("no_streak folder", "bogus")]:
+        page.get_by_role("combobox", name=word, exact=True).select_option(meaning)
+    page.get_by_role("button", name="Send with this mapping").click()
+    expect(page.locator("#summary")).to_contain_text("3 new, 0 known, 0 rejected. Labels: 3 stored")
+    labels = page.request.get(f"{STREAKS_API}/labels.csv").text().splitlines()[1:]
+    assert labels == ["a.jpg,real,short,keep", "b.jpg,bogus,,ditch", "c.jpg,real,,"]
+
+    page.locator("#imports a").click()
+    page.get_by_role("button", name="Withdraw this import").click()
+    expect(page.get_by_role("alert")).to_contain_text("Withdrew 3 labels and 3 items.")
+
+
+def test_a_lead_makes_a_project_and_maps_its_classes(open_as):
+    page = open_as("lead", "lead")
+    page.goto("/new-project")
+    page.get_by_label("Name").fill("zoo")
+    page.get_by_label("Classes, one to a line").fill("fast mover\nartefact")
+    page.get_by_role("button", name="Make the project").click()
+    page.goto("/projects/zoo/members")
+    page.get_by_role("combobox", name="artefact").select_option("short+ditch")
+    page.get_by_role("button", name="Save the mapping").click()
+    expect(page.get_by_role("combobox", name="artefact")).to_have_value("short+ditch")
+    assert page.request.get("/api/v1/projects/zoo").json()["mapping"] == {"artefact": ["ditch", "short"]}
+
+
+def test_the_docs_try_a_request_and_fetch_nothing_from_outside(open_as, server):
+    page, urls = open_as("lead", "lead"), []
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto("/api/docs")
+    page.get_by_text("Make a token").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text("sky_")
+    assert all(url.startswith((server.url, "data:")) for url in urls)

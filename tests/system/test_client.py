@@ -1,0 +1,117 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+import sqlalchemy as sa
+from click.testing import CliRunner
+from tests.app.uploading import stored, zipped
+from tests.support import noise, read_rows, wait_for, write_files
+
+from skysieve.items.models import Dataset, Entry
+from skysieve_client import Client, SkySieveError
+from skysieve_client.command import main
+
+
+@pytest.fixture
+def token(add_user, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return add_user("lead", "lead")
+
+
+def many(count):
+    image = noise(0)
+    return {
+        f"{['keep', 'bogus'][number % 2]}/{number}.jpg": image + str(number).encode()
+        for number in range(count)
+    }
+
+
+def test_the_command_uploads_a_labelled_set_and_fails_if_anything_is_rejected(server, token, home, tmp_path):
+    images = {'streak/é "1".jpg': noise(1), "z/b.jpg": noise(2)}
+    folder = write_files(tmp_path / "in", images | {"a.csv": "name,label\nb.jpg,bogus\n"})
+
+    def run(*more, token=token):
+        arguments = [
+            str(folder),
+            "--dataset",
+            "my night?",
+            "--map",
+            "streak=real",
+            "--batch-size",
+            "1",
+            *more,
+        ]
+        return CliRunner().invoke(main, arguments, env={"SKYSIEVE_URL": server.url, "SKYSIEVE_TOKEN": token})
+
+    assert "2 new, 0 known, 0 rejected. Labels: 0 blank, 2 changed" in run("--dry-run").output
+    assert not stored(home)
+    assert run().exit_code == 0
+    assert stored(home) == images
+    write_files(folder, {"bad.jpg": b"text"})
+    failed = run()
+    assert (failed.exit_code, "bad.jpg: not a JPEG" in failed.stderr) == (1, True)
+    assert "valid token" in run(token="wrong").stderr
+    with Client(server.url, token) as sky:
+        sky.download("labels.csv", to=tmp_path / "out.csv")
+        assert [row["rb"] for row in read_rows((tmp_path / "out.csv").read_text())] == ["real", "bogus"]
+        assert len(list(sky.each("imports", limit=1))) == 2
+
+
+def test_an_interrupted_upload_resumes_unless_it_was_withdrawn(server, token, tmp_path):
+    folder = write_files(tmp_path / "in", many(40))
+
+    def interrupt(sent, total):
+        if sent >= total / 2:
+            raise KeyboardInterrupt
+
+    with Client(server.url, token) as sky:
+        for dataset, withdrawn, expected in [("a", False, (40, 0)), ("b", True, (0, 40))]:
+            with pytest.raises(KeyboardInterrupt):
+                sky.upload(dataset, folder, batch_size=10, progress=interrupt)
+            if withdrawn:
+                sky.call("POST", "imports", [*sky.each("imports")][-1]["id"], "withdraw")
+            report = sky.upload(dataset, folder, batch_size=10)
+            assert (report.new, report.known) == expected  # a batch that was sent twice would be known
+            assert sky.call("GET", "imports", report.import_id)["added"] == 40
+
+
+def test_an_upload_survives_the_server_being_killed_half_way(server, token, home, tmp_path):
+    files = many(6000)
+    archive = write_files(tmp_path, {"night.zip": zipped(files)}) / "night.zip"
+
+    def kill_and_restart():
+        with home.db.read() as session:
+            wait_for(lambda: session.scalar(sa.select(sa.func.count(Entry.id))))
+            children = subprocess.check_output(["pgrep", "-P", str(server.process.pid)]).split()
+            for pid in (server.process.pid, *map(int, children)):
+                os.kill(pid, signal.SIGKILL)
+            server.process.wait()
+            at_the_kill.append(session.scalar(sa.text("SELECT count(*) FROM consensus")))
+        server.start()
+
+    at_the_kill, killer = [], threading.Thread(target=kill_and_restart)
+    killer.start()
+    with Client(server.url, token) as sky:
+        report = sky.upload("killed", archive)
+        killer.join()
+        assert at_the_kill[0] < len(files) and report.known > 0
+        assert stored(home) == files
+        labels = [(item["path"], "keep" in item["label"]) for item in sky.each("datasets", "killed", "items")]
+        assert labels == [(path, path.startswith("keep")) for path in files]
+    with home.db.read() as session:
+        assert session.scalars(sa.select(Dataset.size)).all() == [len(files)]
+        assert session.scalar(sa.text("SELECT count(*) FROM labels")) == len(files)
+
+
+def test_a_server_that_stays_away_is_one_clear_error(server, token):
+    server.stop()
+    with pytest.raises(SkySieveError, match="cannot be reached"):
+        Client(server.url, token, retries=1).call("GET")
+
+
+def test_the_client_needs_nothing_of_the_server():
+    code = "import sys, skysieve_client.command; print({'skysieve', 'numpy', 'flask'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
