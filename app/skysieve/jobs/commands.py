@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 )
 def worker(parent: int | None, queues: tuple[str, ...]) -> None:
     """Run a further worker for scoring and training."""
+    os.nice(10)  # scanners and uploads come first; threads inherit this, so it is set before any starts
     stop = stop_signal()
 
     from skysieve.jobs.worker import work

@@ -88,8 +88,11 @@ def work(home: Home, stop: threading.Event, queues: Collection[str] = (), parent
 def _hand_over(home: Home, workflow: Callable[[int], None], earlier: dict[int, str]) -> dict[int, str]:
     """Give DBOS the active jobs that it was not given earlier, and return every active job's workflow id."""
     query = sa.select(Job).where(Job.state.in_(ACTIVE), ~Job.in_command).order_by(Job.id)
+    oldest: dict[str, Job] = {}
     with home.db.read() as session:
-        jobs = {job: f"job-{job.id}-{job.created_at:%Y%m%d%H%M%S%f}" for job in session.scalars(query)}
+        for job in session.scalars(query):  # a job waits for an earlier one that does the same
+            oldest.setdefault(f"{job.project_id} {job.task} {job.arguments}", job)
+    jobs = {job: f"job-{job.id}-{job.created_at:%Y%m%d%H%M%S%f}" for job in oldest.values()}
     for job, workflow_id in jobs.items():
         if earlier.get(job.id) != workflow_id:
             with SetWorkflowID(workflow_id):  # DBOS ignores an id that it already has
