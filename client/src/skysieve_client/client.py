@@ -68,7 +68,7 @@ class Client:
         mapping: Mapping[str, str] | None = None,
         folder_labels: bool = True,
         dry_run: bool = False,
-        batch_size: int = 2000,
+        batch_size: int = 5000,
         progress: Progress = lambda _sent, _total: None,
     ) -> Report:
         """Send files, folders and archives, then their labels. After an interruption, it resumes."""

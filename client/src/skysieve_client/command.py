@@ -16,7 +16,7 @@ from skysieve_client import Client, SkySieveError
 @click.option("--map", "pairs", multiple=True, metavar="THEIRS=OURS", help="Such as streak=real; repeatable.")
 @click.option("--folder-labels/--no-folder-labels", default=True, help="Take labels from folders' names.")
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
-@click.option("--batch-size", type=click.IntRange(1, 50_000), default=2000, show_default=True)
+@click.option("--batch-size", type=click.IntRange(1, 50_000), default=5000, show_default=True)
 @click.option("--retries", type=click.IntRange(0), default=8, show_default=True)
 @click.option("--project", default="streaks", show_default=True)
 @click.option(
