@@ -1,6 +1,6 @@
 """Upload, import and export over HTTP on SQLite, beside Label Studio's measured rates.
 
-python -m benchmarks.bulk prepare FOLDER     # a 2 GB archive, and a home that holds 10^6 items
+python -m benchmarks.bulk prepare FOLDER     # a 2.5 GB archive, and a home that holds 10^6 items
 python -m benchmarks.bulk run FOLDER [--full] [--no-worker]
 """
 
@@ -11,9 +11,11 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -32,7 +34,8 @@ from skysieve_ml.streaks import simulate
 
 # Label Studio Community 1.23.2 on SQLite, a second, on the same two cores.
 LABEL_STUDIO = {"upload": 500, "import": 1600, "export": 1000}
-ARCHIVED, LOOSE, STORED, STORED_LABELS = 100_000, 10_000, 1_000_000, 100_000
+ARCHIVED, LOOSE, STORED, STORED_LABELS = 100_000, 30_000, 1_000_000, 100_000
+BATCH_SIZES = (5000, 1000, 100)
 
 folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 
@@ -51,13 +54,14 @@ def prepare(folder: Path) -> None:
         (f"strkid{number:016d}_pid{500_000_000_000 + number // 50 * 10_000}_scimref.jpg", number)
         for number in range(ARCHIVED + LOOSE)
     )
-    (folder / "loose").mkdir(parents=True)
+    for size in BATCH_SIZES:
+        (folder / f"by-{size}").mkdir(parents=True)
     with tarfile.open(folder / "night.tar", "w") as archive, (folder / "labels.csv").open("w") as table:
         print("name,rb,sl,kd", file=table)
         for name, number in files:
             content = jpegs[number % len(jpegs)] + str(number).encode()
             if number >= ARCHIVED:
-                (folder / "loose" / name).write_bytes(content)
+                (folder / f"by-{BATCH_SIZES[number % len(BATCH_SIZES)]}" / name).write_bytes(content)
                 continue
             member = tarfile.TarInfo(name)
             member.size = len(content)
@@ -106,16 +110,21 @@ def run(folder: Path, full: bool, no_worker: bool) -> None:
             sky.download("labels.csv", to=path / "out.csv")
             return (path / "out.csv").read_bytes().count(b"\n") - 1
 
-        _measure("upload", "separate files", lambda: sky.upload("loose", folder / "loose").new)
+        def upload(name: str, batch_size: int = 1) -> int:
+            return sky.upload(name, folder / name, batch_size=batch_size).new
+
+        memory = _watch_memory(server)
+        for files in BATCH_SIZES:
+            _measure("upload", f"{files:,} files a request", partial(upload, f"by-{files}", files))
         size = f"one archive of {(folder / 'night.tar').stat().st_size / 1e9:.1f} GB"
-        _measure("upload", size, lambda: sky.upload("night", folder / "night.tar").new)
+        _measure("upload", size, partial(upload, "night.tar"))
         _measure(
-            "import", "labels", lambda: sky.upload("night", labels=folder / "labels.csv").labels["changed"]
+            "import",
+            "labels",
+            lambda: sky.upload("night.tar", labels=folder / "labels.csv").labels["changed"],
         )
         _measure("export", "labels", export)
-        children = Path(f"/proc/{server}/task/{server}/children").read_text().split()
-        peaks = [_peak_mb(pid) for pid in (str(server), *children)]
-        print(f"Peak memory of the server's processes: {' + '.join(map(str, peaks))} = {sum(peaks)} MB")
+        print(f"Peak memory of all the server's processes together: {max(memory):,} MB")
     shutil.rmtree(path)
 
 
@@ -139,8 +148,22 @@ def _measure(step: str, what: str, work: Callable[[], int]) -> None:
     print(f"{step}, {what}: {count:,} at {rate:,.0f} a second, {rate / LABEL_STUDIO[step]:.1f}x Label Studio")
 
 
-def _peak_mb(pid: str) -> int:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1000
+def _watch_memory(server: int) -> list[int]:
+    """A list that gains a sample each second: proportional set sizes, so that shared pages count once."""
+    samples: list[int] = []
+
+    def sample() -> None:
+        with suppress(OSError):
+            while True:
+                pids = [server, *Path(f"/proc/{server}/task/{server}/children").read_text().split()]
+                usage = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+                samples.append(
+                    sum(map(int, re.findall(r"^Pss:\s*(\d+)", usage, re.MULTILINE))) * 1024 // 10**6
+                )
+                time.sleep(1)
+
+    threading.Thread(target=sample, daemon=True).start()
+    return samples
 
 
 if __name__ == "__main__":

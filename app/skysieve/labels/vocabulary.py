@@ -84,25 +84,20 @@ def parse_mapping(text: str) -> WordMapping:
         ) from None
 
 
-def is_ticked(taxonomy: Taxonomy) -> bool:
-    """True of multiple choice, where each question is one class, as `CLASS` or `not CLASS`."""
-    return all(words == (name, f"not {name}") for name, words in taxonomy.questions.items())
-
-
 def completed(taxonomy: Taxonomy, words: Words) -> Words:
-    if not is_ticked(taxonomy):
+    if not taxonomy.multiple:
         return words
     return words.union(no for yes, no in taxonomy.questions.values() if yes not in words)
 
 
 def classes_of(taxonomy: Taxonomy) -> list[str]:
-    return list(taxonomy.questions if is_ticked(taxonomy) else taxonomy.question_of)
+    return list(taxonomy.questions if taxonomy.multiple else taxonomy.question_of)
 
 
 def shortest(taxonomy: Taxonomy, words: Words) -> list[str]:
     """The fewest words that `Vocabulary.label` reads as the same label, in the project's order."""
     ticked = [word for word in classes_of(taxonomy) if word in words]
-    if ticked and is_ticked(taxonomy) and completed(taxonomy, frozenset(ticked)) == words:
+    if ticked and taxonomy.multiple and completed(taxonomy, frozenset(ticked)) == words:
         return ticked
     implied = {each for word in words for each in taxonomy.implies.get(word, ())}
     return [word for word in taxonomy.question_of if word in words - implied]

@@ -3,7 +3,6 @@ from typing import Any, Literal
 from apiflask import APIBlueprint
 from pydantic import Field
 
-from skysieve.labels.vocabulary import is_ticked
 from skysieve.projects import classes, services
 from skysieve.projects.feeding import map_classes
 from skysieve.projects.models import Member, Project
@@ -149,6 +148,4 @@ def remove_member(project: Project, name: str) -> str:
 
 def _shape(project: Project, role: str) -> dict[str, Any]:
     taxonomy = project.taxonomy
-    return ProjectOut.fields_of(
-        project, role=role, questions=taxonomy.questions, multiple=is_ticked(taxonomy)
-    )
+    return ProjectOut.fields_of(project, role=role, questions=taxonomy.questions, multiple=taxonomy.multiple)

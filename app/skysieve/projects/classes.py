@@ -13,7 +13,7 @@ from skysieve.audit.services import audit
 from skysieve.errors import Conflict, Forbidden, Refused
 from skysieve.labels.tables import RESERVED_COLUMNS
 from skysieve.labels.taxonomy import Choice, Taxonomy
-from skysieve.labels.vocabulary import classes_of, is_ticked
+from skysieve.labels.vocabulary import classes_of
 from skysieve.names import checked_name
 from skysieve.projects.models import Project
 from skysieve.projects.services import roles_of, set_member
@@ -70,7 +70,7 @@ def change_project(
     if new := [name for name in classes if name.strip() not in old]:
         if project.kind != KIND:
             raise Refused(f"The questions of {project.name} are fixed.")
-        project.questions = _questions([*old, *new], multiple=is_ticked(project.taxonomy))
+        project.questions = _questions([*old, *new], multiple=project.taxonomy.multiple)
     return project
 
 
@@ -97,4 +97,4 @@ def _questions(classes: Sequence[str], *, multiple: bool) -> dict[str, object]:
     choices = [
         Choice(key=key, title=name, words=(name,)) for key, name in zip_longest(keys, names, fillvalue="")
     ]
-    return Taxonomy(questions=questions, choices=tuple(choices)).model_dump(mode="json")
+    return Taxonomy(questions=questions, choices=tuple(choices), multiple=multiple).model_dump(mode="json")

@@ -3,10 +3,12 @@
 import io
 import os
 import tempfile
+from collections import deque
 from functools import cached_property
 from typing import IO, Any
 
 import flask
+from werkzeug.formparser import FormDataParser
 
 from skysieve.errors import Refused
 from skysieve.web.access import home
@@ -22,12 +24,37 @@ TOO_LARGE = (
 )
 
 
+class _CutAtBoundaries:
+    """The same bytes, with each boundary at the start of a read.
+
+    Werkzeug's pattern for a boundary then matches at once. Searching for it takes half as long as decoding.
+    """
+
+    def __init__(self, stream: IO[bytes], boundary: str) -> None:
+        self._stream, self._mark = stream, f"\r\n--{boundary}".encode()
+        self._pieces: deque[bytes] = deque()
+
+    def read(self, size: int) -> bytes:
+        if not self._pieces:
+            first, *others = self._stream.read(size).split(self._mark)
+            self._pieces.extend(filter(None, [first, *(self._mark + piece for piece in others)]))
+        return self._pieces.popleft() if self._pieces else b""
+
+
+class _Parser(FormDataParser):
+    def parse(self, stream: Any, mimetype: str, content_length: int | None, options: Any = None) -> Any:
+        if mimetype == "multipart/form-data":
+            stream = _CutAtBoundaries(stream, options.get("boundary", ""))
+        return super().parse(stream, mimetype, content_length, options)
+
+
 class Request(flask.Request):
     """Keeps all of a request's files in one temporary file.
 
     Werkzeug gives each its own, in memory or open on disk, and thousands would exhaust either.
     """
 
+    form_data_parser_class = _Parser
     max_form_parts = MAX_FILES_PER_REQUEST + 20
 
     @property  # type: ignore[misc]
