@@ -1,0 +1,1 @@
+"""Orbits: catalogues, the Hazardous Object Identifier (Hefele et al. 2020), and integrations."""

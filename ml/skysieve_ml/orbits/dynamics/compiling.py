@@ -1,0 +1,41 @@
+"""How kernels are compiled, and the vector arithmetic that they share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+Vector = tuple[float, float, float]
+
+# All of fast-math but its leave to assume that nothing is infinite or NaN.
+_FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
+
+
+def compiled(function: Kernel) -> Kernel:
+    """Compile once per machine, to run on any thread. No kernel allocates, so none counts references."""
+    options: dict[str, Any] = {
+        "cache": True,
+        "forceinline": True,
+        "nogil": True,
+        "fastmath": _FAST_MATH,
+        "error_model": "numpy",
+        "_nrt": False,
+    }
+    return cast(Kernel, numba.njit(**options)(function))
+
+
+@compiled
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@compiled
+def add(a: Vector, scale: float, b: Vector) -> Vector:
+    """a + scale b"""
+    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
+
+
+@compiled
+def mix(of_a: float, a: Vector, of_b: float, b: Vector) -> Vector:
+    return of_a * a[0] + of_b * b[0], of_a * a[1] + of_b * b[1], of_a * a[2] + of_b * b[2]

@@ -1,0 +1,104 @@
+"""What a training run learns from and is judged on: the installation's labels, topped up by simulation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from skysieve_ml.contract import Example, Progress
+from skysieve_ml.orbits import simulate
+from skysieve_ml.orbits.elements import Flags, Floats, Orbits, is_simulated_impactor, stored_orbits
+from skysieve_ml.orbits.moid import is_pha, moid
+from skysieve_ml.orbits.simulate import MIX, Family, family_of
+from skysieve_ml.splits import split_of
+
+# A family with fewer members than this is topped up to it.
+_LEAST_FAMILY = 3000
+# The installation's own members of a group speak for it alone once there are this many.
+_ENOUGH_TO_REPORT = 50
+
+
+@dataclass(frozen=True)
+class Material:
+    orbits: Orbits
+    moid_au: Floats
+    impactor: Flags
+    split: NDArray[np.str_]
+    # A person gave the label, not a set.
+    answered: Flags
+    # It is one of the installation's items, not a stand-in.
+    own: Flags
+
+    def __len__(self) -> int:
+        return len(self.orbits)
+
+    def __getitem__(self, chosen: Any) -> "Material":
+        return Material(*(column[chosen] for column in vars(self).values()))
+
+    @property
+    def pha(self) -> Flags:
+        return is_pha(self.orbits, self.moid_au)
+
+    @property
+    def simulated_impactor(self) -> Flags:
+        return self.impactor & is_simulated_impactor(self.orbits)
+
+    @property
+    def observed(self) -> Flags:
+        """The paper's "other observed objects"."""
+        return ~self.impactor & ~self.pha
+
+    def within(self, split: str) -> "Material":
+        return self[self.split == split]
+
+    def own_if_enough(self, chosen: Flags) -> Flags:
+        return chosen & self.own if np.count_nonzero(chosen & self.own) >= _ENOUGH_TO_REPORT else chosen
+
+    def mix_weights(self) -> Floats:
+        """Weights on the observed objects that add up to 1, with each family at its share of `MIX`."""
+        weights, families, observed = np.zeros(len(self)), family_of(self.orbits), self.observed
+        for family, share in enumerate(MIX):
+            members = self.own_if_enough(observed & (families == family))
+            weights[members] = share / max(np.count_nonzero(members), 1)
+        return np.asarray(weights / weights.sum())
+
+
+def from_examples(examples: Sequence[Example], rng: Generator, progress: Progress) -> Material:
+    contents = []
+    for number, example in enumerate(examples):
+        if not number % 1000:
+            progress(number / len(examples), "Reading the labelled orbits")
+        contents.append(example.read())
+    impactor = np.array(["impactor" in example.words for example in examples], bool)
+    answered = np.array([not example.presumed for example in examples], bool)
+    return assemble(stored_orbits(contents), impactor, [e.split for e in examples], answered, rng)
+
+
+def assemble(
+    orbits: Orbits, impactor: Flags, splits: Sequence[str], answered: Flags, rng: Generator
+) -> Material:
+    counts = np.bincount(
+        family_of(orbits[~impactor & (np.array(splits, str) != "test")]), minlength=len(Family)
+    )
+    stand_ins = np.concatenate(
+        [
+            simulate.shipped_impactors(),
+            *(simulate.observed(family, max(_LEAST_FAMILY - counts[family], 0), rng) for family in Family),
+        ]
+    )
+    everything = np.concatenate([orbits, stand_ins])
+    moid_au = moid(everything)
+    split = np.array([*splits, *(split_of(str(number)) for number in range(len(stand_ins)))])
+    # As in the paper, a potentially hazardous asteroid only ever tests, whatever set or answer it has.
+    split[is_pha(everything, moid_au)] = "test"
+    return Material(
+        everything,
+        moid_au,
+        np.concatenate([impactor, is_simulated_impactor(stand_ins)]),
+        split,
+        np.pad(answered, (0, len(stand_ins))),
+        np.arange(len(everything)) < len(orbits),
+    )

@@ -1,0 +1,104 @@
+"""The paper's rates and figures for an ensemble, beside two plain rules, all on the test split."""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from skysieve_ml.contract import Progress
+from skysieve_ml.metrics import area_under_roc
+from skysieve_ml.orbits.dynamics.approaches import closest_ahead
+from skysieve_ml.orbits.elements import Flags, Orbits, can_be_followed, semi_major_axis, trace
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Ensemble, count_by_distance
+from skysieve_ml.orbits.hoi import impactors_for
+from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.simulate import Family, family_of
+
+_POINTS = 400
+_TRAJECTORIES = 40
+
+
+def rates(recipe: str, test: Material, flagged: Flags) -> dict[str, float]:
+    """The share that is flagged of each group. The observed objects are weighted to the catalogue's mix."""
+    groups = _groups(recipe, test)
+    shares = {name: float(flagged[members].mean()) for name, members in groups.items() if members.any()}
+    return shares | {"Other observed objects": float(test.mix_weights() @ flagged)}
+
+
+def _groups(recipe: str, test: Material) -> dict[str, Flags]:
+    return {
+        "Held-out impactors": test.own_if_enough(impactors_for(recipe, test) & test.simulated_impactor),
+        "PHAs": test.own_if_enough(test.pha),
+        "Other held-out hazards": test.impactor & ~test.simulated_impactor & ~test.pha,
+    }
+
+
+def describe(
+    ensemble: Ensemble, test: Material, followed: int, rng: Generator, progress: Progress
+) -> dict[str, Any]:
+    """Everything that the report page shows, with up to `followed` orbits integrated for each group."""
+    found, groups, weights = ensemble.assess(test.orbits), _groups(ensemble.recipe, test), test.mix_weights()
+    groups["Other observed objects"] = weights > 0
+    rules = {
+        "This version": found.flagged,
+        "q < 1.05 au": test.orbits["q"] < 1.05,
+        "MOID < 0.05 au": test.moid_au < CLOSE_AU,
+    }
+
+    def some(members: Flags, count: int) -> Any:
+        """Rows in the proportions of a whole catalogue, where they are observed objects."""
+        rows = np.flatnonzero(members & can_be_followed(test.orbits))
+        order = rng.exponential(size=len(rows)) / np.where(weights > 0, weights, 1)[rows]
+        return rows[np.argsort(order)[:count]]
+
+    near_earth = ~test.simulated_impactor & (family_of(test.orbits) == Family.NEAR_EARTH)
+    samples = {
+        "Flagged": some((weights > 0) & found.flagged, followed),
+        "Not flagged": some((weights > 0) & ~found.flagged, followed),
+        "PHAs flagged": some(groups["PHAs"] & found.flagged, followed),
+        "PHAs missed": some(groups["PHAs"] & ~found.flagged, followed),
+    }
+    ranked = some(test.own_if_enough(near_earth & ~test.pha), 2 * followed)
+    rows = np.unique(np.concatenate([ranked, *samples.values()]))
+    closest_au = np.full(len(test), np.nan)
+    closest_au[rows] = closest_ahead(test.orbits[rows], HORIZON_YEARS, progress)
+    close = closest_au[ranked] < CLOSE_AU
+    scores = {"risk": found.risk[ranked], "MOID alone": -test.moid_au[ranked], "hoi": found.hoi[ranked]}
+    scattered = {"Not flagged": samples["Not flagged"], "Flagged": samples["Flagged"]}
+    impactors = some(groups["Held-out impactors"], _POINTS)
+    return {
+        "rates": {rule: rates(ensemble.recipe, test, flagged) for rule, flagged in rules.items()},
+        "tested": {name: [int(g.sum()), int((g & ~test.own).sum())] for name, g in groups.items() if g.any()},
+        "ranked": len(ranked),
+        "auc": {
+            name: area_under_roc(s[close], s[~close])
+            for name, s in scores.items()
+            if 0 < close.sum() < len(s)
+        },
+        "calibration": calibration(found.risk[ranked], close),
+        "approaches": {name: count_by_distance(closest_au[rows]) for name, rows in samples.items()},
+        "a_e": {
+            name: _a_e(test.orbits[rows[:_POINTS]])
+            for name, rows in (scattered | {"Impactors": impactors}).items()
+        },
+        "trajectories": {
+            "Observed objects": _paths(test.orbits[some(weights > 0, _TRAJECTORIES)]),
+            "Impactors": _paths(test.orbits[impactors[:_TRAJECTORIES]]),
+        },
+    }
+
+
+def calibration(risk: Any, close: Flags) -> list[list[float]]:
+    """For each fifth of the scale: how many, their mean risk, and the share that did come close."""
+    fifths = np.minimum(risk * 5, 4).astype(int)
+    groups = (fifths == fifth for fifth in np.unique(fifths))
+    return [[int(group.sum()), float(risk[group].mean()), float(close[group].mean())] for group in groups]
+
+
+def _a_e(orbits: Orbits) -> Any:
+    bound = orbits[orbits["e"] < 1]
+    return np.column_stack([semi_major_axis(bound), bound["e"]]).round(3).tolist()
+
+
+def _paths(orbits: Orbits) -> Any:
+    return [trace(orbit, 48, 6.0)[:2].T.round(2).tolist() for orbit in orbits if orbit["q"] < 6]

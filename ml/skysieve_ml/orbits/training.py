@@ -1,0 +1,87 @@
+"""Retraining an orbit ensemble, and saying whether it should replace the current one."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from skysieve_ml.contract import Outcome, Progress, TrainingRun
+from skysieve_ml.metrics import Paired
+from skysieve_ml.orbits import hoi, material, report, risk
+from skysieve_ml.orbits.ensemble import THRESHOLD, Ensemble, Weights
+from skysieve_ml.orbits.material import Material
+from skysieve_ml.promotion import Evidence, objection
+
+# Orbits that are integrated for 1,000 years: to teach `risk`, and for each group of the report.
+_TAUGHT, _REPORTED = 10_000, 1000
+_RISK_EPOCHS = 5
+_STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
+_OWN_SAMPLE = 20_000
+_USUAL_COMPLETENESS = 0.99
+
+
+def train(run: TrainingRun, progress: Progress) -> Outcome:
+    def during(start: float, end: float) -> Progress:
+        return lambda share, activity: progress(start + share * (end - start), activity)
+
+    rng, current = np.random.default_rng(run.seed), Ensemble.read(run.current)
+    data = material.from_examples(run.labelled, rng, during(0, 0.2))
+    fitted = hoi.fit(run.recipe, data, run.effort, rng, during(0.2, 0.4))
+    if run.recipe == "paper":  # it has no `risk` of its own, and its threshold is not calibrated
+        challenger = Ensemble(run.recipe, fitted.weights, current.risk)
+    else:
+        tuned = _tuned_risk(current.risk, data, run.effort, rng, during(0.4, 0.8))
+        challenger = Ensemble(run.recipe, hoi.calibrated(fitted.weights, data, run.completeness), tuned)
+    challenger.write(run.out)
+
+    test = data.within("test")
+    details = report.describe(challenger, test, max(round(_REPORTED * run.effort), 50), rng, during(0.8, 1))
+    before, after = (
+        report.rates("risk", test, e.hoi_of(test.orbits) >= THRESHOLD) for e in (current, challenger)
+    )
+    against = objection(_evidence(current, challenger, data, run.completeness, rng))
+    return Outcome(
+        not against,
+        against or "It is no worse on held-out impactors, observed objects and validation labels.",
+        {f"{group} flagged": (before[group], after[group]) for group in before},
+        details | {"losses": fitted.history, "answers": int((data.answered & (data.split == "train")).sum())},
+    )
+
+
+def make_starter(data: Material, folder: Path, effort: float, rng: Generator, progress: Progress) -> None:
+    fitted = hoi.fit("risk", data, 1.0, rng, progress)
+    lesson = risk.follow(risk.sample(data.within("train"), round(_STARTER_TAUGHT * effort), rng), progress)
+    taught = risk.fit(lesson, None, _STARTER_EPOCHS, rng, progress)
+    folder.mkdir(parents=True, exist_ok=True)
+    Ensemble("risk", hoi.calibrated(fitted.weights, data, _USUAL_COMPLETENESS), taught).write(folder)
+
+
+def _tuned_risk(
+    current: Weights, data: Material, effort: float, rng: Generator, progress: Progress
+) -> Weights:
+    """`risk` after a follow-up of the installation's orbits, if it then does better in validation."""
+    count = max(round(_TAUGHT * effort), 200)
+    lesson = risk.follow(
+        risk.sample(data.within("train"), count, rng), lambda share, doing: progress(0.7 * share, doing)
+    )
+    check = risk.follow(
+        risk.sample(data.within("validation"), count // 4, rng), lambda _, doing: progress(0.7, doing)
+    )
+    tuned = risk.fit(lesson, current, _RISK_EPOCHS, rng, lambda _, doing: progress(0.9, doing))
+    return min(current, tuned, key=check.loss)
+
+
+def _evidence(
+    current: Ensemble, challenger: Ensemble, data: Material, completeness: float, rng: Generator
+) -> Evidence:
+    """Test labels only report, so this rests on held-out shipped impactors and the validation split."""
+    flagged = Paired(*(each.hoi_of(data.orbits) >= THRESHOLD for each in (current, challenger)))
+    right = Paired(flagged.current == data.impactor, flagged.challenger == data.impactor)
+    validation = data.split == "validation"
+    sample = rng.choice(np.flatnonzero(validation), _OWN_SAMPLE, p=data[validation].mix_weights())
+    return Evidence(
+        found=flagged.where(data.simulated_impactor & ~data.own & (data.split == "test")),
+        own_passed=flagged.where(sample),
+        validation_right=right.where(validation & data.answered),
+        conceded=max(_USUAL_COMPLETENESS - completeness, 0),
+    )
