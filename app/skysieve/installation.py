@@ -5,7 +5,6 @@ import sqlalchemy as sa
 from skysieve.accounts.models import COMMAND_LINE, User
 from skysieve.ensembles.services import install_starter
 from skysieve.home import Home
-from skysieve.kinds import KINDS
 from skysieve.projects.models import Project
 from skysieve.projects.services import DEFAULT_PROJECTS
 from skysieve.settings import Settings
@@ -23,6 +22,6 @@ def open_home(settings: Settings) -> Home:
                 project = Project(name=name, kind=kind, questions=taxonomy.model_dump(mode="json"))
                 session.add(project)
                 session.flush()
-            if not project.ensemble_id and kind in KINDS:
+            if not project.ensemble_id:
                 install_starter(home, session, project)
     return home

@@ -17,7 +17,7 @@ from skysieve.projects.models import Project
 
 def find_keys(session: Session, project: Project, names: Iterable[str]) -> dict[str, str]:
     """The key that each name stands for, where the project knows the name."""
-    found = {}
+    found: dict[str, str] = {}
     for chunk in chunked(names):
         aliases = sa.select(Alias.alias, Alias.key).where(Alias.project_id == project.id)
         found |= {alias: key for alias, key in session.execute(aliases.where(Alias.alias.in_(chunk)))}

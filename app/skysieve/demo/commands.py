@@ -14,7 +14,7 @@ from skysieve.web.commands import host_option, port_option
 @host_option
 @port_option
 def demo(host: str, port: int) -> None:
-    """Serve a simulated night from a home of its own, which is deleted at the end."""
+    """Serve a simulated night and simulated orbits from a home of its own, which is deleted at the end."""
     from skysieve.demo.filling import USER, fill
     from skysieve.installation import open_home
     from skysieve.settings import Settings

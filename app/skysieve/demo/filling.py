@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from skysieve.campaigns.drawing import CampaignRequest, create_campaign
+from skysieve.demo.orbits import fill_orbits
 from skysieve.ensembles.scoring import score_arrivals
 from skysieve.home import Home
 from skysieve.items.ingest import ingest
@@ -17,10 +18,13 @@ _CAMPAIGN = 150
 
 
 def fill(home: Home, password: str, progress: Progress) -> None:
-    """Give an empty home an admin, a scored night and a campaign."""
+    """Give an empty home an admin, a scored night, a catalogue of orbits, and a campaign on each."""
     with home.db.write() as session:
         enrol(session, USER, password, "admin")
         project = get_project(session, "streaks")
+
+    # First, so that the newest campaign, which /label opens, is the streaks'.
+    fill_orbits(home, progress)
 
     def night() -> Iterator[File]:
         for number, cutout in enumerate(simulate.night(_CUTOUTS, seed=1, asteroids=0.03)):

@@ -5,11 +5,12 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.database import update_rows
+from skysieve.ensembles.models import Ensemble
 from skysieve.errors import Conflict, NotFound, Refused
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds import kind_of
-from skysieve.kinds.contract import Picture
+from skysieve.kinds.contract import Carded, Picture
 from skysieve.kinds.cutouts import Cutouts
 from skysieve.names import checked_name
 from skysieve.projects.models import Project
@@ -95,7 +96,12 @@ def sigmas_of(home: Home, project: Project, item: Item) -> Sigmas:
 
 
 def picture_of(home: Home, project: Project, item: Item) -> Picture:
-    return kind_of(project).picture(home.storage.read(item.location))
+    kind, content = kind_of(project), home.storage.read(item.location)
+    if not isinstance(kind, Carded):
+        return kind.picture(content)
+    with home.db.read() as session:
+        folder = session.get_one(Ensemble, project.ensemble_id).folder
+    return kind.card(content, home.storage.ensemble_folder(folder))
 
 
 def merge_metadata(session: Session, additions: Mapping[int, Mapping[str, Any]]) -> None:

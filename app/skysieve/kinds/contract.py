@@ -84,6 +84,13 @@ class Presuming(Protocol):
         """The word for a dataset whose first item has this metadata, until a lead chooses another."""
 
 
+@runtime_checkable
+class Carded(Protocol):
+    """A kind whose picture shows the item's score too."""
+
+    def card(self, content: bytes, ensemble_folder: Path) -> Picture: ...
+
+
 def name_of(path: str) -> str:
     """The last part of a path, whichever system wrote it."""
     return path.replace("\\", "/").rpartition("/")[2]

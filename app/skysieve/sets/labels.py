@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.database import shuffled
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.services import in_project
 from skysieve.kinds import KINDS
 from skysieve.kinds.contract import Presuming
 from skysieve.labels.models import Consensus
@@ -43,7 +44,7 @@ def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
 
 def list_sets(session: Session, project: Project) -> list[Set]:
     """In order of precedence: an item in several sets takes the word that was chosen last."""
-    datasets = session.scalars(sa.select(Dataset).where(Dataset.project_id == project.id)).all()
+    datasets = session.scalars(sa.select(Dataset).where(in_project(project))).all()
     sets = [as_set(session, project, dataset) for dataset in datasets]
     return sorted(sets, key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
 

@@ -1,0 +1,316 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from skysieve.jobs.commands import run_here, score_unless_a_worker_will
+from skysieve.terminal import (
+    INPUT_FILE,
+    OutputFile,
+    open_project,
+    progress_bar,
+    report_rejections,
+    write_output,
+)
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+    from skysieve.home import Home
+    from skysieve.jobs.models import Job
+    from skysieve.orbits.files import Remarks
+    from skysieve.projects.models import Project
+
+MPC_CATALOGUE = "https://minorplanetcenter.net/iau/MPCORB/MPCORB.DAT.gz"
+DAY = click.DateTime(["%Y-%m-%d"])
+
+project_option = click.option("--project", "project_name", default="orbits", show_default=True)
+out_option = partial(
+    click.option, "--out", type=OutputFile(), help="The table to write, or - for standard output."
+)
+label_option = click.option("--label", required=True, help="impactor, benign or none.")
+
+
+@click.group()
+def orbits() -> None:
+    """Score, simulate and follow orbits. A score is not an impact probability."""
+
+
+@orbits.command()
+@click.argument("file", type=INPUT_FILE)
+@out_option(required=True)
+@click.option("--version", type=click.IntRange(1, 2**31), help="The ensemble.  [default: the current one]")
+@project_option
+def score(file: Path, out: Path, version: int | None, project_name: str) -> None:
+    """Score a catalogue, storing nothing."""
+    from skysieve.orbits.files import Remarks, load_ensemble, score_table
+
+    ensemble, remarks = load_ensemble(*_open(project_name), version), Remarks()
+    with progress_bar() as progress:
+        write_output(out, score_table(file, ensemble, remarks, progress))
+    _report(remarks)
+
+
+@orbits.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option(
+    "--from", "first", required=True, type=DAY, metavar="DATE", help="The first day, as YYYY-MM-DD."
+)
+@click.option("--until", "last", required=True, type=DAY, metavar="DATE", help="The last day.")
+@click.option("--ranges", is_flag=True, help="Add low_au and high_au, and keep objects with coarse elements.")
+@out_option(required=True)
+def approach(file: Path, first: datetime, last: datetime, ranges: bool, out: Path) -> None:
+    """Find each object's closest approach to the Earth between two dates."""
+    from skysieve.orbits.files import Remarks, approach_table
+
+    remarks = Remarks()
+    with progress_bar() as progress:
+        write_output(out, approach_table(file, (first.date(), last.date()), ranges, remarks, progress))
+    _report(remarks)
+
+
+@orbits.command()
+@click.option("--count", required=True, type=int)
+@click.option("--dataset", help="Store them as this label set. The same command finishes an interrupted one.")
+@out_option()
+@click.option(
+    "--floor",
+    "floor_km_s",
+    type=float,
+    help="The slowest launch, in km/s; the paper's is 15.  [default: 11.3]",
+)
+@click.option("--first-year", type=float, help="The first impact, in years from 2026.  [default: 300]")
+@click.option("--last-year", type=float, help="The last.  [default: 20000]")
+@click.option("--seed", type=int, help="[default: 0]")
+@project_option
+def impactors(dataset: str | None, out: Path | None, project_name: str, **options: Any) -> None:
+    """Simulate known impactors, into a label set or a table."""
+    from skysieve.orbits.impactors import ImpactorSettings, impactor_table, queue_impactors
+
+    settings = ImpactorSettings(**_given(options))
+    if dataset:
+        home, project = _open(project_name)
+        _run(home, lambda session: queue_impactors(session, project, dataset, settings))
+        score_unless_a_worker_will(home, project)
+        if out:
+            click.get_current_context().invoke(export, name=dataset, out=out, project_name=project_name)
+    elif out:
+        with progress_bar() as progress:
+            write_output(out, impactor_table(settings, progress))
+    else:
+        raise click.UsageError("Give --dataset, --out or both.")
+
+
+@orbits.command()
+@click.option("--url", default=MPC_CATALOGUE, show_default=True)
+@click.option("--dataset", default="MPCORB", show_default=True, help="The dataset to make or refresh.")
+@click.option("--out", type=OutputFile(), help="Only save the file here.")
+@project_option
+def fetch(url: str, dataset: str, out: Path | None, project_name: str) -> None:
+    """Download the Minor Planet Center's catalogue, and store and score it."""
+    from skysieve.orbits.fetching import download, store
+
+    home, project = _open(project_name)
+    with progress_bar() as progress:
+        file = download(url, progress)
+        report = None if out else store(home, project, dataset, file, progress)
+    if report:
+        click.echo(f"{report.new} new, {report.known} known, {len(report.rejections)} rejected.")
+        report_rejections(report.rejections)
+    elif out:
+        with click.open_file(out, "wb") as saved:
+            saved.write(file.content)
+
+
+@orbits.command("follow-up")
+@click.option("--dataset", required=True)
+@click.option("--years", type=int, help="[default: 1000]")
+@click.option("--first-year", type=int, help="[default: this one]")
+@click.option("--seed", type=int, help="Chooses the control sample.  [default: 0]")
+@project_option
+def follow_up(dataset: str, project_name: str, **options: Any) -> None:
+    """Integrate a dataset's flagged objects, its PHAs and a control sample."""
+    from skysieve.orbits.follow_up import FollowUpSettings, queue_follow_up
+
+    settings, (home, project) = FollowUpSettings(**_given(options)), _open(project_name)
+    _run(home, lambda session: queue_follow_up(session, project, dataset, settings))
+
+
+@orbits.command()
+@click.option("--dataset", required=True)
+@out_option(required=True)
+@click.option("--distance", "distance_au", type=float, help="The furthest approach, in au.  [default: 0.02]")
+@click.option("--h", type=float, help="The faintest absolute magnitude.  [default: 22]")
+@click.option("--arc", "arc_days", type=float, help="The longest arc, in days.  [default: 31]")
+@project_option
+def shortlist(dataset: str, out: Path, project_name: str, **options: Any) -> None:
+    """List the large, little-observed objects that came closest in a follow-up."""
+    from skysieve.orbits import follow_up
+
+    home, project = _open(project_name)
+    with home.db.read() as session:
+        found = follow_up.get_follow_up(session, project, dataset)
+        rows = follow_up.shortlist(session, found, follow_up.Limits(**_given(options)))
+    write_output(out, follow_up.shortlist_table(rows))
+
+
+@orbits.group()
+def sets() -> None:
+    """Label sets: datasets whose orbits share a label until a scanner answers for them."""
+
+
+@sets.command("list")
+@project_option
+def list_(project_name: str) -> None:
+    """List the sets. An orbit in several takes the label of the first."""
+    from skysieve.sets.labels import list_sets
+    from skysieve.sets.services import Summary, summarise
+    from skysieve.spreadsheets import write_table
+
+    home, project = _open(project_name)
+    with home.db.read() as session:
+        summaries = [summarise(session, each) for each in list_sets(session, project)]
+    rows = (
+        [*s[:2], *map(int, s[2:-1]), "; ".join(f"{name} {value}" for name, value in s.settings.items())]
+        for s in summaries
+    )
+    write_output(Path("-"), write_table(Summary._fields, rows))
+
+
+@sets.command()
+@click.argument("names", nargs=2)
+@project_option
+def compare(names: tuple[str, str], project_name: str) -> None:
+    """Show what two sets share, and how their orbits differ."""
+    from skysieve.orbits import label_sets
+    from skysieve.spreadsheets import write_table
+
+    rows = label_sets.compare(*_open(project_name), *names)
+    write_output(Path("-"), write_table(["measure", *names], ([name, *row] for name, row in rows.items())))
+
+
+@sets.command()
+@click.argument("operation", type=click.Choice(["union", "intersection", "difference"]))
+@click.argument("names", nargs=2)
+@click.option("--into", required=True, help="The new set.")
+@label_option
+@project_option
+def combine(operation: Any, names: tuple[str, str], into: str, label: str, project_name: str) -> None:
+    """Make a new set from two."""
+    from skysieve.sets import services
+
+    home, project = _open(project_name)
+    wanted = services.Combination(
+        operation=operation, first=names[0], second=names[1], name=into, label=label
+    )
+    services.combine(home, project, wanted)
+    _announce(home, project, into)
+
+
+@sets.command()
+@click.argument("catalogue")
+@click.option("--into", required=True, help="The new set.")
+@project_option
+def phos(catalogue: str, into: str, project_name: str) -> None:
+    """Make a held-out set of a dataset's potentially hazardous objects."""
+    from skysieve.orbits.label_sets import make_pho_set
+
+    home, project = _open(project_name)
+    make_pho_set(home, project, catalogue, into)
+    _announce(home, project, into)
+
+
+@sets.command()
+@click.argument("name")
+@label_option
+@project_option
+def relabel(name: str, label: str, project_name: str) -> None:
+    """Change a set's label. Scanners' answers stand."""
+    from skysieve.sets import services
+
+    home, project = _open(project_name)
+    with home.db.write() as session:
+        services.relabel(session, project, name, label)
+
+
+@sets.command()
+@click.argument("name")
+@project_option
+def freeze(name: str, project_name: str) -> None:
+    """Fix a set's label and members for good."""
+    from skysieve.sets import services
+
+    home, project = _open(project_name)
+    with home.db.write() as session:
+        services.freeze(session, project, name)
+
+
+@sets.command("import")
+@click.argument("file", type=INPUT_FILE)
+@click.option("--into", required=True, help="The new set.")
+@label_option
+@click.option("--held-out", is_flag=True, help="Keep its objects out of training for good.")
+@project_option
+def import_(file: Path, into: str, label: str, held_out: bool, project_name: str) -> None:
+    """Make a set from a catalogue, or from a list of objects that are stored already."""
+    from skysieve.orbits.label_sets import import_set
+
+    home, project = _open(project_name)
+    with file.open("rb") as stream:
+        rejections = import_set(home, project, (file.name, stream), into, label, held_out)
+    _announce(home, project, into)
+    report_rejections(rejections)
+
+
+@sets.command()
+@click.argument("name")
+@out_option(required=True)
+@project_option
+def export(name: str, out: Path, project_name: str) -> None:
+    """Write a set as a catalogue, with its label and scanners' answers."""
+    from skysieve.orbits.label_sets import export_set
+
+    write_output(out, export_set(*_open(project_name), name))
+
+
+def _open(project_name: str) -> tuple[Home, Project]:
+    from skysieve.orbits.stored import check_holds_orbits
+
+    home, project = open_project(project_name)
+    check_holds_orbits(project)
+    return home, project
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _run(home: Home, queue: Callable[[Session], Job]) -> None:
+    from skysieve.jobs.services import claim_for_command
+
+    with home.db.write() as session:
+        job = queue(session)
+        claim_for_command(job)
+    run_here(home, job)
+
+
+def _announce(home: Home, project: Project, name: str) -> None:
+    from skysieve.items.services import get_dataset
+
+    with home.db.read() as session:
+        click.echo(f"{name} has {get_dataset(session, project, name).size:,} orbits.")
+    score_unless_a_worker_will(home, project)
+
+
+def _report(remarks: Remarks) -> None:
+    for note in remarks.notes:
+        click.echo(note, err=True)
+    report_rejections(remarks.rejections)
+
+
+COMMANDS = [orbits]

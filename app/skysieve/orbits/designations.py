@@ -1,0 +1,79 @@
+"""The names of small bodies, as the Minor Planet Center packs them and as catalogues print them."""
+
+import re
+import string
+
+_BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
+_SECOND_LETTERS = string.ascii_uppercase.replace("I", "")
+
+_PACKED_NUMBER = re.compile(r"[0-9A-Za-z][0-9]{4}|~[0-9A-Za-z]{4}")
+_PACKED_PROVISIONAL = re.compile(r"([IJK])([0-9]{2})([A-Y])([0-9A-Za-z])([0-9])([A-Z])")
+_PACKED_EXTENDED = re.compile(r"_([0-9A-Za-z])([A-Y])([0-9A-Za-z]{4})")
+_PACKED_SURVEY = re.compile(r"(PL|T[123])S([0-9]{4})")
+
+_PROVISIONAL = re.compile(r"([12A][0-9]{3}) ?([A-Z]{2}[0-9]*)|([0-9]{4}) (P-L|T-[123])")
+_NUMBERED_COMET = re.compile(r"([0-9]+[PDI])(-[A-Z]{1,2})?(?:/.*?(-[A-Z]{1,2})?)?")
+_COMET = re.compile(r"([ACDPX]/-?[0-9]+ [A-Z]+[0-9]*(?:-[A-Z]+[0-9]?)?)(?: \(.*\))?")
+# "433", "(433) Eros", "433 Eros (A898 PA)" and "145656 (4788 P-L)".
+_NUMBERED = re.compile(r"\(?([0-9]+)\)?(?: ([^()]+?))?(?: \((.+)\))?")
+
+
+def base_62(digits: str) -> int:
+    return sum(_BASE_62.index(digit) * 62**place for place, digit in enumerate(reversed(digits)))
+
+
+def unpack(text: str) -> str:
+    """The readable form of a packed designation; any other text is returned as it is."""
+    if _PACKED_NUMBER.fullmatch(text):
+        return str(
+            620_000 + base_62(text[1:]) if text[0] == "~" else base_62(text[0]) * 10_000 + int(text[1:])
+        )
+    if found := _PACKED_PROVISIONAL.fullmatch(text):
+        century, year, half_month, tens, units, letter = found.groups()
+        return f"{base_62(century)}{year} {half_month}{letter}{base_62(tens) * 10 + int(units) or ''}"
+    if found := _PACKED_EXTENDED.fullmatch(text):
+        cycles, letter = divmod(base_62(found[3]), 25)
+        return f"{2000 + base_62(found[1])} {found[2]}{_SECOND_LETTERS[letter]}{620 + cycles}"
+    if found := _PACKED_SURVEY.fullmatch(text):
+        return f"{found[2]} {'-'.join(found[1])}"
+    return text
+
+
+def from_spk_id(text: str) -> str:
+    """JPL gives a numbered asteroid 20,000,000 plus its number, and formerly gave it 2,000,000."""
+    found = re.fullmatch(r"(?:2|20|21)([0-9]{6})", text)
+    return str(int(text) % (10 ** (len(text) - 1))) if found else text and f"SPK {text}"
+
+
+def is_comet(name: str) -> bool:
+    return bool(_NUMBERED_COMET.fullmatch(name) or _COMET.fullmatch(name))
+
+
+def keys_of(*names: str) -> tuple[str, ...]:
+    """Every designation in an object's names, each in one standard form, the first name's main one first."""
+    keys = [key for name in names if (text := " ".join(name.split())) for key in _keys_in(text)]
+    # A comet's name is its discoverer's, which other comets, and often an asteroid, share.
+    return tuple(keys[:1] if keys and is_comet(keys[0]) else dict.fromkeys(keys))
+
+
+def _keys_in(name: str) -> list[str]:
+    name = unpack(name)
+    if found := _PROVISIONAL.fullmatch(name.removeprefix("(").removesuffix(")").upper()):
+        year, rest = (part for part in found.groups() if part)
+        return [f"{year.replace('A', '1')} {rest}"]  # A898 PA is 1898 PA
+    if found := _NUMBERED_COMET.fullmatch(name):
+        return [found[1].lstrip("0") + (found[2] or found[3] or "")]
+    if found := _COMET.fullmatch(name):
+        return [found[1]]
+    found = _NUMBERED.fullmatch(name)
+    # "2024 candidate 7" is someone's own name for an object, and not asteroid 2024.
+    if found and (not found[2] or _PROVISIONAL.fullmatch(found[2]) or _is_proper_name(found[2])):
+        return [
+            found[1].lstrip("0") or "0",
+            *(key for part in found.groups()[1:] if part for key in _keys_in(part)),
+        ]
+    return [name]
+
+
+def _is_proper_name(text: str) -> bool:
+    return text != text.lower() and not any(map(str.isdigit, text))

@@ -1,0 +1,139 @@
+"""Making a set of known impactors, as a job that takes up where it left off."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+from sqlalchemy.orm import Session
+
+from skysieve.ensembles.services import queue_scoring
+from skysieve.errors import Conflict, Refused
+from skysieve.home import Home
+from skysieve.items.ingest import ingest
+from skysieve.items.models import Entry
+from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.parts import share
+from skysieve.jobs.services import queue
+from skysieve.kinds.contract import File
+from skysieve.orbits.stored import check_holds_orbits
+from skysieve.orbits.writing import COLUMNS_OF_IMPACTORS, cells, write_catalogue
+from skysieve.projects.models import Project
+from skysieve.sets.labels import as_set
+from skysieve.sets.services import check_open, relabel
+from skysieve.spreadsheets import write_table
+from skysieve_ml.contract import Progress
+from skysieve_ml.orbits.elements import Orbits
+
+if TYPE_CHECKING:
+    from skysieve_ml.orbits.dynamics.impactors import Plan
+
+
+class ImpactorSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    count: int = Field(ge=1, le=2_000_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    floor_km_s: float = Field(
+        default=11.3, ge=11.3, le=40, description="The slowest launch; the paper's is 15."
+    )
+    first_year: float = Field(
+        default=300, ge=1, le=100_000, description="The first impact, in years from 2026."
+    )
+    last_year: float = Field(default=20_000, ge=1, le=100_000)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.last_year < self.first_year:
+            raise ValueError("the last year comes before the first")
+        return self
+
+    def plan(self) -> "Plan":
+        from skysieve_ml.orbits.dynamics.impactors import Plan  # numba is too slow to import at start-up
+
+        return Plan(
+            self.count, self.seed, float(self.floor_km_s), float(self.first_year), float(self.last_year)
+        )
+
+
+def queue_impactors(session: Session, project: Project, name: str, settings: ImpactorSettings) -> Job:
+    """Make the set, which records its settings. Asking again with the same ones finishes it."""
+    check_holds_orbits(project)
+    wanted = settings.model_dump(include=set(ImpactorSettings.model_fields))
+    if dataset := find_dataset(session, project, name):
+        found = as_set(session, project, get_dataset(session, project, name))
+        if found.labelling.settings != wanted:
+            raise Conflict(f"{dataset.name} exists already, and was not made with these settings.")
+        check_open(found)
+    else:
+        dataset = ensure_dataset(session, project, name)
+        relabel(session, project, name, "impactor", **wanted)
+    return queue(
+        session, project, "impactors", f"Simulate {dataset.name}", dataset=dataset.name, settings=wanted
+    )
+
+
+def impactors_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    plan = ImpactorSettings(**job.arguments["settings"]).plan()
+
+    def make(part: dict[str, Any]) -> None:
+        _store_chunk(home, project, part, _within(plan, part["chunk"], progress))
+
+    parts = [job.arguments | {"chunk": chunk} for chunk in range(plan.chunks)]
+    share(home, job, "impactors_part", parts, make, progress)
+    with home.db.write() as session:
+        dataset = get_dataset(session, project, job.arguments["dataset"])
+        queue_scoring(session, project, dataset)
+    return f"{dataset.name} has {dataset.size:,} impactors."
+
+
+def impactors_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    _store_chunk(home, project, job.arguments, progress)
+    return f"Made a part of {job.arguments['dataset']}."
+
+
+def impactor_table(settings: ImpactorSettings, progress: Progress) -> Iterator[str]:
+    """The same impactors as CSV, storing nothing."""
+    plan = settings.plan()
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for chunk in range(plan.chunks):
+            made = cells(_make(plan, chunk, _within(plan, chunk, progress)), COLUMNS_OF_IMPACTORS)
+            yield from ((*row, name) for row, name in zip(made, _names(plan, chunk), strict=True))
+
+    return write_table([*COLUMNS_OF_IMPACTORS, "designation"], rows())
+
+
+def _store_chunk(home: Home, project: Project, part: dict[str, Any], progress: Progress) -> None:
+    plan, chunk = ImpactorSettings(**part["settings"]).plan(), part["chunk"]
+    names = _names(plan, chunk)
+    with home.db.read() as session:
+        dataset = get_dataset(session, project, part["dataset"])
+        # A chunk is stored in order, so it is whole once its last orbit is there.
+        if session.scalar(sa.select(Entry.id).where(Entry.dataset_id == dataset.id, Entry.path == names[-1])):
+            return
+    table = write_catalogue(names, _make(plan, chunk, progress), COLUMNS_OF_IMPACTORS)
+    if rejections := ingest(
+        home, project, dataset.name, [File("impactors", table)], lambda *_: None
+    ).rejections:
+        raise Refused(f"An impactor could not be stored: {rejections[0].reason}")
+
+
+def _make(plan: "Plan", chunk: int, progress: Progress) -> Orbits:
+    from skysieve_ml.orbits.dynamics.impactors import make_chunk
+
+    return make_chunk(plan, chunk, progress)
+
+
+def _names(plan: "Plan", chunk: int) -> list[str]:
+    batch = hashlib.sha256(repr(plan).encode()).hexdigest()[:8]
+    return [f"KI-{batch}-{number + 1}" for number in plan.numbers(chunk)]
+
+
+def _within(plan: "Plan", chunk: int, progress: Progress) -> Progress:
+    numbers = plan.numbers(chunk)
+    start, end = plan.share_done(numbers.start), plan.share_done(numbers.stop)
+    doing = f"Tracing impactors {numbers.start + 1:,} to {numbers.stop:,} back to the present"
+    return lambda done, _: progress(start + done * (end - start), doing)

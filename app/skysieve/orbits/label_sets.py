@@ -1,0 +1,161 @@
+"""What label sets of orbits have beyond any others: files in and out, held-out PHOs, and a profile."""
+
+import io
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import sqlalchemy as sa
+
+from skysieve.aliases.services import find_keys
+from skysieve.batching import chunked
+from skysieve.database import INT64, shuffled
+from skysieve.ensembles.services import queue_scoring
+from skysieve.ensembles.snapshots import mark_test_only
+from skysieve.errors import Refused, Rejection
+from skysieve.home import Home
+from skysieve.items.ingest import ingest
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.kinds.contract import File
+from skysieve.kinds.orbits import Orbits
+from skysieve.labels.models import Consensus
+from skysieve.orbits import stored, writing
+from skysieve.orbits.designations import keys_of
+from skysieve.orbits.files import load_ensemble
+from skysieve.orbits.reading.catalogues import read_catalogue
+from skysieve.orbits.reading.tables import NAME_COLUMNS, names_in
+from skysieve.projects.models import Project
+from skysieve.sets import services
+from skysieve.sets.labels import Set
+from skysieve.spreadsheets import read_table, write_table
+from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
+from skysieve_ml.orbits.moid import is_pha
+
+IS_PHA = Item.meta["pha"].as_boolean()
+PROFILE_SAMPLE = 5000
+
+
+def import_set(
+    home: Home, project: Project, source: tuple[str, IO[bytes]], name: str, label: str, held_out: bool
+) -> list[Rejection]:
+    """Make a set from a catalogue, or from a list of stored objects, and return what was left out."""
+    stored.check_holds_orbits(project)
+    services.check_new(home, project, name, label)
+    file = File("".join(filter(str.isprintable, source[0])), source[1].read(Orbits.max_file_bytes + 1))
+    if len(file.content) > Orbits.max_file_bytes:
+        raise Refused(f"The file is larger than the limit of {Orbits.max_file_bytes >> 30} GiB. Gzip it.")
+    try:
+        next(read_catalogue(io.BytesIO(file.content)))
+    except Refused as not_a_catalogue:
+        item_ids, rejections = _listed_items(home, project, file, not_a_catalogue)
+        among = sa.bindparam(
+            "ids", item_ids, INT64, expanding=True, literal_execute=True
+        )  # too many for parameters
+        services.make_set(home, project, name, services.NO_LABEL, Item.id.in_(among))
+    else:
+        report = ingest(home, project, name, [file], lambda *_: None)
+        if not report.dataset:
+            raise Refused(f"No row could be read. {report.rejections[0].name}: {report.rejections[0].reason}")
+        rejections = report.rejections
+        with home.db.write() as session:
+            services.relabel(session, project, name, services.NO_LABEL)
+            queue_scoring(session, project, report.dataset)
+    # The label comes last, so that a set which cannot be held out trains nothing.
+    if held_out:
+        hold_out(home, project, name)
+    with home.db.write() as session:
+        services.relabel(session, project, name, label, made_from=file.path)
+    return rejections
+
+
+def hold_out(home: Home, project: Project, name: str) -> None:
+    """Make a set test-only. Training never learns from a PHA, so having met one is no obstacle."""
+    with home.db.write() as session:
+        found = services.get_set(session, project, name)
+        if session.scalar(sa.select(Item.id).where(Item.id.in_(found.members), ~IS_PHA).limit(1)):
+            mark_test_only(session, found.dataset)
+        session.get_one(Dataset, found.dataset.id).test_only = True
+
+
+def make_pho_set(home: Home, project: Project, catalogue: str, name: str) -> None:
+    stored.check_holds_orbits(project)
+    with home.db.read() as session:
+        members = services.get_set(session, project, catalogue).members
+    services.make_set(
+        home, project, name, "impactor", Item.id.in_(members) & IS_PHA, made_from=f"the PHAs of {catalogue}"
+    )
+    hold_out(home, project, name)
+
+
+def export_set(home: Home, project: Project, name: str) -> Iterator[str]:
+    """A catalogue, with the set's label and, under `hazard`, what scanners have agreed instead."""
+    with home.db.read() as session:
+        found = services.get_set(session, project, name)
+        agreed = sa.select(Consensus.item_id, Consensus.words).where(Consensus.item_id.in_(found.members))
+        answers = {item_id: "".join(words) for item_id, words in session.execute(agreed)}
+    columns = list(dict.fromkeys(writing.COLUMNS + writing.COLUMNS_OF_IMPACTORS))
+    rows = (
+        (key, full_name, found.labelling.word or "", answers.get(item_id, ""), *row)
+        for chunk in stored.load(home, Item.id.in_(found.members))
+        for item_id, key, full_name, row in zip(*chunk[:3], writing.cells(chunk.orbits, columns), strict=True)
+    )
+    return write_table(["designation", "full_name", "set_label", "hazard", *columns], rows)
+
+
+def compare(home: Home, project: Project, first: str, second: str) -> dict[str, tuple[float, float]]:
+    """Each measure's value in the two sets. Those of the orbits are from a sample of each."""
+    with home.db.read() as session:
+        sets = [services.get_set(session, project, name) for name in (first, second)]
+        only_first, both, only_second = services.compare(session, *sets)
+    one, other = (_profile(home, project, each) for each in sets)
+    measures = {measure: (one[measure], other[measure]) for measure in one if measure in other}
+    return {"In this set only": (only_first, only_second), "In both": (both, both), **measures}
+
+
+def _profile(home: Home, project: Project, found: Set) -> dict[str, float]:
+    sample = found.members.order_by(shuffled(Entry.item_id, 0)).limit(PROFILE_SAMPLE)
+    chunks = [chunk.orbits for chunk in stored.load(home, Item.id.in_(sample))]
+    if not chunks:
+        return {}
+    orbits = np.concatenate(chunks)
+    scores = load_ensemble(home, project, None).assess(orbits)
+    measures = {
+        "Median a (au)": np.median(np.where(orbits["e"] < 1, semi_major_axis(orbits), 1e6)),
+        "Median e": np.median(orbits["e"]),
+        "Median i (degrees)": np.median(orbits["i"]),
+        "Near-Earth (%)": 100 * np.mean(orbits["q"] < NEAR_EARTH_Q_AU),
+        "PHAs (%)": 100 * np.mean(is_pha(orbits, scores.moid_au)),
+        "Flagged (%)": 100 * np.mean(scores.flagged),
+    }
+    return {name: round(float(value), 3) for name, value in measures.items()}
+
+
+def _listed_items(
+    home: Home, project: Project, file: File, not_a_catalogue: Refused
+) -> tuple[list[int], list[Rejection]]:
+    try:
+        table = read_table(io.BytesIO(file.content), NAME_COLUMNS)
+    except Refused:
+        raise Refused(
+            f"{not_a_catalogue} A list of known objects needs a column called designation."
+        ) from None
+    item_ids, rejections = [], []
+    with home.db.read() as session:
+        for rows in chunked(table.rows):
+            wanted = {row.line: keys_of(*names_in(row.cells)) for row in rows}
+            known = find_keys(session, project, {name for names in wanted.values() for name in names})
+            query = sa.select(Item.key, Item.id).where(
+                Item.project_id == project.id, Item.key.in_(known.values())
+            )
+            ids = {key: item_id for key, item_id in session.execute(query)}
+            for line, names in wanted.items():
+                if item_id := next((ids[known[name]] for name in names if known.get(name) in ids), None):
+                    item_ids.append(item_id)
+                else:
+                    reason = (
+                        f"{project.name} has no orbit for {names[0]}" if names else "the row names no object"
+                    )
+                    rejections.append(Rejection(f"{file.path}, line {line}", reason))
+    if not item_ids:
+        raise Refused(f"{not_a_catalogue} Nor does it name any object that {project.name} has an orbit for.")
+    return item_ids, rejections

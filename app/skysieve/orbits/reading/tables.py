@@ -1,0 +1,162 @@
+"""Catalogues with named columns: JPL's CSV and JSON, the Minor Planet Center's JSON, and plain tables."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+
+from skysieve.batching import chunked
+from skysieve.errors import Refused
+from skysieve.orbits.designations import from_spk_id
+from skysieve.orbits.reading.columns import (
+    BLOCK_ROWS,
+    MAX_NAME_LENGTH,
+    MAX_NUMBER_LENGTH,
+    NEEDED,
+    Columns,
+    check_columns,
+    julian_text,
+)
+from skysieve.orbits.reading.fixed import arc_days
+from skysieve.spreadsheets import Row, read_table
+
+# JPL's name for a column -> the names that it is read under, in lower case and best first.
+_SYNONYMS = {
+    "a": ("a", "a_au", "semi_major_axis", "semimajor_axis"),
+    "q": ("q", "q_au", "perihelion_dist", "perihelion_distance"),
+    "e": ("e", "ecc", "eccentricity"),
+    "i": ("i", "i_deg", "inc", "incl", "inclination"),
+    "om": ("om", "node", "node_deg", "ascending_node"),
+    "w": ("w", "peri", "peri_deg", "argperi", "arg_peri", "argument_of_perihelion"),
+    "ma": ("ma", "m", "m_deg", "mean_anomaly"),
+    "tp": ("tp", "tp_cal"),
+    "epoch": ("epoch", "epoch_jd", "epoch_mjd", "epoch_cal"),
+    "H": ("h", "absolute_magnitude"),
+    "data_arc": ("data_arc", "arc_days", "arc_length", "arc_years"),
+} | {name: (name,) for name in ("ad", "n", "per", "per_y", "launch_km_s", "launch_year")}
+NAME_COLUMNS = (
+    "designation",
+    "pdes",
+    "des",
+    "full_name",
+    "fullname",
+    "number",
+    "principal_desig",
+    "object designation",
+    "object",
+    "name",
+)
+_SEPARATOR = "\n"  # between the designations of a JSON list
+_DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
+_BETWEEN_ENTRIES = re.compile(r"[\s,]*")
+_JSON_PIECE = 1 << 20
+
+
+def read_delimited(stream: IO[bytes]) -> Iterator[Columns]:
+    try:
+        table = read_table(stream, _SYNONYMS["e"])
+    except Refused as error:
+        raise Refused(f"{error} {NEEDED}") from None
+    for rows in chunked(table.rows, BLOCK_ROWS // 4):
+        yield _columns(table.columns, rows, "line")
+
+
+def read_json(stream: IO[bytes], is_list: bool) -> Iterator[Columns]:
+    text = io.TextIOWrapper(stream, encoding="utf-8")
+    # Numbers stay text, since their digits say how precise they are.
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str)
+    try:
+        entries = _list_entries(text, decoder) if is_list else _jpl_entries(decoder.decode(text.read()))
+        for chunk in chunked(enumerate(entries, 1), BLOCK_ROWS // 4):
+            rows = [Row(place, _cells(entry), False) for place, entry in chunk]
+            yield _columns({name for row in rows for name in row.cells}, rows, "entry")
+    except (ValueError, RecursionError) as error:
+        raise Refused(f"The JSON cannot be read: {getattr(error, 'msg', error)}.") from None
+
+
+def _list_entries(text: IO[str], decoder: json.JSONDecoder) -> Iterator[Any]:
+    """A list's entries one at a time, because the Minor Planet Center's is over a gigabyte."""
+    held, at = text.read(_JSON_PIECE).partition("[")[2], 0
+    while True:
+        if len(held) - at < _JSON_PIECE:
+            held, at = held[at:] + text.read(2 * _JSON_PIECE), 0
+        at = gap.end() if (gap := _BETWEEN_ENTRIES.match(held, at)) else at
+        if held.startswith("]", at):
+            return
+        entry, at = decoder.raw_decode(held, at)
+        yield entry
+
+
+def _jpl_entries(reply: Mapping[str, Any]) -> Iterable[Any]:
+    """The rows of a query's reply, or the one object of a look-up's."""
+    try:
+        if "fields" in reply:
+            return [dict(zip(reply["fields"], row, strict=True)) for row in reply.get("data", ())]
+        if "orbit" not in reply:
+            return [reply]
+        listed = (*reply["orbit"]["elements"], *reply.get("phys_par", ()))
+        body = reply["object"]
+        names = {"full_name": body["fullname"], "pha": body.get("pha")}
+        names["other_desigs"] = [name for other in body.get("des_alt", ()) for name in other.values()]
+        return [reply["orbit"] | {each["name"]: each["value"] for each in listed} | names]
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise Refused("The JSON is not laid out as JPL's replies are.") from None
+
+
+def _cells(entry: Any) -> dict[str, str]:
+    fields = entry.items() if isinstance(entry, dict) else ()
+    return {
+        str(name).lower(): _SEPARATOR.join(map(str, value)) if isinstance(value, list) else str(value).strip()
+        for name, value in fields
+        if value is not None
+    }
+
+
+def names_in(cells: Mapping[str, str]) -> list[str]:
+    """An object's names, the one to show first."""
+    names = [" ".join(cells[column].split()) for column in NAME_COLUMNS if cells.get(column)]
+    if cells.get("prefix") and cells.get("pdes", "")[-1:] not in "PDI" and "designation" not in cells:
+        names[0] = f"{cells['prefix']}/{names[0]}"  # JPL lists C/1995 O1 as 1995 O1
+    if not names or names == [cells.get("name")]:
+        names.insert(0, from_spk_id(cells.get("spkid", "")))
+    names = [name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name for name in names]
+    return [name for name in (*names, *cells.get("other_desigs", "").split(_SEPARATOR)) if name]
+
+
+def _columns(present: Iterable[str], rows: Sequence[Row], unit: str) -> Columns:
+    sources = {name: [each for each in synonyms if each in present] for name, synonyms in _SYNONYMS.items()}
+    check_columns([name for name, found in sources.items() if found])
+    texts = {
+        name: np.array([_text(row.cells, found) for row in rows], f"S{MAX_NUMBER_LENGTH + 1}")
+        for name, found in sources.items()
+        if found
+    }
+    names = [names_in(row.cells) or [""] for row in rows]
+    pha = [row.cells.get("pha", row.cells.get("pha_flag", "")).lower() in ("y", "1", "true") for row in rows]
+    return Columns(
+        [row.line for row in rows],
+        [each[0] for each in names],
+        texts,
+        np.array(pha),
+        [tuple(n for n in each[1:] if n.isprintable() and len(n) <= MAX_NAME_LENGTH) for each in names],
+        [(np.array([row.overflows for row in rows]), "the row has more cells than the header")],
+        unit,
+    )
+
+
+def _text(cells: Mapping[str, str], columns: Sequence[str]) -> bytes:
+    for column in columns:
+        if text := cells.get(column):
+            if "," in text and column not in _SYNONYMS["data_arc"] and _DECIMAL_COMMA.fullmatch(text):
+                text = text.replace(",", ".")
+            if column == "epoch_mjd" and re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
+                text = str(float(text) + 2_400_000.5)
+            elif column.startswith(("epoch", "tp")):
+                text = julian_text(text)
+            elif column == "arc_years":
+                text = arc_days(text)
+            return text.encode(errors="replace")
+    return b""

@@ -1,0 +1,38 @@
+"""A project's stored orbits, as arrays."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from skysieve.batching import CHUNK
+from skysieve.errors import NotFound
+from skysieve.home import Home
+from skysieve.items.models import Item
+from skysieve.projects.models import Project
+from skysieve.storage import Location
+from skysieve_ml.orbits.elements import Orbits, stored_name, stored_orbits
+
+
+class Stored(NamedTuple):
+    item_ids: list[int]
+    keys: list[str]
+    names: list[str]
+    orbits: Orbits
+
+
+def check_holds_orbits(project: Project) -> None:
+    if project.kind != "orbit":
+        raise NotFound(f"{project.name} holds no orbits.")
+
+
+def load(home: Home, which: sa.ColumnElement[bool]) -> Iterator[Stored]:
+    """The items that meet a condition, a chunk at a time, in order of arrival."""
+    query = sa.select(Item.id, Item.key, Item.pack, Item.offset, Item.size).where(
+        which, Item.pack.is_not(None)
+    )
+    with home.db.read() as session:
+        for rows in session.execute(query.order_by(Item.id).execution_options(yield_per=CHUNK)).partitions():
+            contents = home.storage.read_many([Location(row.pack, row.offset, row.size) for row in rows])
+            names = list(map(stored_name, contents))
+            yield Stored([row.id for row in rows], [row.key for row in rows], names, stored_orbits(contents))

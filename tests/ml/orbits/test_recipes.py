@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from tests.orbit_support import quietly
+
+from skysieve_ml.contract import Example, TrainingRun
+from skysieve_ml.orbits import features, hoi, material, simulate, training
+from skysieve_ml.orbits.elements import make_orbits, to_store
+from skysieve_ml.orbits.ensemble import STARTER, Ensemble, logits, sigmoid
+
+# A slow impactor, a PHA and a belt asteroid.
+KNOWN = make_orbits(
+    3,
+    q=[0.917, 0.746, 2.545],
+    e=[0.211, 0.191, 0.08],
+    i=[1.4, 3.3, 10.6],
+    node=[102, 204, 80],
+    peri=[52, 127, 73],
+)
+KNOWN["H"] = 31, 19, 3
+
+
+def examples(orbits, word, presumed):
+    contents = (to_store(orbit, "") for orbit in orbits)
+    return [Example(0, content.__bytes__, "train", frozenset([word]), presumed) for content in contents]
+
+
+def train(folder, recipe, labelled):
+    outcome = training.train(TrainingRun(recipe, STARTER, folder, labelled, [], seed=1, effort=0.05), quietly)
+    return outcome, Ensemble.read(folder)
+
+
+def test_the_papers_network_has_its_69_parameters_and_runs_the_same_in_numpy():
+    model, inputs = hoi.network(output_bias=False), features.paper(KNOWN)
+    model.set_weights([np.random.default_rng(0).normal(size=each.shape) for each in model.get_weights()])
+    assert model.count_params() == 69
+    assert logits(model.get_weights(), inputs, sigmoid) == pytest.approx(np.ravel(model(inputs)), abs=1e-5)
+
+
+def test_a_pha_never_trains_whatever_its_label():
+    data = material.from_examples(examples(KNOWN, "benign", False), np.random.default_rng(0), quietly)
+    assert data.split[:3].tolist() == ["train", "test", "train"]
+
+
+def test_every_conic_gets_a_score_whose_verdict_agrees_with_its_flag():
+    q, e = np.meshgrid([1e-3, 0.5, 1, 30, 1e4], [0, 0.5, 0.9999, 1, 1.0001, 6])
+    orbits = make_orbits(
+        q.size, q=q.ravel(), e=e.ravel(), i=np.resize([0, 90, 180, 7], q.size), node=0, peri=0
+    )
+    scores = Ensemble.read(STARTER).score([to_store(orbit, "") for orbit in orbits])
+    assert np.isfinite([scores.verdict, *scores.members.values()]).all()
+    assert ((scores.verdict >= 0.5) == scores.passed).all()
+
+
+def test_the_paper_recipe_misses_slow_impactors_and_so_is_not_promoted(tmp_path):
+    outcome, paper = train(tmp_path, "paper", examples(KNOWN[2:], "benign", True))
+    assert paper.assess(KNOWN).flagged[[0, 2]].tolist() == [False, False]
+    assert Ensemble.read(STARTER).assess(KNOWN).flagged.tolist() == [True, True, False]
+    assert outcome.details["rates"]["This version"]["Held-out impactors"] > 0.9525
+    assert (outcome.promote, "finds fewer" in outcome.reason) == (False, True)
+    losses = np.array(outcome.details["losses"])[:, 0]
+    assert (losses[1:] / losses[:-1] > 0.99).tolist() == [False] * (len(losses) - 2) + [True]
+
+
+def test_scanners_answers_move_the_default_recipe(tmp_path):
+    outside = simulate.turned(
+        make_orbits(60, q=np.linspace(1.4, 1.5, 60), e=0.3, i=45), np.random.default_rng(0)
+    )
+    assert not Ensemble.read(STARTER).assess(outside).flagged.any()
+    outcome, retrained = train(tmp_path, "risk", examples(outside, "impactor", False))
+    assert retrained.assess(outside).flagged.all()
+    assert retrained.assess(KNOWN).flagged.tolist() == [True, True, False]
+    assert outcome.details["auc"]["risk"] > outcome.details["auc"]["hoi"]
