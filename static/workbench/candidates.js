@@ -91,7 +91,7 @@ async function poll() {
   [dataset, newest] = [movesOn ? tonight.newest : tonight.dataset, tonight.newest];
   if (!dataset || movesOn) return;
   stamp = tonight.stamp;
-  byId("night").textContent = `${dataset}: ${thousands(tonight.size)} items`;
+  byId("night").textContent = `${dataset}: ${thousands(tonight.size)} item${tonight.size === 1 ? "" : "s"}`;
   byId("keepers").href = `${api}/datasets/${encodeURIComponent(dataset)}/keepers.csv`;
   byId("keepers").hidden = false;
   if (tonight.night) show(tonight.night);

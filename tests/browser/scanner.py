@@ -1,0 +1,26 @@
+"""A scanner at the keyboard."""
+
+from itertools import cycle
+
+from playwright.sync_api import expect
+
+from skysieve.labels.taxonomy import STREAKS
+
+WORDS = {choice.key: set(choice.words) for choice in STREAKS.choices}
+
+
+def on_show(page):
+    return page.locator("#cutout").get_attribute("data-name")
+
+
+def label(page, count, keys="kdlb"):
+    """Answer the next items, and return what `stored_labels` should then hold."""
+    given = []
+    for _, key in zip(range(count), cycle(keys)):
+        given.append((on_show(page), WORDS[key]))
+        page.keyboard.press(key)
+    return given
+
+
+def wait_until_saved(page):
+    expect(page.locator("#saving")).to_have_text("All saved")
