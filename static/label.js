@@ -53,7 +53,7 @@ async function refill() {
   }
   const { again } = refilling;
   refilling = null;
-  if (again && answer && queue.length <= refillAt) refill();
+  if (again && answer) refill();
 }
 
 function show() {
@@ -139,7 +139,7 @@ function decide(words) {
   showTicks([]);
   answeredAt.push(performance.now());
   answeredAt.splice(0, answeredAt.length - MOST);
-  if (queue.length <= refillAt) refill();
+  if (queue.length <= refillAt && !refilling) refill();
   show();
   return true;
 }

@@ -29,6 +29,7 @@ def upgrade() -> None:
     with op.batch_alter_table("campaigns") as campaigns:
         campaigns.alter_column("ensemble_id", existing_type=INT64, nullable=True)
         campaigns.add_column(sa.Column("votes", INT64, nullable=False, server_default="1"))
+        campaigns.add_column(sa.Column("after_label", INT64, nullable=False, server_default="0"))
     with op.batch_alter_table("draws") as draws:
         draws.add_column(sa.Column("wanted", INT64, nullable=False, server_default="1"))
         draws.drop_constraint(op.f("ck_draws_band"), type_="check")

@@ -76,8 +76,9 @@ export function keepLeases(renew, isEmpty) {
   };
   for (const type of ["keydown", "pointerdown", "pointermove"]) addEventListener(type, wake);
   document.addEventListener("visibilitychange", () => document.hidden || renew());
-  outbox.events.addEventListener("action", () =>
-    outbox.events.addEventListener("saved", renewIfEmpty, { once: true }));
+  // An undo that crosses a renewal leaves the count out by one until the next.
+  outbox.events.addEventListener("action", ({ detail }) =>
+    outbox.events.addEventListener("saved", detail.action.do === "undo" ? renew : renewIfEmpty, { once: true }));
   function renewIfEmpty() {
     if (isEmpty()) renew();
   }

@@ -5,6 +5,7 @@ import { api } from "./page.js";
 
 const AT_ONCE = 3;
 const MAX_BUNDLE = 24;
+const BUNDLE_BYTES = 700_000;
 const KEPT = 400;
 // Up to this side a picture is a cutout, whose pixels are shown as squares.
 const CUTOUT_PX = 400;
@@ -12,6 +13,7 @@ const CUTOUT_PX = 400;
 const known = new Map();
 const wanted = [];
 let fetching = 0;
+let mostThatFit = MAX_BUNDLE / 2;
 let bundleSize = 4; // small at first, so that the first picture comes soon
 
 // Resolves to { image, deep } or { problem }. While the server is out of reach it keeps trying.
@@ -29,13 +31,16 @@ async function fetchWanted() {
   fetching += 1;
   while (wanted.length) {
     const bundle = wanted.splice(0, bundleSize);
-    bundleSize = Math.min(2 * bundleSize, MAX_BUNDLE);
+    bundleSize = Math.min(2 * bundleSize, mostThatFit);
     try {
       const { pictures } = await callAsAuthor("GET", `${api}/pictures?items=${bundle.map((each) => each.id)}`);
+      const bytes = Math.max(...pictures.map((each) => each.url?.length ?? 1));
+      mostThatFit = Math.min(Math.ceil(BUNDLE_BYTES / bytes), MAX_BUNDLE);
+      bundleSize = Math.min(bundleSize, mostThatFit);
       for (const { id, resolve } of bundle) resolve(decoded(pictures.find((each) => each.item_id === id)));
     } catch {
       wanted.unshift(...bundle);
-      bundleSize = 4;
+      bundleSize = 1;
       await pause(1000);
     }
   }

@@ -11,6 +11,8 @@ from tests.support import STREAKS_API, logged_in, read_rows
 
 from skysieve.accounts.services import get_user
 from skysieve.campaigns import handout
+from skysieve.campaigns.models import Campaign, Draw
+from skysieve.campaigns.progress import recount
 from skysieve.database import now
 from skysieve.ensembles.snapshots import gather
 from skysieve.labels import services
@@ -118,6 +120,22 @@ def test_campaigns_are_listed_drawn_and_closed_through_the_api(lead):
     ]
     assert lead.patch(CAMPAIGN, json={"closed": True}).json["closed"]
     assert (leases(lead)["closed"], held(lead)) == (True, [])
+
+
+def test_a_review_asks_again_and_counts_a_confirmation(lead, scanners, home):
+    ann = scanners[0]
+    draw(lead)
+    answer(ann, ITEMS, "bogus")
+    with home.db.write() as session:
+        session.get(Campaign, 1).after_label = session.scalar(sa.select(sa.func.max(Label.id)))
+        session.flush()
+        recount(session, Draw.campaign_id == 1)
+    first, second, *rest = held(ann)
+    assert (len(rest), details(ann, first)["tile"]["blind"]) == (10, True)
+    keys = answer(ann, [first], "bogus"), answer(ann, [second], "keep")
+    assert (held(ann), details(ann, first)["tile"]["blind"]) == (rest, False)
+    act(ann, *({"do": "undo", "key": key} for key in keys))
+    assert held(ann) == [*rest, first, second]
 
 
 def test_a_scanner_is_blind_to_a_drawn_item_until_they_answer(lead, scanners, app):

@@ -63,7 +63,8 @@ def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as
                 const { top, bottom } = document.getElementById("grid").getBoundingClientRect();
                 const shown = (box) => (Math.min(box.bottom, bottom) - Math.max(box.top, top)) / box.height;
                 const tiles = [...document.querySelectorAll("#grid .tile")];
-                return tiles.filter((t) => shown(t.getBoundingClientRect()) >= 0.9).map((t) => t.dataset.name);
+                const whole = tiles.filter((tile) => shown(tile.getBoundingClientRect()) >= 0.9);
+                return whole.map((tile) => tile.dataset.name);
             }""")
         )
 

@@ -127,7 +127,7 @@ def test_a_project_with_tick_boxes_and_no_ensemble(open_as, boss, home):
         multiple=True,
     )
     with home.db.write() as session:
-        session.add(Project(name="ticks", kind="cutout", questions=taxonomy.model_dump(mode="json")))
+        session.add(Project(name="ticks", kind="image", questions=taxonomy.model_dump(mode="json")))
         set_member(session, get_project(session, "ticks"), "boss", "lead")
     api = "/api/v1/projects/ticks"
     upload(boss, "d", ["a.jpg", "b.jpg"], project="ticks")

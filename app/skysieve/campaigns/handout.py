@@ -9,15 +9,18 @@ from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw, Lease, Skip
+from skysieve.campaigns.progress import answers_after
 from skysieve.database import insert_rows, now
 from skysieve.items.models import Entry
 from skysieve.items.services import get_item
 from skysieve.labels.exposures import in_bad_exposure
-from skysieve.labels.models import Consensus, Gold
+from skysieve.labels.models import Consensus, Gold, Label
 from skysieve.labels.services import has_voted, is_listed
 from skysieve.projects.models import Project
 
 LEASE = timedelta(minutes=3)
+
+_Number = sa.SQLColumnExpression[int]
 
 
 class Handed(NamedTuple):
@@ -37,21 +40,31 @@ class Handout(NamedTuple):
 
 
 # Scanners call these many times a second, so they are built once.
-_CAMPAIGN, _SCANNER = (
-    sa.bindparam("campaign", type_=sa.BigInteger),
-    sa.bindparam("scanner", type_=sa.BigInteger),
+_CAMPAIGN, _SCANNER, _AFTER = (
+    sa.bindparam(name, type_=sa.BigInteger) for name in ("campaign", "scanner", "after")
 )
 _MINE = sa.and_(Lease.campaign_id == _CAMPAIGN, Lease.user_id == _SCANNER)
 _OPEN = sa.and_(Draw.campaign_id == _CAMPAIGN, IS_WANTED)
 
 
-def _skipped(item_id: sa.SQLColumnExpression[int]) -> sa.Exists:
+def _parameters(campaign: Campaign, scanner: User) -> dict[str, int]:
+    return {"campaign": campaign.id, "scanner": scanner.id, "after": campaign.after_label}
+
+
+def _answered(scanner_id: int | _Number, item_id: _Number, after_label: _Number) -> sa.ColumnElement[bool]:
+    anew = answers_after(after_label, item_id).where(Label.author_id == scanner_id).exists()
+    return sa.case((after_label > 0, anew), else_=has_voted(scanner_id, item_id))
+
+
+def _skipped(item_id: _Number) -> sa.Exists:
     return sa.exists().where(Skip.campaign_id == _CAMPAIGN, Skip.user_id == _SCANNER, Skip.item_id == item_id)
 
 
-def _new_to_scanner(item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+def _new_to_scanner(item_id: _Number) -> sa.ColumnElement[bool]:
     return sa.and_(
-        ~has_voted(_SCANNER, item_id), ~_skipped(item_id), ~sa.exists().where(_MINE, Lease.item_id == item_id)
+        ~_answered(_SCANNER, item_id, _AFTER),
+        ~_skipped(item_id),
+        ~sa.exists().where(_MINE, Lease.item_id == item_id),
     )
 
 
@@ -87,13 +100,13 @@ _GOLD = (
 )
 _VOTES_WANTED = sa.select(sa.func.coalesce(sa.func.sum(Draw.wanted), 0)).where(_OPEN)
 _LEFT = sa.select(sa.func.count().filter(_skipped(Draw.item_id)), sa.func.count()).where(
-    _OPEN, ~has_voted(_SCANNER, Draw.item_id)
+    _OPEN, ~_answered(_SCANNER, Draw.item_id, _AFTER)
 )
 
 
 def hand_out(session: Session, campaign: Campaign, scanner: User, count: int) -> Handout:
     """Renew the scanner's leases and add to them up to `count`. A vote that comes late still counts."""
-    run, who = session.connection().execute, {"campaign": campaign.id, "scanner": scanner.id}
+    run, who = session.connection().execute, _parameters(campaign, scanner)
     asked, wanted = campaign.size * campaign.votes, int(run(_VOTES_WANTED, who).scalar_one())
     if campaign.closed or not wanted:
         return Handout([], asked, wanted, campaign.closed)
@@ -115,14 +128,16 @@ def hand_out(session: Session, campaign: Campaign, scanner: User, count: int) ->
 
 
 def has_work_for(session: Session, campaign: Campaign, scanner: User) -> bool:
-    query = sa.select(sa.exists().where(_OPEN, ~has_voted(_SCANNER, Draw.item_id), ~_skipped(Draw.item_id)))
-    return bool(session.scalar(query, {"campaign": campaign.id, "scanner": scanner.id}))
+    query = sa.select(
+        sa.exists().where(_OPEN, ~_answered(_SCANNER, Draw.item_id, _AFTER), ~_skipped(Draw.item_id))
+    )
+    return bool(session.scalar(query, _parameters(campaign, scanner)))
 
 
 def release(session: Session, campaign: Campaign, scanner: User, until: datetime) -> None:
     """Give back a handout, so that nobody waits for it to expire, unless another page has renewed it."""
     ending = sa.delete(Lease).where(_MINE, Lease.expires_at == until)
-    session.connection().execute(ending, {"campaign": campaign.id, "scanner": scanner.id})
+    session.connection().execute(ending, _parameters(campaign, scanner))
 
 
 def set_skipped(session: Session, campaign: Campaign, scanner: User, item_id: int, skipped: bool) -> None:
@@ -139,11 +154,11 @@ def forget_skips(session: Session, campaign: Campaign, scanner: User) -> None:
     session.execute(sa.delete(Skip).where(Skip.campaign_id == campaign.id, Skip.user_id == scanner.id))
 
 
-def awaits_answer(scanner: User, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+def awaits_answer(scanner: User, item_id: _Number) -> sa.ColumnElement[bool]:
     """The condition that a campaign may yet ask this scanner about an item, so they must stay blind."""
     drawn = sa.exists().where(
         Draw.item_id == item_id, IS_WANTED, Draw.campaign_id == Campaign.id, ~Campaign.closed
     )
-    gold = sa.exists().where(Gold.item_id == item_id)
-    asked = sa.or_(drawn.correlate_except(Draw, Campaign), gold.correlate_except(Gold))
-    return sa.and_(asked, ~has_voted(scanner.id, item_id))
+    drawn = drawn.where(~_answered(scanner.id, Draw.item_id, Campaign.after_label))
+    gold = sa.exists().where(Gold.item_id == item_id, ~has_voted(scanner.id, Gold.item_id))
+    return sa.or_(drawn.correlate_except(Draw, Campaign), gold.correlate_except(Gold))

@@ -29,6 +29,8 @@ class Campaign(Base):
     size: Mapped[int]
     # How many people label each item.
     votes: Mapped[int] = mapped_column(server_default="1")
+    # For a review of labelled items: the newest label's id at the draw. Only later answers count.
+    after_label: Mapped[int] = mapped_column(server_default="0")
     closed: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 

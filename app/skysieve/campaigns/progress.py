@@ -7,16 +7,40 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import MAX_VOTES, Campaign, Draw, Lease
 from skysieve.labels.exposures import in_bad_exposure
-from skysieve.labels.models import Consensus
+from skysieve.labels.models import Consensus, Label, Submission
 
-_ASKED = sa.select(Campaign.votes).where(Campaign.id == Draw.campaign_id).scalar_subquery()
-_GIVEN = (
-    sa.select(sa.case((Consensus.ruled, MAX_VOTES), else_=Consensus.votes))
-    .where(Consensus.item_id == Draw.item_id)
-    .scalar_subquery()
+
+def answers_after(
+    label_id: sa.SQLColumnExpression[int], item_id: sa.SQLColumnExpression[int]
+) -> sa.Select[int]:
+    """The authors of an item's later labels, other than those taken back: what a review counts."""
+    query = sa.select(Label.author_id).join(Submission, Submission.id == Label.submission_id)
+    query = query.where(
+        Label.item_id == item_id, Label.id > label_id, ~Submission.undone, Submission.origin != "undo"
+    )
+    return query.correlate_except(Label, Submission)
+
+
+_GIVEN = sa.select(sa.case((Consensus.ruled, MAX_VOTES), else_=Consensus.votes))
+_GIVEN = _GIVEN.where(Consensus.item_id == Draw.item_id).correlate(Draw)
+_GIVEN_ANEW = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
+    sa.func.count(Label.author_id.distinct()) + sa.func.count().filter(Label.ruling) * MAX_VOTES
 )
+_COUNTED = sa.case((Campaign.after_label > 0, _GIVEN_ANEW.scalar_subquery()), else_=_GIVEN.scalar_subquery())
+_LACKING = sa.select(Campaign.votes - sa.func.coalesce(_COUNTED, 0)).where(Campaign.id == Draw.campaign_id)
 _RECOUNT = sa.update(Draw).values(
-    wanted=sa.case((in_bad_exposure(Draw.item_id), 0), else_=_ASKED - sa.func.coalesce(_GIVEN, 0))
+    wanted=sa.case((in_bad_exposure(Draw.item_id), 0), else_=_LACKING.scalar_subquery())
+)
+
+# Every label runs these, so they are built once.
+_ITEMS, _AUTHOR = sa.bindparam("items", expanding=True), sa.bindparam("author", type_=sa.BigInteger)
+_RECOUNT_ITEMS = _RECOUNT.where(Draw.item_id.in_(_ITEMS))
+_END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, Lease.item_id.in_(_ITEMS))
+_TO_REVIEW = (
+    sa.select(Draw.item_id)
+    .join(Campaign)
+    .where(Draw.item_id.in_(_ITEMS), Campaign.after_label > 0)
+    .where(~answers_after(Campaign.after_label, Draw.item_id).where(Label.author_id == _AUTHOR).exists())
 )
 
 
@@ -26,7 +50,10 @@ def recount(session: Session, draws: sa.ColumnElement[bool]) -> None:
 
 def count_votes(session: Session, author_id: int, item_ids: Collection[int]) -> None:
     """Take note that an author's votes on these items have changed, which ends their leases on them."""
-    recount(session, Draw.item_id.in_(item_ids))
-    session.connection().execute(
-        sa.delete(Lease).where(Lease.user_id == author_id, Lease.item_id.in_(item_ids))
-    )
+    session.connection().execute(_RECOUNT_ITEMS, {"items": item_ids})
+    session.connection().execute(_END_LEASES, {"items": item_ids, "author": author_id})
+
+
+def under_review(session: Session, author_id: int, item_ids: Collection[int]) -> set[int]:
+    """Those that a review asks about and this author has not answered since, so a repeat is news."""
+    return set(session.connection().scalars(_TO_REVIEW, {"items": list(item_ids), "author": author_id}))
