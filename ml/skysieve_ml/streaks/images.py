@@ -22,6 +22,9 @@ _MARK_REDNESS = 24
 _MAX_MARK_PIXELS = 100
 # How far the sky may lie from ZTF's, in grey levels, before it counts as another stretch.
 _SKY_TOLERANCE = 20
+# Sky noise, in grey levels, so faint that stretching it would make any drawn line a saturated streak.
+_FAINT_NOISE = 4
+_MAX_SATURATED_PIXELS = 8
 
 
 def decode(data: bytes) -> Grey:
@@ -129,4 +132,10 @@ def _restretch(image: Grey) -> Grey:
         return image
     sigmas = (image.astype(np.float32) - median) / sigma
     # Sources take the side with more room: they are bright on a dark sky, and dark on a bright one.
-    return render(sigmas if median < 128 else -sigmas)
+    stretched = render(sigmas if median < 128 else -sigmas)
+    if sigma < _FAINT_NOISE and np.count_nonzero(stretched == 0) > _MAX_SATURATED_PIXELS:
+        raise Unreadable(
+            f"its sky noise is under {_FAINT_NOISE} grey levels, too faint to tell a streak from a drawn "
+            f"line; a cutout's is {GREY_PER_SIGMA:.0f}"
+        )
+    return stretched

@@ -16,33 +16,37 @@ from skysieve_ml.streaks.ensemble import STARTER
 
 _BATCH = 64
 # Each round simulates fresh cutouts, so that memory stays flat and nothing is learnt by heart.
-_ROUNDS = 10
 _CUTOUTS_PER_ROUND = 45_000
 _STEPS_PER_ROUND = 1_500
 _PIECES_PER_ROUND = 20
-_PEAK_RATE = 2.5e-3
+# Each stage's rounds and peak learning rate. Polishing alone takes in a change to the simulator.
+_LEARNING, _POLISHING = (10, 2.5e-3), (2, 7e-4)
 _CALIBRATION_STREAKS = 20_000
 _COMPLETENESS = 0.99
 
 
-def make(folder: Path, seed: int, effort: float, precision: str) -> None:
+def make(folder: Path, seed: int, effort: float, precision: str, start: Path | None = None) -> None:
+    """Train from nothing and then polish; given the folder of an ensemble to `start` from, only polish."""
     # Imported here so that the simulating processes, which import this module, stay light.
     from skysieve_ml.streaks import export, networks
     from skysieve_ml.streaks.backend import keras
     from skysieve_ml.streaks.fitting import Fitter
 
-    rng = np.random.default_rng(seed)
     keras.utils.set_random_seed(seed)
-    builders = (networks.screen, networks.judge)
     keras.config.set_dtype_policy(precision)
-    steps = max(round(effort * _STEPS_PER_ROUND), 1)
+    builders = (networks.screen, networks.judge)
     models = [build() for build in builders]
-    fitter = Fitter(models[0], models[1], _ROUNDS * steps, _PEAK_RATE)
-    for lesson in (rounds := tqdm(_lessons(effort, rng), total=_ROUNDS, unit="round")):
-        chances = fitter.chances(lesson)
-        rounds.set_postfix(
-            loss=np.mean([fitter.step(lesson.draw(_BATCH, rng, chances)) for _ in range(steps)])
-        )
+    if start:
+        for model in models:
+            model.set_weights(networks.load(start / f"{model.name}.keras").get_weights())
+    steps = max(round(effort * _STEPS_PER_ROUND), 1)
+    for rounds, peak_rate in [_POLISHING] if start else [_LEARNING, _POLISHING]:
+        rng = np.random.default_rng([seed, rounds])
+        fitter = Fitter(models[0], models[1], rounds * steps, peak_rate)
+        for lesson in (bar := tqdm(_lessons(rounds, effort, rng), total=rounds, unit="round")):
+            chances = fitter.chances(lesson)
+            losses = [fitter.step(lesson.draw(_BATCH, rng, chances)) for _ in range(steps)]
+            bar.set_postfix(loss=np.mean(losses))
 
     # Whatever the training precision, what is stored must run well on any processor.
     keras.config.set_dtype_policy("float32")
@@ -61,10 +65,10 @@ def calibrate(folder: Path, seed: int, effort: float) -> None:
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)
 
 
-def _lessons(effort: float, rng: Generator) -> Iterator[material.Lesson]:
+def _lessons(rounds: int, effort: float, rng: Generator) -> Iterator[material.Lesson]:
     size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 1)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for _ in range(_ROUNDS):
+        for _ in range(rounds):
             pieces = pool.map(material.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))
             yield material.join(list(pieces))
 
@@ -72,6 +76,7 @@ def _lessons(effort: float, rng: Generator) -> Iterator[material.Lesson]:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train the starter ensemble on simulated cutouts.")
     parser.add_argument("--out", type=Path, default=STARTER, help="default: the package's own starter")
+    parser.add_argument("--polish", type=Path, metavar="FOLDER", help="run the last stage on this ensemble")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", type=float, default=1.0, help="scales the steps and the cutouts")
     parser.add_argument(
@@ -81,7 +86,7 @@ def main() -> None:
         help="mixed_bfloat16 halves the time on a processor that has it, and is far slower on others",
     )
     arguments = parser.parse_args()
-    make(arguments.out, arguments.seed, arguments.effort, arguments.precision)
+    make(arguments.out, arguments.seed, arguments.effort, arguments.precision, arguments.polish)
 
 
 if __name__ == "__main__":

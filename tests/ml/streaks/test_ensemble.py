@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from skysieve_ml.contract import Unreadable
 from skysieve_ml.streaks import ensemble, networks, simulate
 from skysieve_ml.streaks.frames import pad
 from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import render
+from skysieve_ml.streaks.rendering import render, to_grey
 from skysieve_ml.streaks.runtime import Network
+from skysieve_ml.streaks.simulate.shapes import trail
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +116,19 @@ def test_noise_flat_frames_and_pictures_are_not_plausible(starter):
         ImageDraw.Draw(pictures[-1]).line((60, 70, 95, 85), fill=0, width=3)
         ImageDraw.Draw(pictures[-2]).text((40, 70), "a streak / no", fill=0)
     assert not starter.score([copied(picture) for picture in pictures]).passed.any()
+
+
+@pytest.mark.parametrize("paper", [60, 170, 245])
+@pytest.mark.parametrize("noise", [0.7, 1.5, 3])
+def test_a_line_drawn_on_faint_noise_is_refused_but_a_faint_cutout_is_read(starter, paper, noise):
+    sky = np.random.default_rng(13).standard_normal((157, 157))
+    drawing = Image.fromarray(to_grey(paper + noise * sky))
+    ImageDraw.Draw(drawing).line((60, 70, 95, 85), fill=255 if paper < 128 else 0, width=2)
+    with pytest.raises(Unreadable, match="drawn line"):
+        copied(drawing)
+    light = noise * (sky + 4 * trail((78, 78), 0.4, 30, 1.1))
+    faint = Image.fromarray(to_grey(paper + light if paper < 128 else paper - light))
+    assert starter.score([copied(faint)]).passed.all()
 
 
 @pytest.mark.parametrize("every_member", [False, True])

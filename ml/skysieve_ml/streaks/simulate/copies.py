@@ -1,10 +1,13 @@
 """What happens to a cutout on its way here. None of it depends on the class."""
 
+from contextlib import suppress
+
 import numpy as np
 import simplejpeg
 from numpy.random import Generator
 from PIL import Image
 
+from skysieve_ml.contract import Unreadable
 from skysieve_ml.streaks import images
 from skysieve_ml.streaks.rendering import SKY, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
@@ -21,6 +24,12 @@ def to_jpeg(image: Grey, quality: int = 100) -> bytes:
 
 def handle(image: Grey, rng: Generator) -> Grey:
     """Usually the cutout itself; else what `images.decode` makes of somebody's copy of it."""
+    with suppress(Unreadable):
+        return _copy(image, rng)
+    return image
+
+
+def _copy(image: Grey, rng: Generator) -> Grey:
     if rng.random() < 0.08:
         image = _with_grey_marks(image, rng)
     if rng.random() < 0.08:

@@ -1,5 +1,6 @@
 """Whole cutouts of each kind: a candidate in the middle of whatever else shares its frame."""
 
+import math
 from collections.abc import Callable
 
 from numpy.random import Generator
@@ -17,7 +18,12 @@ _BOGUS: dict[str, tuple[Artefact, ...]] = {
     "bad_subtraction": (stars.bad_subtraction,),
     "masked_star": (stars.saturated_star,) * 5 + (stars.distant_spike,),
     "masked_edge": (detector.edge_mask, detector.edge_mask, detector.square_masks),
-    "dementor": (ghosts.wisps,) * 4 + (ghosts.smear, ghosts.caustics, ghosts.tendrils),
+    "dementor": (
+        *(ghosts.wisps,) * 4,
+        *(ghosts.folds,) * 4,
+        *(ghosts.cusps, ghosts.tendrils) * 2,
+        *(ghosts.smear, ghosts.caustics),
+    ),
     "ghost": (ghosts.horseshoe, ghosts.horseshoe, ghosts.arc, ghosts.fringes, detector.crosstalk),
     "bad_column": (detector.bad_column,),
     "point_source": (stars.point_source, stars.point_source, stars.close_pair, stars.galaxy),
@@ -51,13 +57,19 @@ def cutout(kind: str, rng: Generator, *, typical: bool = True) -> Grey:
 
 
 def implant(
-    background: Grey, row: Row, rng: Generator, seeing_px: float | None = None, *, typical: bool = True
+    background: Grey,
+    row: Row,
+    rng: Generator,
+    seeing_px: float | None = None,
+    *,
+    typical: bool = True,
+    max_clutter: float = math.inf,
 ) -> Grey | None:
     """Turn a cutout with no streak into one of the given row; None where a streak would be hidden."""
     seeing_px = seeing_px or draw_seeing(rng)
     match row:
         case Row.MOVING_OBJECT:
-            return streaks.add_asteroid(background, rng, seeing_px, typical=typical)
+            return streaks.add_asteroid(background, rng, seeing_px, typical=typical, max_clutter=max_clutter)
         case Row.SHORT_ARTEFACT:
             return streaks.add_cosmic_ray(background, rng)
         case Row.LONG_TRAIL:

@@ -70,6 +70,51 @@ def caustics(scene: Scene, at: Point) -> None:
         scene.light += peak * rng.uniform(0.3, 1) * ridge * bell(along, rng.uniform(18, 60))
 
 
+def folds(scene: Scene, at: Point) -> None:
+    """Rays from a rippled mirror, which pile up along folds and are brightest at the cusps between them."""
+    rng = scene.rng
+    x, y = shapes.axes((shapes.CENTRE, shapes.CENTRE))
+    lit = np.hypot(x, y) < shapes.CENTRE
+    # A ray lands where the slope of the wavefront sends it.
+    down, across = np.array(np.gradient(shapes.cloud(rng, int(rng.integers(3, 7)))))
+    length = log_uniform(rng, 16, 75)
+    # Any thinner, a fold would be a fair likeness of a tumbling asteroid.
+    spread = length * _standard(across[lit]) + 1j * log_uniform(rng, 4, length) * _standard(down[lit])
+    rays = spread * np.exp(1j * any_angle(rng)) + shapes.CENTRE * (1 + 1j)
+    weights = np.ones(len(rays))
+    # The streak finder picks a bright stretch of a fold.
+    glare = shapes.path(rays.real, rays.imag, weights).ravel().astype(np.float64) ** 4
+    row, column = divmod(rng.choice(glare.size, p=glare / glare.sum()), len(x))
+    rays += complex(at[0] - column, at[1] - row)
+    light = shapes.blur(shapes.path(rays.real, rays.imag, weights), rng.uniform(1, 2.2))
+    scene.light += log_uniform(rng, 2.2, 14) * light / max(float(light.max()), 1)
+
+
+def _standard(values: shapes.Canvas) -> shapes.Canvas:
+    standard: shapes.Canvas = (values - values.mean()) / values.std()
+    return standard
+
+
+def cusps(scene: Scene, at: Point) -> None:
+    """Arrowheads: a bright point from which a ridge or two fade away, often with a haze between them."""
+    rng = scene.rng
+    angle, peak = any_angle(rng), log_uniform(rng, 2, 10)
+    at = shapes.step(at, angle, -rng.uniform(0, 20))
+    for _ in range(rng.integers(1, 4)):
+        reach, sigma, opening = log_uniform(rng, 20, 80), rng.uniform(1.1, 2), log_uniform(rng, 0.2, 0.9)
+        along, across = shapes.axes(at, angle)
+        ahead = np.maximum(along, 0)
+        across = across - rng.normal(0, 0.005) * ahead**2
+        edge = opening * ahead**1.5 / 10
+        width = sigma + rng.uniform(0.01, 0.07) * ahead
+        ridges = bell(across - edge, width) + rng.uniform(0, 1) * bell(across + edge, width)
+        haze = rng.uniform(0, 0.5) * soft_edge(edge - np.abs(across), 2)
+        fading = soft_edge(along, rng.uniform(1.5, 8)) / (1 + (ahead / reach) ** 2) * np.sqrt(sigma / width)
+        scene.light += peak * (ridges + haze) * fading
+        at, angle = shapes.near(rng, at, 25), angle + rng.normal(0, 1) * (rng.random() < 0.5)
+        peak *= rng.uniform(0.4, 1.1)
+
+
 def horseshoe(scene: Scene, at: Point) -> None:
     """Out-of-focus images of the pupil: open or closed loops, often rimmed with white."""
     rng = scene.rng

@@ -1,11 +1,13 @@
 """Images that are not of the sky, so that the networks have seen what to make of one."""
 
 import string
+from contextlib import suppress
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw
 
+from skysieve_ml.contract import Unreadable
 from skysieve_ml.streaks import images
 from skysieve_ml.streaks.rendering import SIDE_PX, SKY, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
@@ -13,12 +15,19 @@ from skysieve_ml.streaks.simulate import shapes
 
 def picture(rng: Generator) -> Grey:
     """A flat frame, static, a drawing, text or something like a photograph, as `decode` would give it."""
+    while True:
+        with suppress(Unreadable):
+            return images.restore(original(rng))
+
+
+def original(rng: Generator) -> Grey:
+    """Such a picture as its maker would save it."""
     level = rng.choice([0, SKY, 255]) if rng.random() < 0.4 else rng.uniform(0, 255)
     pixels = shapes.blank() + float(level)
     style = rng.random()
     if style < 0.15:
         pixels += rng.uniform(-1, 1, pixels.shape).astype(np.float32) * shapes.log_uniform(rng, 1, 200)
-        return images.restore(to_grey(pixels))
+        return to_grey(pixels)
     if style > 0.45:
         roughness = rng.uniform(0.3, 1.2)
         for cells in (3, 7, 16, 40):
@@ -28,7 +37,7 @@ def picture(rng: Generator) -> Grey:
     if rng.random() < 0.4:
         pixels += rng.uniform(0.5, 3) * rng.standard_normal(pixels.shape, np.float32)
     height = SIDE_PX if rng.random() < 0.6 else rng.integers(80, SIDE_PX)
-    return images.restore(to_grey(pixels[:height]))
+    return to_grey(pixels[:height])
 
 
 def _draw_on(image: Grey, rng: Generator) -> Grey:

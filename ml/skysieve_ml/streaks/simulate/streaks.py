@@ -55,6 +55,10 @@ def add_satellite(background: Grey, rng: Generator, seeing_px: float, *, passing
         at = shapes.step(at, angle, length / 2 - rng.uniform(10, 70))
     sigma = seeing_px * (rng.uniform(1, 3) if rng.random() < 0.15 else rng.uniform(0.85, 1.1))
     peak = log_uniform(rng, 0.9, 3) if rng.random() < 0.55 else log_uniform(rng, 2, 80)
+    if rng.random() < 0.05 and not passing_by:
+        # The streak finder also fires on the halo of a glaring trail, well to one side of it.
+        at = shapes.step(at, angle + math.pi / 2, rng.uniform(0, 85))
+        sigma, peak = rng.uniform(1.5, 3.5), log_uniform(rng, 40, 600)
     light_curve = None
     if rng.random() < 0.5:
         light_curve = (_flashing, _gaps, _gaps, _flaring)[rng.integers(4)](rng)
