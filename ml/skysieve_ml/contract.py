@@ -18,6 +18,10 @@ class Unreadable(ValueError):
     """The bytes are not an item that can be scored. The message is for the user."""
 
 
+class CannotTrain(ValueError):
+    """The run cannot be made as asked. The message is for the user."""
+
+
 @dataclass(frozen=True)
 class Scores:
     """An ensemble's verdicts on a batch, with one entry per item in every array."""
@@ -71,6 +75,12 @@ class TrainingRun:
     completeness: float = 0.99
     # Scales the number of steps and the size of the simulated sets.
     effort: float = 1.0
+    # Kept between attempts at one run, for a recipe that can resume. None: it starts afresh.
+    checkpoints: Path | None = None
+    # Retrain only these parts of the current ensemble; empty for all of it.
+    families: tuple[str, ...] = ()
+    # A folder of models that were trained elsewhere, to take in place of training.
+    imported: Path | None = None
 
 
 @dataclass(frozen=True)

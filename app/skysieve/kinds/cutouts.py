@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from skysieve.errors import Rejection
@@ -12,13 +13,15 @@ from skysieve.kinds.contract import File, Metadata, Picture, Record, name_of
 from skysieve_ml.contract import Example, Outcome, Progress, Scorer, TrainingRun, Unreadable
 from skysieve_ml.streaks import deep_images, ensemble, images
 from skysieve_ml.streaks.manifest import Manifest
+from skysieve_ml.streaks.recipes import FAMILIES, RECIPES
 from skysieve_ml.streaks.rendering import SIDE_PX
 
 _PLAIN_TYPES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PN": "image/png"}
 
 
 class Cutouts:
-    recipes = ("fast",)
+    recipes = RECIPES
+    families = MappingProxyType({"paper": FAMILIES})
     starter = ensemble.STARTER
     max_file_bytes = 64 << 20
     # The middle of a deep image that is scored, and so also what is shown and labelled.

@@ -18,6 +18,8 @@ FAST_STAGES = (
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
 _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
+# The 95% one-sided error of a completeness of 99%, measured on 3,000 streaks.
+_SAMPLING_NOISE = 0.003
 # Lower, a threshold passes too much to be of use. Higher, it cuts into faint real streaks.
 _THRESHOLD_RANGE = (0.02, 0.9)
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
@@ -30,25 +32,30 @@ def uncalibrated(folder: Path) -> Cascade:
 
 
 def calibrate(
-    questions: Mapping[str, NDArray[np.float32]], members: Mapping[str, NDArray[np.float32]], keep: float
+    questions: Mapping[str, NDArray[np.float32]],
+    members: Mapping[str, NDArray[np.float32]],
+    keep: float,
+    previous: float = 0.0,
 ) -> Manifest:
-    """Thresholds and gates that keep the share `keep` of streaks, given every member's scores on them."""
-    gated = FAST_STAGES[:-1]
+    """Thresholds and gates that keep the share `keep` of streaks, given every member's scores on them.
+
+    The threshold goes below the `previous` one only as far as a shortfall is more than sampling noise.
+    """
     missed = max(1 - keep - sum(_GATE_LOSS.values()), 0)
-    kd = float(np.clip(_low_quantile(questions["kd"], missed), *_THRESHOLD_RANGE))
+    exact, lenient = (_low_quantile(questions["kd"], share) for share in (missed, missed + _SAMPLING_NOISE))
+    kd = float(np.clip(np.clip(previous, exact, lenient), *_THRESHOLD_RANGE))
     passing = questions["kd"] >= kd
     if not passing.any():
         return Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, kd), keep)
     # Neither rb nor sl can be below kd, so these two cost nothing; each is as high as that allows.
     thresholds = {name: max(min(float(questions[name][passing].min()), 0.5), kd) for name in ("rb", "sl")}
-    stages = [
-        replace(
-            stage,
-            gate=min(_low_quantile(members[stage.name][passing], _GATE_LOSS[stage.name]), _GATE_CEILING * kd),
-        )
-        for stage in gated
-    ]
+    stages = [gated(stage, members[stage.name][passing], kd) for stage in FAST_STAGES[:-1]]
     return Manifest("fast", (*stages, FAST_STAGES[-1]), {**thresholds, "kd": kd}, keep)
+
+
+def gated(stage: Stage, scores: NDArray[np.float32], threshold: float) -> Stage:
+    """The stage with a gate that lets through nearly all the streaks to which it gave these scores."""
+    return replace(stage, gate=min(_low_quantile(scores, _GATE_LOSS[stage.name]), _GATE_CEILING * threshold))
 
 
 def _low_quantile(scores: NDArray[np.float32], share: float) -> float:

@@ -1,8 +1,9 @@
 """Calibrating a challenger, and gathering the evidence for and against it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,20 +12,38 @@ from numpy.typing import NDArray
 from skysieve_ml.contract import Example, Outcome, Progress, Split, TrainingRun
 from skysieve_ml.metrics import Paired, area_under_roc
 from skysieve_ml.promotion import COMPLETENESS_TOLERANCE, Evidence, objection
-from skysieve_ml.streaks import calibration, ensemble, examples, material
+from skysieve_ml.streaks import calibration, ensemble, examples, material, report, survey
 from skysieve_ml.streaks.ensemble import Cascade
+from skysieve_ml.streaks.examples import Tick
+from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.rendering import Grey
-
-Tick = Callable[[], None]
 
 # Sizes at effort 1. With 3,000 streaks, a change in completeness is known to about 0.2 points.
 _STREAKS, _OWN, _LABELS = 3000, 3000, 1500
 _MIN_SIZE = 400
-_SCORED_AT_ONCE = 1000
+_SCORED_AT_ONCE = 500
 # Labels look inverted when the current ensemble ranks their `ditch` above their `keep` this often...
 _INVERTED_AREA = 0.2
 # ...and rejects most of their `keep` with a verdict below this. It takes a few of each to tell.
 _FIRM_REJECTION, _FEW = 0.1, 3
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """Stored cutouts, with the current ensemble's verdict on each and the challenger's."""
+
+    examples: Sequence[Example]
+    images: Sequence[Grey]
+    before: NDArray[np.float32]
+    after: NDArray[np.float32]
+
+    @property
+    def keep(self) -> NDArray[np.bool_]:
+        return np.array(["keep" in example.words for example in self.examples], bool)
+
+    @property
+    def passed(self) -> Paired:
+        return Paired(self.before >= 0.5, self.after >= 0.5)
 
 
 def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) -> Outcome:
@@ -35,44 +54,47 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
 
     tick = partial(progress, 0, "Calibrating thresholds")
     sampled = examples.sample(run.own, size(_OWN), rng)
-    own = examples.read(sampled, tick)
-    backgrounds = _backgrounds(current, sampled, own)
+    own_images = examples.read(sampled, tick)
+    own_scores = current.score(own_images)
+    backgrounds = _backgrounds(sampled, own_images, own_scores.questions["rb"] >= 0.5)
     _calibrate(run, current, _streaks(backgrounds, size(_STREAKS), rng, tick), conceded, tick)
     challenger = ensemble.load(run.out)
 
-    tick = partial(progress, 0.45, "Comparing on simulated streaks")
+    tick = partial(progress, 0.4, "Comparing on simulated streaks")
     found = _passed(current, challenger, _streaks(backgrounds, size(_STREAKS), rng, tick), tick)
 
-    tick = partial(progress, 0.85, "Comparing on your cutouts")
+    tick = partial(progress, 0.75, "Comparing on your cutouts")
+    own = _Judged(sampled, own_images, own_scores.verdict, _verdicts(challenger, own_images, tick))
     # Too few cutouts of its own cannot show that a challenger passes more junk, so junk is simulated.
-    filler = material.artefacts(max(_MIN_SIZE - len(own), 0), rng)
-    others = _passed(current, challenger, own + filler, tick)
-    is_own = np.arange(len(others)) < len(own)
+    filler = _passed(current, challenger, material.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick)
     measures = {
         "Simulated streaks found": found,
-        "Own cutouts passed": others.where(is_own),
-        "Simulated artefacts passed": others.where(~is_own),
+        "Own cutouts passed": own.passed,
+        "Simulated artefacts passed": filler,
     }
-    labels = partial(_labels, run.labelled, limit=size(_LABELS), rng=rng, tick=tick)
-    right = {}
-    for split in ("validation", "test"):
-        images, keep = labels(split)
-        passed = _passed(current, challenger, images, tick)
-        right[split] = Paired(passed.current == keep, passed.challenger == keep)
-        measures[f"{split.capitalize()} streaks found"] = passed.where(keep)
-        measures[f"{split.capitalize()} others passed"] = passed.where(~keep)
+    labels = partial(_labels, run.labelled, (current, challenger), limit=size(_LABELS), rng=rng, tick=tick)
+    validation, test, trained = labels("validation"), labels("test"), labels("train")
+    for name, judged in (("Validation", validation), ("Test", test)):
+        measures[f"{name} streaks found"] = judged.passed.where(judged.keep)
+        measures[f"{name} others passed"] = judged.passed.where(~judged.keep)
 
-    reason = _inversion(current, *labels("train")) or objection(
-        Evidence(found, others, right["validation"], conceded)
+    right = Paired(
+        validation.passed.current == validation.keep, validation.passed.challenger == validation.keep
     )
+    reason = _inversion(trained) or objection(Evidence(found, own.passed + filler, right, conceded))
+
+    tick = partial(progress, 0.85, "Writing the report")
+    held_out = _join(validation, test)
     return Outcome(
         promote=reason is None,
         reason=reason or f"It finds {found.shares[1]:.1%} of simulated streaks, and no check shows it worse.",
         comparison={name: paired.shares for name, paired in measures.items() if len(paired)},
         details={
             "thresholds": dict(challenger.thresholds),
-            "gates": {stage.name: stage.gate for stage in challenger.manifest.stages[:-1]},
+            "gates": {stage.name: stage.gate for stage in challenger.manifest.stages if stage.gate},
             "sample_sizes": {name: len(paired) for name, paired in measures.items() if len(paired)},
+            **_item_by_item(held_out, trained, own),
+            **survey.survey(challenger, held_out.images, held_out.keep, own.images, run.effort, rng, tick),
         },
     )
 
@@ -81,9 +103,8 @@ def _scaled(size: int, effort: float) -> int:
     return max(round(size * effort), _MIN_SIZE)
 
 
-def _backgrounds(current: Cascade, sampled: Sequence[Example], images: Sequence[Grey]) -> list[Grey]:
+def _backgrounds(sampled: Sequence[Example], images: Sequence[Grey], real: NDArray[np.bool_]) -> list[Grey]:
     """Cutouts with no streak, by their label or else by the current ensemble."""
-    real = current.score(images).questions["rb"] >= 0.5
     return [
         image
         for image, example, looks_real in zip(images, sampled, real, strict=True)
@@ -101,43 +122,91 @@ def _streaks(backgrounds: Sequence[Grey], count: int, rng: Generator, tick: Tick
 
 
 def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded: float, tick: Tick) -> None:
+    if run.recipe == "paper":
+        manifest = Manifest.read(run.out)
+        scores = Cascade(run.out, replace(manifest, families={})).score(streaks)
+        screen = calibration.gated(manifest.stages[0], scores.members["screen"], manifest.thresholds["kd"])
+        replace(manifest, stages=(screen,)).write(run.out)
+        return
     # Where the current ensemble beats the target, merely meeting it would count as a loss.
-    to_match = float(_passes(current, streaks, tick).mean()) - conceded - COMPLETENESS_TOLERANCE / 3
+    to_match = (
+        float((_verdicts(current, streaks, tick) >= 0.5).mean()) - conceded - COMPLETENESS_TOLERANCE / 3
+    )
+    # A threshold that was set for another target, or for other networks, is nothing to hold on to.
+    comparable = (current.manifest.recipe, current.manifest.completeness) == (run.recipe, run.completeness)
+    previous = current.thresholds["kd"] if comparable else 0.0
     scores = calibration.uncalibrated(run.out).score(streaks)
-    manifest = calibration.calibrate(scores.questions, scores.members, max(run.completeness, to_match))
+    manifest = calibration.calibrate(
+        scores.questions, scores.members, max(run.completeness, to_match), previous
+    )
     replace(manifest, completeness=run.completeness).write(run.out)
 
 
-def _passes(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> NDArray[np.bool_]:
-    passed = np.zeros(len(images), bool)
+def _verdicts(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> NDArray[np.float32]:
+    verdicts = np.zeros(len(images), np.float32)
     for start in range(0, len(images), _SCORED_AT_ONCE):
         tick()
-        passed[start : start + _SCORED_AT_ONCE] = cascade.score(
-            images[start : start + _SCORED_AT_ONCE]
-        ).passed
-    return passed
+        chunk = slice(start, start + _SCORED_AT_ONCE)
+        verdicts[chunk] = cascade.score(images[chunk]).verdict
+    return verdicts
 
 
 def _passed(current: Cascade, challenger: Cascade, images: Sequence[Grey], tick: Tick) -> Paired:
-    return Paired(_passes(current, images, tick), _passes(challenger, images, tick))
+    return Paired(_verdicts(current, images, tick) >= 0.5, _verdicts(challenger, images, tick) >= 0.5)
 
 
 def _labels(
-    labelled: Sequence[Example], split: Split, *, limit: int, rng: Generator, tick: Tick
-) -> tuple[list[Grey], NDArray[np.bool_]]:
-    """A split's cutouts that have a final verdict, and which of them are `keep`."""
+    labelled: Sequence[Example],
+    rivals: tuple[Cascade, Cascade],
+    split: Split,
+    *,
+    limit: int,
+    rng: Generator,
+    tick: Tick,
+) -> _Judged:
+    """A split's cutouts whose label gives a final verdict."""
     decided = (
         example for example in labelled if example.split == split and example.words & {"keep", "ditch"}
     )
     chosen = examples.sample_evenly(decided, limit, rng)
-    return examples.read(chosen, tick), np.array(["keep" in example.words for example in chosen], bool)
+    images = examples.read(chosen, tick)
+    return _Judged(chosen, images, *(_verdicts(cascade, images, tick) for cascade in rivals))
 
 
-def _inversion(current: Cascade, images: Sequence[Grey], keep: NDArray[np.bool_]) -> str | None:
+def _join(*parts: _Judged) -> _Judged:
+    """Each cutout once."""
+    chosen = [example for part in parts for example in part.examples]
+    images = [image for part in parts for image in part.images]
+    places = np.unique([example.id for example in chosen], return_index=True)[1].tolist()
+    return _Judged(
+        [chosen[place] for place in places],
+        [images[place] for place in places],
+        np.concatenate([part.before for part in parts])[places],
+        np.concatenate([part.after for part in parts])[places],
+    )
+
+
+def _item_by_item(held_out: _Judged, trained: _Judged, own: _Judged) -> dict[str, Any]:
+    every = _join(held_out, trained, own)
+    ids, doubted = [example.id for example in every.examples], trained.passed.challenger != trained.keep
+    title = "Training labels that it still disagrees with"
+    return {
+        "held_out": [
+            [example.id, "keep" in example.words, verdict]
+            for example, verdict in zip(held_out.examples, held_out.after.tolist(), strict=True)
+        ],
+        "galleries": [
+            *report.changes(ids, every.keep, every.passed, every.after),
+            report.gallery(title, [example.id for example in trained.examples], doubted, trained.after),
+        ],
+    }
+
+
+def _inversion(trained: _Judged) -> str | None:
     """Validation labels share such a mistake, and so would speak for the challenger that learnt it."""
+    keep, verdict = trained.keep, trained.before
     if min(keep.sum(), (~keep).sum()) < _FEW:
         return None
-    verdict = current.score(images).verdict
     area = area_under_roc(verdict[keep], verdict[~keep])
     if area > _INVERTED_AREA or np.median(verdict[keep]) > _FIRM_REJECTION:
         return None

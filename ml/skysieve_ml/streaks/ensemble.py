@@ -4,13 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skysieve_ml.contract import Scores
-from skysieve_ml.streaks.frames import pad
+from skysieve_ml.streaks.families import Families
+from skysieve_ml.streaks.frames import pad, resize
 from skysieve_ml.streaks.images import MIN_SIDE_PX
 from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.rendering import Grey
@@ -46,6 +48,8 @@ class Cascade:
         self.manifest = manifest
         names = {stage.network for stage in manifest.stages}
         self._networks = {name: Network(folder / f"{name}.onnx") for name in names}
+        self._families = Families(folder, manifest.families)
+        self._members = manifest.members
         self._thresholds = np.array([manifest.thresholds[question] for question in QUESTIONS], np.float32)
 
     @property
@@ -64,7 +68,7 @@ class Cascade:
         margin = (logits - logit(self._thresholds)).min(axis=1)
         return Scores(
             questions=dict(zip(QUESTIONS, questions.T, strict=True)),
-            members={stage.name: kd for stage, kd in zip(self.manifest.stages, members.T, strict=True)},
+            members=dict(zip(self._members, members.T, strict=True)),
             verdict=sigmoid(np.where(passed, np.maximum(margin, 0), np.minimum(margin, _STOPPED_MARGIN))),
             passed=passed,
             embedding=embedding,
@@ -73,10 +77,10 @@ class Cascade:
     def _run(
         self, images: Sequence[Grey], *, every_member: bool
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int8]]:
-        """Question logits, each stage's kd, who came through every gate, and embeddings."""
+        """Question logits, each member's score, who came through every gate, and embeddings."""
         frames = pad(images)
         logits = np.zeros((len(images), len(QUESTIONS)), np.float32)
-        members = np.full((len(images), len(self.manifest.stages)), np.nan, np.float32)
+        members = np.full((len(images), len(self._members)), np.nan, np.float32)
         embedding = np.zeros((len(images), EMBEDDING_SIZE), np.int8)
         running = np.ones(len(images), bool)
         big_enough = np.array([min(image.shape) >= MIN_SIDE_PX for image in images], bool)
@@ -91,4 +95,12 @@ class Cascade:
                 embedding[:] = np.rint(features * scale)
             if not every_member:
                 running &= big_enough & (members[:, place] >= stage.gate)
+        if self.manifest.families and running.any():
+            frames, families = resize(list(compress(images, running))), self._families
+            votes = (
+                families.every_vote(frames) if every_member else families.deciding_votes(frames, QUESTIONS)
+            )
+            logits[running] = np.transpose([families.best(votes, question) for question in QUESTIONS])
+            for name, vote in votes.items():
+                members[running, self._members.index(name)] = sigmoid(vote)
         return logits, members, running & big_enough, embedding

@@ -4,11 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice, zip_longest
 
+import numpy as np
 from numpy.random import Generator
 
-from skysieve_ml.contract import Example
+from skysieve_ml.contract import Example, Split
+from skysieve_ml.streaks.frames import Fit
 from skysieve_ml.streaks.images import decode
+from skysieve_ml.streaks.material import Lesson, takes_implants
 from skysieve_ml.streaks.rendering import Grey
+from skysieve_ml.streaks.rows import Row, allowed
+
+Tick = Callable[[], None]
 
 
 def sample(examples: Sequence[Example], limit: int, rng: Generator) -> list[Example]:
@@ -24,7 +30,7 @@ def sample_evenly(examples: Iterable[Example], limit: int, rng: Generator) -> li
     return list(islice(filter(None, turns), limit))
 
 
-def read(examples: Sequence[Example], tick: Callable[[], None]) -> list[Grey]:
+def read(examples: Sequence[Example], tick: Tick) -> list[Grey]:
     """Decode the examples, calling `tick` now and then so that a slow store can be cancelled."""
     images = []
     for place, example in enumerate(examples):
@@ -32,3 +38,19 @@ def read(examples: Sequence[Example], tick: Callable[[], None]) -> list[Grey]:
             tick()
         images.append(decode(example.read()))
     return images
+
+
+def lesson(
+    examples: Iterable[Example], split: Split, limit: int, rng: Generator, tick: Tick, fit: Fit
+) -> tuple[Lesson, list[Grey]]:
+    """A split's labelled cutouts, and the bogus ones among them that can take implants."""
+    usable = (example for example in examples if example.split == split and example.words)
+    chosen = [example for example in sample_evenly(usable, limit, rng) if allowed(example.words).any()]
+    images = read(chosen, tick)
+    backgrounds = [
+        image
+        for image, example in zip(images, chosen, strict=True)
+        if "bogus" in example.words and takes_implants(image)
+    ]
+    rows = np.array([allowed(example.words) for example in chosen], bool).reshape(-1, len(Row))
+    return Lesson(fit(images), rows), backgrounds

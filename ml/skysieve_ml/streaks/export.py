@@ -3,6 +3,7 @@
 Keras's own ONNX export needs tf2onnx and a trace. The few layers used here map one to one.
 """
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,25 @@ _OPSET, _IR_VERSION = 17, 8
 
 
 def write(model: Model, folder: Path) -> None:
-    # A copy has no optimiser, whose state would treble the file.
-    bare = type(model).from_config(model.get_config())
-    bare.set_weights(model.get_weights())
-    bare.save(folder / f"{model.name}.keras")
-    (folder / f"{model.name}.onnx").write_bytes(_to_onnx(model))
+    """The model must not be compiled, or the optimiser's state would treble the file."""
+    model.save(folder / f"{model.name}.keras")
+    (folder / f"{model.name}.onnx").write_bytes(to_onnx(model))
 
 
-def _to_onnx(model: Model) -> bytes:
-    """A graph from 8-bit frames, channel first, to the `logits` and `embedding` layers."""
+def copy(name: str, source: Path, target: Path) -> None:
+    for file in (f"{name}.keras", f"{name}.onnx"):
+        shutil.copyfile(source / file, target / file)
+
+
+def to_onnx(model: Model) -> bytes:
+    """A graph from 8-bit frames, channel first, to the `logits` layer, and `embedding` if there is one."""
     graph = _Graph()
     values = {model.input.name: graph.add("Cast", "frames", to=TensorProto.FLOAT)}
     for layer in model.layers[1:]:
         sources = layer.input if isinstance(layer.input, list) else [layer.input]
         values[layer.output.name] = _translate(graph, layer, [values[source.name] for source in sources])
     outputs = []
-    for layer in (model.get_layer("logits"), model.get_layer("embedding")):
+    for layer in (layer for name in ("logits", "embedding") for layer in model.layers if layer.name == name):
         graph.nodes.append(helper.make_node("Identity", [values[layer.output.name]], [layer.name]))
         outputs.append(helper.make_tensor_value_info(layer.name, TensorProto.FLOAT, ["batch", layer.units]))
     frames = helper.make_tensor_value_info("frames", TensorProto.UINT8, ["batch", 1, *model.input.shape[1:3]])
@@ -52,9 +56,9 @@ class _Graph:
         self.nodes.append(helper.make_node(operation, inputs, [name], **attributes))
         return name
 
-    def constant(self, value: Any) -> str:
+    def constant(self, value: Any, dtype: type = np.float32) -> str:
         name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
 
@@ -63,11 +67,24 @@ def _translate(graph: _Graph, layer: Any, inputs: list[str]) -> str:
         case layers.Rescaling():
             scaled = graph.add("Mul", *inputs, graph.constant(layer.scale))
             return graph.add("Add", scaled, graph.constant(layer.offset))
-        case layers.Conv2D(padding="same"):
-            kernel, bias = layer.get_weights()
-            weights = graph.constant(kernel.transpose(3, 2, 0, 1)), graph.constant(bias)
-            value = graph.add("Conv", *inputs, *weights, strides=layer.strides, auto_pad="SAME_UPPER")
+        case layers.Conv2D():
+            kernel, *bias = layer.get_weights()
+            weights = map(graph.constant, (kernel.transpose(3, 2, 0, 1), *bias))
+            padding = {"same": "SAME_UPPER", "valid": "VALID"}[layer.padding]
+            value = graph.add("Conv", *inputs, *weights, strides=layer.strides, auto_pad=padding)
             return _activate(graph, layer, value)
+        case layers.BatchNormalization():
+            weights = map(graph.constant, layer.get_weights())
+            return graph.add("BatchNormalization", *inputs, *weights, epsilon=layer.epsilon)
+        case layers.ZeroPadding2D(padding=((top, bottom), (left, right))):
+            return graph.add("Pad", *inputs, graph.constant([0, 0, top, left, 0, 0, bottom, right], np.int64))
+        case layers.MaxPooling2D(padding="valid") | layers.AveragePooling2D(padding="valid"):
+            operation = "MaxPool" if isinstance(layer, layers.MaxPooling2D) else "AveragePool"
+            return graph.add(operation, *inputs, kernel_shape=layer.pool_size, strides=layer.strides)
+        case layers.Dropout():
+            return inputs[0]
+        case layers.Activation():
+            return _activate(graph, layer, *inputs)
         case layers.Dense():
             return _activate(
                 graph, layer, graph.add("Gemm", *inputs, *map(graph.constant, layer.get_weights()))
@@ -75,11 +92,13 @@ def _translate(graph: _Graph, layer: Any, inputs: list[str]) -> str:
         case layers.ReLU():
             return graph.add("Relu", *inputs)
         case layers.Add():
-            return graph.add("Add", *inputs)
+            return graph.add("Add" if len(inputs) == 2 else "Sum", *inputs)
         case layers.Concatenate():
             return graph.add("Concat", *inputs, axis=1)
         case layers.GlobalMaxPooling2D():
             return graph.add("Flatten", graph.add("GlobalMaxPool", *inputs))
+        case layers.GlobalAveragePooling2D():
+            return graph.add("Flatten", graph.add("GlobalAveragePool", *inputs))
         case layers.Flatten():
             return graph.add("Flatten", graph.add("Transpose", *inputs, perm=[0, 2, 3, 1]))
     raise ValueError(f"no ONNX form for the layer {layer.name}")

@@ -1,6 +1,7 @@
 """The `fast` recipe's training: a few hundred steps on labels, implants and simulated cutouts together."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from skysieve_ml.contract import Progress, TrainingRun
 from skysieve_ml.streaks import examples, export, material, networks
 from skysieve_ml.streaks.fitting import Fitter
 from skysieve_ml.streaks.frames import pad
-from skysieve_ml.streaks.rows import Row, allowed
 
 _STEPS, _MIN_STEPS = 700, 20
 _PEAK_RATE = 3e-4
@@ -27,24 +27,15 @@ _CURVE_POINTS = 50
 
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     steps = max(round(run.effort * _STEPS), _MIN_STEPS)
-    usable = (example for example in run.labelled if example.split == "train" and example.words)
-    chosen = examples.sample_evenly(usable, min(_MAX_LABELS, steps * _LABELLED), rng)
-    chosen = [example for example in chosen if allowed(example.words).any()]
-    images = examples.read(chosen, lambda: progress(0, "Reading labelled cutouts"))
-    labelled = material.Lesson(
-        pad(images), np.array([allowed(example.words) for example in chosen], bool).reshape(-1, len(Row))
-    )
-    backgrounds = [
-        image
-        for image, example in zip(images, chosen, strict=True)
-        if "bogus" in example.words and material.takes_implants(image)
-    ]
+    reading = partial(progress, 0, "Reading labelled cutouts")
+    limit = min(_MAX_LABELS, steps * _LABELLED)
+    labelled, backgrounds = examples.lesson(run.labelled, "train", limit, rng, reading, pad)
     simulated = _simulate(steps * _SIMULATED_PER_STEP, rng, progress)
 
     screen, judge = (networks.load(run.current / f"{name}.keras") for name in ("screen", "judge"))
     fitter = Fitter(screen, judge, steps, _PEAK_RATE)
     simulated_chances = fitter.chances(simulated)
-    labelled_chances = fitter.chances(labelled) if chosen else None
+    labelled_chances = fitter.chances(labelled) if labelled else None
     labelled_places = min(_LABELLED, math.ceil(len(labelled) / _CUTOUTS_PER_PLACE))
     implant_places = min(_IMPLANTS, math.ceil(len(backgrounds) / _CUTOUTS_PER_PLACE))
     losses = []
@@ -71,5 +62,5 @@ def _simulate(count: int, rng: Generator, progress: Progress) -> material.Lesson
     lessons = []
     for done in range(0, count, _SIMULATED_AT_ONCE):
         progress(0.15 * done / count, "Simulating cutouts")
-        lessons.append(material.simulated(_SIMULATED_AT_ONCE, rng))
+        lessons.append(material.simulated(min(_SIMULATED_AT_ONCE, count - done), rng))
     return material.join(lessons)

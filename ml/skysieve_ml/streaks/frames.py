@@ -1,13 +1,17 @@
-"""The networks' input: cutouts at native scale, padded with sky to one size."""
+"""The networks' input: cutouts brought to one size, by padding or, as in the paper, by resizing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from PIL import Image
 
 from skysieve_ml.streaks.rendering import SKY, Grey
 
 FRAME_PX = 160
+RESIZED_PX = 144
 VIEWS = 8
+
+Fit = Callable[[Sequence[Grey]], Grey]
 
 
 def pad(images: Sequence[Grey]) -> Grey:
@@ -17,6 +21,14 @@ def pad(images: Sequence[Grey]) -> Grey:
         height, width = image.shape
         top, left = (FRAME_PX - height) // 2, (FRAME_PX - width) // 2
         frame[top : top + height, left : left + width] = image
+    return frames
+
+
+def resize(images: Sequence[Grey]) -> Grey:
+    """Shrink each cutout to a square, which stretches one that an edge has cropped."""
+    frames = np.empty((len(images), RESIZED_PX, RESIZED_PX), np.uint8)
+    for frame, image in zip(frames, images, strict=True):
+        frame[:] = np.asarray(Image.fromarray(image).resize(frame.shape, Image.Resampling.BILINEAR))
     return frames
 
 

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 
-from skysieve_ml.streaks.frames import FRAME_PX
+from skysieve_ml.streaks.frames import FRAME_PX, RESIZED_PX
 from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY
 
 FILE_NAME = "manifest.json"
 FORMAT = 1
 PREPROCESSING = {"frame_px": FRAME_PX, "fit": "pad", "sky": SKY, "grey_per_sigma": GREY_PER_SIGMA}
+_FAMILY_PREPROCESSING = {"frame_px": RESIZED_PX, "fit": "bilinear", "divide_by": 255}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Stage:
     # The stem of its `.keras` file, and of the `.onnx` graph exported from that.
     network: str
     views: tuple[int, ...]
-    # A cutout whose kd is below this goes no further. The last stage has none.
+    # A cutout whose kd is below this goes no further. The last stage of `fast` has none.
     gate: float = 0.0
 
 
@@ -32,9 +34,18 @@ class Manifest:
     thresholds: Mapping[str, float]
     # The share of streaks that the thresholds were asked to keep.
     completeness: float
+    # The `paper` recipe's networks, which follow the stages: by family, the cheapest first.
+    families: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def members(self) -> list[str]:
+        """Whatever gives a cutout a score of its own."""
+        return [*(stage.name for stage in self.stages), *chain.from_iterable(self.families.values())]
 
     def write(self, folder: Path) -> None:
         fields = {"format": FORMAT, "preprocessing": PREPROCESSING, **asdict(self)}
+        if self.families:
+            fields["family_preprocessing"] = _FAMILY_PREPROCESSING
         (folder / FILE_NAME).write_text(json.dumps(fields, indent=2) + "\n")
 
     @classmethod
@@ -46,6 +57,8 @@ class Manifest:
             Stage(stage["name"], stage["network"], tuple(stage["views"]), stage["gate"])
             for stage in fields["stages"]
         )
-        if any(not stage.network.isidentifier() for stage in stages):
+        families = {family: tuple(names) for family, names in fields.get("families", {}).items()}
+        names = chain((stage.network for stage in stages), *families.values())
+        if not all(name.isidentifier() for name in names):
             raise ValueError(f"the ensemble in {folder} names a network outside its folder")
-        return cls(fields["recipe"], stages, fields["thresholds"], fields["completeness"])
+        return cls(fields["recipe"], stages, fields["thresholds"], fields["completeness"], families)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from skysieve_ml.streaks.frames import VIEWS, pad, turn
+from skysieve_ml.streaks.frames import VIEWS, Fit, pad, turn
 from skysieve_ml.streaks.images import has_pipeline_noise
 from skysieve_ml.streaks.rendering import SIDE_PX, Grey
-from skysieve_ml.streaks.rows import Row
+from skysieve_ml.streaks.rows import Row, allowed
 from skysieve_ml.streaks.simulate.copies import handle
 from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant
 from skysieve_ml.streaks.simulate.pictures import picture
@@ -18,16 +18,16 @@ from skysieve_ml.streaks.simulate.streaks import add_asteroid
 
 # Weighted by how easily a kind is confused with an asteroid, not by how common it is.
 _SYLLABUS = {
-    "asteroid": 0.31,
-    "cosmic_ray": 0.11,
-    "satellite": 0.12,
-    "dementor": 0.13,
-    "bad_subtraction": 0.08,
-    "masked_star": 0.07,
-    "ghost": 0.06,
-    "point_source": 0.04,
-    "bad_column": 0.025,
-    "masked_edge": 0.02,
+    "asteroid": 0.29,
+    "cosmic_ray": 0.08,
+    "satellite": 0.11,
+    "dementor": 0.24,
+    "bad_subtraction": 0.065,
+    "masked_star": 0.06,
+    "ghost": 0.05,
+    "point_source": 0.035,
+    "bad_column": 0.02,
+    "masked_edge": 0.015,
     "blank": 0.015,
     "picture": 0.02,
 }
@@ -36,6 +36,8 @@ _IMPLANT_SHARES = (0.5, 0.12, 0.13, 0.25)
 _TYPICAL_SHARE = 0.3
 # Surroundings at most this many times as uneven as plain sky.
 _CLEAR_SKY = 1.15
+# The same for training. A streak in the heart of a dementor would teach that its sharpest fibre is one.
+_FAIR_SKY = 1.5
 _ONLY = np.eye(len(Row), dtype=bool)
 
 
@@ -64,7 +66,13 @@ def join(lessons: Sequence[Lesson]) -> Lesson:
     )
 
 
-def simulated(count: int, rng: Generator) -> Lesson:
+def simulated(count: int, rng: Generator, fit: Fit = pad) -> Lesson:
+    images, rows = simulate(count, rng)
+    return Lesson(fit(images), rows)
+
+
+def simulate(count: int, rng: Generator) -> tuple[list[Grey], NDArray[np.bool_]]:
+    """Cutouts weighted to the hard ones, and the one row that each allows."""
     kinds = rng.choice(list(_SYLLABUS), count, p=list(_SYLLABUS.values()))
     images = [
         picture(rng)
@@ -72,7 +80,12 @@ def simulated(count: int, rng: Generator) -> Lesson:
         else handle(cutout(kind, rng, typical=rng.random() < _TYPICAL_SHARE), rng)
         for kind in kinds
     ]
-    return Lesson(pad(images), _ONLY[[ROWS.get(kind, Row.NO_STREAK) for kind in kinds]])
+    return images, _ONLY[[ROWS.get(kind, Row.NO_STREAK) for kind in kinds]]
+
+
+def implies(rows: NDArray[np.bool_], word: str) -> NDArray[np.bool_]:
+    """Which labels, given as the rows that each allows, make the word certain."""
+    return ~np.asarray(rows[:, ~allowed(frozenset({word}))].any(axis=1))
 
 
 def takes_implants(image: Grey) -> bool:
@@ -80,15 +93,16 @@ def takes_implants(image: Grey) -> bool:
     return min(image.shape) > SIDE_PX // 2 and has_pipeline_noise(image)
 
 
-def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator) -> Lesson:
+def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator, fit: Fit = pad) -> Lesson:
     """Cutouts of every row, made from some that show no streak."""
-    images, rows = [], []
-    for row in map(Row, rng.choice(len(Row), count, p=_IMPLANT_SHARES)):
-        background = _pick(backgrounds, rng)
-        image = implant(background, row, rng, typical=rng.random() < _TYPICAL_SHARE)
-        images.append(background if image is None else image)
-        rows.append(Row.NO_STREAK if image is None else row)
-    return Lesson(pad(images), _ONLY[rows])
+    made = [implant_any(_pick(backgrounds, rng), rng) for _ in range(count)]
+    return Lesson(fit([image for image, _ in made]), _ONLY[[row for _, row in made]])
+
+
+def implant_any(background: Grey, rng: Generator) -> tuple[Grey, Row]:
+    row, typical = Row(rng.choice(len(Row), p=_IMPLANT_SHARES)), rng.random() < _TYPICAL_SHARE
+    image = implant(background, row, rng, typical=typical, max_clutter=_FAIR_SKY)
+    return (background, Row.NO_STREAK) if image is None else (image, row)
 
 
 def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[Grey]:

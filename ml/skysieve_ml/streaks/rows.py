@@ -20,6 +20,8 @@ WORDS = {
     Row.NO_STREAK: frozenset({"bogus", "ditch"}),
 }
 QUESTIONS = ("rb", "sl", "kd")
+# The word that each of the paper's families should pass, and the word that it should fail.
+CLASSES = {"rb": ("real", "bogus"), "sl": ("short", "long"), "kd": ("keep", "ditch"), "os": ("keep", "ditch")}
 
 
 def allowed(words: frozenset[str]) -> NDArray[np.bool_]:

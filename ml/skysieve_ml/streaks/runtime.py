@@ -25,17 +25,16 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph.read_bytes(), options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
-    def run(self, frames: Grey, views: Sequence[int]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The row logits and the embeddings of one or more frames, each averaged over the views."""
+    def run(self, frames: Grey, views: Sequence[int] = (0,)) -> list[NDArray[np.float32]]:
+        """The logits of one or more frames, and their embeddings if it has any, averaged over the views."""
         turned = np.concatenate([turn(frames, view) for view in views])[:, None]
         outputs = [
             self._session.run(None, {"frames": turned[start : start + _BATCH]})
             for start in range(0, len(turned), _BATCH)
         ]
-        logits, embeddings = (
+        return [
             np.concatenate(parts).reshape(len(views), len(frames), -1).mean(axis=0)
             for parts in zip(*outputs, strict=True)
-        )
-        return logits, embeddings
+        ]

@@ -1,0 +1,164 @@
+"""The `paper` recipe's stages, votes and checkpoints, with small networks in place of the deep ones."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from skysieve_ml.contract import CannotTrain, Example, TrainingRun
+from skysieve_ml.streaks import architectures, ensemble, paper, simulate
+from skysieve_ml.streaks.backend import keras
+from skysieve_ml.streaks.families import Families
+from skysieve_ml.streaks.images import decode
+from skysieve_ml.streaks.members import Learner, Schedule, Task, class_weights
+from skysieve_ml.streaks.training import train
+
+
+def small(name):
+    frames, x = architectures.resized_input()
+    x = keras.layers.Flatten()(keras.layers.AveragePooling2D(48)(keras.layers.Rescaling(20, -10)(x)))
+    return keras.Model(frames, keras.layers.Dense(1, name="logits", dtype="float32")(x), name=name)
+
+
+def quietly(*_progress):
+    pass
+
+
+@pytest.fixture(scope="module")
+def labelled():
+    splits = ("train",) * 8 + ("validation", "test")
+    return [
+        Example(number, lambda cutout=cutout: cutout.jpeg, splits[number % 10], cutout.words)
+        for number, cutout in enumerate(simulate.night(60, 31, asteroids=0.4))
+    ]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_networks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paper, "ARCHITECTURES", {"first": small, "second": small})
+        yield
+
+
+@pytest.fixture(scope="module")
+def resumed(labelled, small_networks, tmp_path_factory):
+    """A run that was stopped while it trained sl, and what its second attempt did."""
+    out, checkpoints = tmp_path_factory.mktemp("paper"), tmp_path_factory.mktemp("checkpoints")
+    run = TrainingRun(
+        "paper", ensemble.STARTER, out, labelled, labelled[:8], 0, effort=0.01, checkpoints=checkpoints
+    )
+
+    def stop(_share, activity):
+        if activity == "Training sl_second":
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        train(run, stop)
+    activities = []
+    return run, train(run, lambda _, activity: activities.append(activity)), activities
+
+
+def test_a_stopped_run_goes_on_from_the_member_that_it_had_reached(resumed):
+    trained = [each.split()[1] for each in dict.fromkeys(resumed[2]) if each.startswith("Training")]
+    assert trained == ["sl_second", "kd_first", "kd_second", "os_first", "os_second"]
+
+
+def test_families_are_trained_in_stages_and_reported(resumed):
+    run, outcome, _ = resumed
+    details = json.loads(json.dumps(outcome.details))
+    sizes = details["class_sizes"]
+    assert sizes["sl"]["pass"] + sizes["sl"]["fail"] == sizes["rb"]["pass"]
+    assert sizes["kd"]["pass"] == sizes["os"]["pass"] < sizes["sl"]["pass"]
+    titles = {part["title"] for part in details["charts"] + details["tables"]}
+    assert {"Validation accuracy: kd", "ROC of os on hard simulated cutouts: the corner"} <= titles
+    assert "one shot (os)" in str(details["tables"])
+    assert not outcome.promote
+    assert ensemble.load(run.out).thresholds == {"rb": 0.5, "sl": 0.5, "kd": 0.5}
+
+
+def test_the_screen_comes_first_and_keeps_the_streaks(resumed, labelled):
+    cascade, images = ensemble.load(resumed[0].out), [decode(example.read()) for example in labelled]
+    scores, full = cascade.score(images), cascade.score(images, every_member=True)
+    keep, seen = np.array(["keep" in each.words for each in labelled]), ~np.isnan(scores.members["rb_first"])
+    assert seen[keep].all()
+    assert seen[~keep].mean() < 0.5
+    assert np.isnan(scores.members["os_first"]).all()
+    assert np.array_equal(scores.passed, full.passed & seen)
+    assert full.questions["kd"] == pytest.approx(
+        np.maximum(full.members["kd_first"], full.members["kd_second"])
+    )
+
+
+def test_some_families_can_be_retrained_once_there_are_others_to_keep(resumed, tmp_path):
+    first = resumed[0]
+    again = replace(first, out=tmp_path, checkpoints=None, families=("kd",), seed=1)
+    with pytest.raises(CannotTrain, match="no rb or sl family"):
+        paper.train_families(again, np.random.default_rng(1), quietly)
+    paper.train_families(replace(again, current=first.out), np.random.default_rng(1), quietly)
+    changed = {p.stem for p in tmp_path.glob("*.onnx") if p.read_bytes() != (first.out / p.name).read_bytes()}
+    assert changed == {"kd_first", "kd_second"}
+    assert ensemble.load(tmp_path).manifest.families == ensemble.load(first.out).manifest.families
+
+
+class Listed(Families):
+    """Takes a frame to be its own row of logits, one for each member."""
+
+    def __init__(self):
+        super().__init__(None, {family: [f"{family}{n}" for n in range(3)] for family in "abc"})
+
+    def _run(self, name, frames):
+        return frames[:, "abc".index(name[0]), int(name[1])]
+
+
+def test_members_are_skipped_only_where_they_cannot_change_the_verdict():
+    logits, families = np.random.default_rng(32).normal(size=(500, 3, 3)).astype(np.float32), Listed()
+    votes = families.deciding_votes(logits, "abc")
+    passed = np.all([families.best(votes, family) >= 0 for family in "abc"], axis=0)
+    assert np.array_equal(passed, (logits.max(axis=2) >= 0).all(axis=1))
+    ran = ~np.isnan(list(votes.values())).T.reshape(500, 3, 3)
+    assert not (ran[..., 1] & (logits[..., 0] >= 0)).any()
+    assert ((ran.all(axis=2) & (logits.max(axis=2) < 0)).sum(axis=1) == ~passed).all()
+
+
+def test_kd_learns_mainly_from_what_passes_rb_and_sl():
+    families, logits = Listed(), np.full((1000, 3, 3), -1, np.float32)
+    families.members = {"rb": families.members["a"], "sl": families.members["b"]}
+    logits[100:300, :2, 2] = logits[300:600, 0] = 1
+    task = paper._mainly_passing(Task(logits, np.arange(1000) < 100), families, quietly)
+    through = (task.frames[~task.passes, :2].max(axis=2) > 0).all(axis=1)
+    assert (task.passes.sum(), through.sum(), (~through).sum()) == (100, 200, 50)
+
+
+@pytest.fixture(scope="module")
+def bright_or_dark():
+    passes = np.arange(128) % 4 == 0
+    return Task(
+        np.where(passes, 160, 95).astype(np.uint8)[:, None, None].repeat(144, 1).repeat(144, 2), passes
+    )
+
+
+def test_resuming_within_a_member_gives_the_weights_of_an_unbroken_run(bright_or_dark, tmp_path):
+    learner, arguments = Learner(small, mixed_precision=False), (bright_or_dark,) * 2 + (Schedule(0, 4, 4), 0)
+    unbroken, history = learner.learn(*arguments, tmp_path / "a.npz", quietly)
+    with pytest.raises(ZeroDivisionError):
+        learner.learn(*arguments, tmp_path / "b.npz", lambda share: 1 / (share < 0.6))
+    shares = []
+    model, again = learner.learn(*arguments, tmp_path / "b.npz", shares.append)
+    assert (shares[0], again) == (0.5, history)
+    assert np.array_equal(model.get_weights()[0], unbroken.get_weights()[0])
+    assert history["loss"][-1] < history["loss"][0]
+
+
+def test_mixed_precision_learns_stops_early_and_stores_single_precision(bright_or_dark, tmp_path):
+    keras.utils.set_random_seed(0)
+    learner, schedule = Learner(small, mixed_precision=True), Schedule(0, 100, patience=20)
+    model, history = learner.learn(bright_or_dark, bright_or_dark, schedule, 0, tmp_path / "a.npz", quietly)
+    accuracy = history["validation_accuracy"]
+    assert accuracy[-1] == 1
+    assert len(accuracy) == accuracy.index(1) + 21
+    assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+
+
+def test_classes_are_weighted_by_inverse_frequency():
+    assert class_weights(np.array([True, False, False, False])) == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3])
