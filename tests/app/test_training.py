@@ -8,6 +8,8 @@ from tests.support import STREAKS_API, logged_in, noise, wait_for, write_files
 
 from skysieve.ensembles.models import Ensemble, Score, SnapshotItem
 from skysieve.ensembles.services import current_ensemble
+from skysieve.ensembles.training import TrainingRequest, queue_training, train_task
+from skysieve.errors import Conflict
 from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import cancel
@@ -129,3 +131,43 @@ def test_test_items_and_ties_stay_out_of_training(cli, add, recipe, home, app, a
     assert (
         "already seen" in lead.post("/projects/streaks/datasets/night/test-only", follow_redirects=True).text
     )
+
+
+def test_asking_again_resumes_a_stopped_run_unless_the_labels_have_changed(cli, add, recipe, home):
+    found = []
+
+    def leave_a_checkpoint(_progress):
+        found.append((mark := recipe.runs[-1].checkpoints / "epoch").exists())
+        mark.touch()
+        if len(found) < 4:
+            raise MemoryError
+
+    add("night", [1])
+    recipe.meanwhile = leave_a_checkpoint
+    for attempt in range(4):
+        if attempt == 2:
+            add("more", [2])
+        cli("train", "--recipe", "paper", "--families", "kd,rb", status=int(attempt < 3))
+    assert found == [False, True, False, True]
+    assert {(run.seed, run.families) for run in recipe.runs} == {(recipe.runs[0].seed, ("rb", "kd"))}
+    assert not recipe.runs[0].checkpoints.exists()
+
+
+def test_a_job_that_is_rerun_after_a_crash_keeps_the_labels_that_it_began_with(add, recipe, home, project):
+    add("night", [1])
+    with home.db.write() as session:
+        job = queue_training(session, project, TrainingRequest())
+        with pytest.raises(Conflict, match="under way"):
+            queue_training(session, project, TrainingRequest())
+    recipe.meanwhile = lambda _progress: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        train_task(home, project, job, print)
+    add("more", [2])
+    recipe.meanwhile = lambda _progress: None
+    assert "was promoted" in train_task(home, project, job, print)
+    assert [(example.id, example.read()) for example in recipe.runs[1].labelled] == [(1, noise(1))]
+
+
+def test_only_a_recipes_own_families_can_be_chosen(cli):
+    assert "retrained whole" in cli("train", "--families", "rb", status=1).stderr
+    assert "Choose from: rb, sl" in cli("train", "--recipe", "paper", "--families", "xx", status=1).stderr

@@ -26,12 +26,13 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 
     from skysieve.ensembles.scoring import score_files
     from skysieve.items.sources import read_paths
+    from skysieve.kinds import kind_of
     from skysieve.kinds.contract import name_of
     from skysieve.spreadsheets import write_table
 
     home, project = open_project(project_name)
     questions = list(project.taxonomy.questions)
-    files = tqdm(read_paths(paths, leave_out=out), unit=" files", disable=None, leave=False)
+    files = tqdm(read_paths(paths, kind_of(project), leave_out=out), unit=" files", disable=None, leave=False)
     rejections: list[Rejection] = []
 
     def rows() -> Iterator[tuple[object, ...]]:
@@ -54,18 +55,20 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 
 @click.command()
 @click.option("--recipe", help="How to train.  [default: fast]")
+@click.option("--families", help="Retrain only these families of the paper recipe, as in rb,kd.")
 @click.option("--completeness", type=float, help="The share of streaks to keep.  [default: 0.99]")
 @click.option("--seed", type=int)
 @project_option
-def train(project_name: str, **options: Any) -> None:
+def train(project_name: str, families: str | None, **options: Any) -> None:
     """Train on the labels, and promote the result unless it is worse."""
-    from skysieve.ensembles.training import TrainingRequest, queue_training
+    from skysieve.ensembles.training import TrainingRequest, training_job
     from skysieve.jobs.services import claim_for_command
 
+    options["families"] = (families or "").replace(",", " ").split()
     request = TrainingRequest(**{name: value for name, value in options.items() if value is not None})
     home, project = open_project(project_name)
     with home.db.write() as session:
-        job = queue_training(session, project, request)
+        job = training_job(session, project, request)
         claim_for_command(job)
     run_here(home, job)
     score_unless_a_worker_will(home, project)

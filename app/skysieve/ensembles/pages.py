@@ -1,9 +1,12 @@
-from flask import Blueprint, flash, redirect, render_template, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from sqlalchemy.orm import Session
 
 from skysieve.ensembles import services
+from skysieve.ensembles.charts import lay_out
 from skysieve.ensembles.models import Ensemble, Snapshot
-from skysieve.ensembles.training import TrainingRequest, queue_training
+from skysieve.ensembles.training import TrainingRequest, families_by_recipe, queue_training
+from skysieve.jobs.models import Job
 from skysieve.jobs.services import active_jobs, recent_jobs
 from skysieve.kinds import kind_of
 from skysieve.labels.services import count_labelled
@@ -13,6 +16,10 @@ from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
 pages = Blueprint("ensembles", __name__, url_prefix="/projects/<project>/ensembles")
+pages.add_app_template_global(lay_out, "lay_out_chart")
+
+# The jobs that are started from these pages.
+_TASKS = ("train", "import_models", "implant", "every_member")
 
 
 @pages.get("")
@@ -24,19 +31,24 @@ def ensembles(project: Project) -> ResponseReturnValue:
             ensembles=services.list_ensembles(session, project),
             recipes=kind_of(project).recipes,
             labelled=count_labelled(session, project),
-            training=active_jobs(session, project, "train") or recent_jobs(session, project, 1, "train"),
-            scoring=active_jobs(session, project, "score"),
+            families=families_by_recipe(project),
+            jobs=_jobs(session, project),
         )
+
+
+def _jobs(session: Session, project: Project) -> list[Job]:
+    """What is under way, and how the last thing that was asked for here ended."""
+    active = [job for task in (*_TASKS, "score") for job in active_jobs(session, project, task)]
+    latest = [job for task in _TASKS for job in recent_jobs(session, project, 1, task)]
+    return [job for job in sorted(latest, key=lambda job: job.id)[-1:] if not job.active] + active
 
 
 @pages.post("")
 @allow("lead")
 def retrain(project: Project) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
-        if active_jobs(session, project, "train"):
-            flash("A retrain is already under way.", "info")
-        else:
-            queue_training(session, project, TrainingRequest.model_validate(filled_fields()))
+        fields = {**filled_fields(), "families": request.form.getlist("families")}
+        queue_training(session, project, TrainingRequest.model_validate(fields))
     return redirect(url_for(".ensembles", project=project.name))
 
 

@@ -1,43 +1,83 @@
 """A retrain: snapshot, train, compare, and promote unless worse."""
 
 import secrets
-import tempfile
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
+from skysieve.database import now
 from skysieve.ensembles.models import Ensemble, Snapshot
 from skysieve.ensembles.services import add_version, current_ensemble, promote
-from skysieve.ensembles.snapshots import freeze, gather
-from skysieve.errors import Refused
+from skysieve.ensembles.snapshots import gather
+from skysieve.ensembles.workspace import workspace
+from skysieve.errors import Conflict, Refused
 from skysieve.home import Home
 from skysieve.jobs.models import Job
-from skysieve.jobs.services import queue
+from skysieve.jobs.services import SILENCE, active_jobs, queue, recent_jobs
 from skysieve.kinds import kind_of
+from skysieve.projects.feeding import feed_all
 from skysieve.projects.models import Project
-from skysieve_ml.contract import Progress, TrainingRun
+from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
 
 
 class TrainingRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     recipe: str | None = None
+    families: list[str] = Field(default=[], description="Retrain only these, where the recipe has families.")
     completeness: float = Field(default=0.99, ge=0.5, le=0.999)
-    seed: int = Field(default_factory=lambda: secrets.randbits(31), ge=0, lt=2**31)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
+
+
+@runtime_checkable
+class _HasFamilies(Protocol):
+    families: Mapping[str, tuple[str, ...]]
+
+
+def families_by_recipe(project: Project) -> Mapping[str, tuple[str, ...]]:
+    """The parts that can be retrained on their own, for each recipe that has such."""
+    kind = kind_of(project)
+    return kind.families if isinstance(kind, _HasFamilies) else {}
 
 
 def queue_training(session: Session, project: Project, request: TrainingRequest) -> Job:
+    """Leave a retrain for a worker, unless there is one already."""
+    jobs = active_jobs(session, project, "train")
+    if any(not job.in_command or job.updated_at > now() - SILENCE for job in jobs):
+        raise Conflict("A retrain is already under way.")
+    return training_job(session, project, request)
+
+
+def training_job(session: Session, project: Project, request: TrainingRequest) -> Job:
     recipes = kind_of(project).recipes
     recipe = request.recipe or recipes[0]
     if recipe not in recipes:
         raise Refused(f"There is no recipe called {recipe}. Choose from: {', '.join(recipes)}.")
-    return queue(session, project, "train", "Retrain", **{**request.model_dump(), "recipe": recipe})
+    families = families_by_recipe(project).get(recipe, ())
+    if unknown := [family for family in request.families if family not in families]:
+        choices = f"Choose from: {', '.join(families)}." if families else "It is retrained whole."
+        raise Refused(f"The {recipe} recipe has no family called {unknown[0]}. {choices}")
+    settings: dict[str, Any] = {"recipe": recipe, "completeness": request.completeness}
+    if request.families:
+        settings["families"] = [family for family in families if family in request.families]
+    seed = _choose_seed(session, project, settings) if request.seed is None else request.seed
+    return queue(session, project, "train", "Retrain", **settings, seed=seed)
+
+
+def _choose_seed(session: Session, project: Project, settings: dict[str, Any]) -> int:
+    """That of an unfinished run with these settings, so that asking again resumes it; else any."""
+    for last in recent_jobs(session, project, 1, "train"):
+        if last.state != "done" and last.arguments == settings | {"seed": last.arguments["seed"]}:
+            return int(last.arguments["seed"])
+    return secrets.randbits(31)
 
 
 def train_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
-    kind, request = kind_of(project), TrainingRequest(**job.arguments)
+    """Make a version. With the argument `imported`, a stored folder's models take the place of training."""
+    kind, settings = kind_of(project), job.arguments
     with home.db.read() as session:
         if made_before_a_crash := session.scalar(sa.select(Ensemble).where(Ensemble.job_id == job.id)):
             return made_before_a_crash.outcome
@@ -45,48 +85,54 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
         seen = session.scalar(sa.select(Snapshot.digest).where(Snapshot.id == current.snapshot_id))
 
     progress(0.0, "Freezing the labels")
-    material = gather(home, project, request.seed)
-    if not material.labelled:
+    feed_all(home, project)
+    material, imported = gather(home, project, settings["seed"]), settings.get("imported")
+    if not material.labelled and not imported:
         return f"There are no labels to train on, so version {current.version} stays current."
-    if material.digest == seen and job.arguments | {"seed": current.settings["seed"]} == current.settings:
+    if material.digest == seen and settings | {"seed": current.settings["seed"]} == current.settings:
         return f"There are no new labels since version {current.version}, which stays current."
-    snapshot = freeze(home, project, material)
 
-    with tempfile.TemporaryDirectory(prefix="skysieve-") as scratch:
+    with workspace(home, project, job, current, material) as space:
         run = TrainingRun(
-            recipe=job.arguments["recipe"],
+            recipe=settings["recipe"],
             current=home.storage.ensemble_folder(current.folder),
-            out=Path(scratch),
-            labelled=material.labelled,
-            own=material.own,
-            seed=request.seed,
-            completeness=request.completeness,
+            out=space.out,
+            labelled=space.labelled,
+            own=space.own,
+            seed=settings["seed"],
+            completeness=settings["completeness"],
             effort=home.settings.training_effort,
+            checkpoints=space.checkpoints,
+            families=tuple(settings.get("families", ())),
+            imported=home.storage.ensemble_folder(imported) if imported else None,
         )
-        outcome = kind.train(run, progress)
+        try:
+            outcome = kind.train(run, progress)
+        except CannotTrain as error:
+            raise Refused(str(error)) from error
         progress(1.0, "Storing the challenger")
         challenger = Ensemble(
             folder=home.storage.write_ensemble(run.out),
             recipe=run.recipe,
             thresholds=dict(kind.thresholds(run.out)),
             parent_id=current.id,
-            snapshot_id=snapshot.id,
+            snapshot_id=space.snapshot_id,
             job_id=job.id,
-            settings=job.arguments,
+            settings=settings,
             outcome="",
             report={"comparison": dict(outcome.comparison), "details": dict(outcome.details)},
         )
-
-    with home.db.write() as session:
-        version = add_version(session, project, challenger).version
-        if (rival := current_ensemble(session, project)).id != current.id:
-            reason = (
-                f"Version {rival.version} became current while it trained, and the two were not compared."
+        with home.db.write() as session:
+            version = add_version(session, project, challenger).version
+            promoted, reason = outcome.promote, outcome.reason
+            if (rival := current_ensemble(session, project)).id != current.id:
+                promoted = False
+                reason = (
+                    f"Version {rival.version} became current while it trained, and the two were not compared."
+                )
+            if promoted:
+                promote(session, project, version)
+            challenger.outcome = (
+                f"Version {version} was {'promoted' if promoted else 'not promoted'}. {reason}"
             )
-            challenger.outcome = f"Version {version} was not promoted. {reason}"
-        elif outcome.promote:
-            promote(session, project, version)
-            challenger.outcome = f"Version {version} was promoted. {outcome.reason}"
-        else:
-            challenger.outcome = f"Version {version} was not promoted. {outcome.reason}"
     return challenger.outcome

@@ -1,0 +1,98 @@
+"""A labelled dataset of synthetic streaks in the project's own bogus cutouts, as training makes them."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.models import User
+from skysieve.batching import chunked
+from skysieve.ensembles.snapshots import gather
+from skysieve.errors import Conflict, Refused
+from skysieve.home import Home
+from skysieve.imports.services import Upload, import_upload
+from skysieve.items.contents import store_contents, unseen_contents
+from skysieve.items.models import Item
+from skysieve.items.services import find_dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
+from skysieve.kinds import kind_of
+from skysieve.kinds.contract import File, Record
+from skysieve.projects.models import Project
+from skysieve.spreadsheets import write_table
+from skysieve.streaks.projects import require_streaks
+from skysieve_ml.contract import Progress
+from skysieve_ml.streaks import examples, material
+from skysieve_ml.streaks.rows import CLASSES, QUESTIONS, WORDS, Row
+from skysieve_ml.streaks.simulate.copies import to_jpeg
+
+_MAX_BACKGROUNDS = 2000
+
+
+class ImplantRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str
+    count: int = Field(default=200, ge=1, le=10_000)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+
+
+def queue_implants(session: Session, project: Project, author: User, request: ImplantRequest) -> Job:
+    require_streaks(project)
+    if find_dataset(session, project, request.dataset):
+        raise Conflict(
+            f"There is already a dataset called {request.dataset}. Implants need one of their own."
+        )
+    return queue(session, project, "implant", "Make implants", author_id=author.id, **request.model_dump())
+
+
+def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    kind, settings = kind_of(project), job.arguments
+    rng = np.random.default_rng(settings["seed"])
+    labelled = gather(home, project, settings["seed"]).labelled
+    bogus = [example for example in labelled if "bogus" in example.words and example.split != "test"]
+    decoded = ((each.id, kind.decode(each.read())) for each in examples.sample(bogus, _MAX_BACKGROUNDS, rng))
+    backgrounds = [(id_, image) for id_, image in decoded if material.takes_implants(image)]
+    if not backgrounds:
+        raise Refused(
+            "Implants need cutouts that are labelled bogus, as the pipeline made them. There are none."
+        )
+    with home.db.read() as session:
+        author = session.get_one(User, settings["author_id"])
+        query = sa.select(Item.id, Item.group).where(Item.id.in_(id_ for id_, _ in backgrounds))
+        groups = {id_: group for id_, group in session.execute(query)}
+
+    records: list[Record] = []
+    answers = []
+    while len(records) < settings["count"]:
+        progress(len(records) / settings["count"], "Implanting streaks")
+        background_id, background = backgrounds[rng.integers(len(backgrounds))]
+        image, row = material.implant_any(background, rng)
+        if row != Row.NO_STREAK:
+            name = f"implant_{len(records) + 1:05}_{row.name.lower()}_in_{background_id}.jpg"
+            (record,) = kind.read(File(name, to_jpeg(image)))
+            assert isinstance(record, Record)
+            meta = {"implanted_in": background_id}
+            records.append(replace(record, group=groups[background_id], meta=meta, decoded=None))
+            answers.append([name, *("".join(WORDS[row].intersection(CLASSES[each])) for each in QUESTIONS)])
+
+    for chunk in chunked(records):
+        _store_in_their_groups(home, project, chunk)
+    table = io.BytesIO("".join(write_table(["name", *QUESTIONS], answers)).encode())
+    files = (File(record.path, record.content) for record in records)
+    import_upload(home, project, author, Upload(settings["dataset"], files, table))
+    return f"Made {len(records):,} labelled implants in {settings['dataset']}."
+
+
+def _store_in_their_groups(home: Home, project: Project, records: Sequence[Record]) -> None:
+    """Left to the import, each would be a group of its own, and need not share its background's split."""
+    with home.db.read() as session:
+        unseen = unseen_contents(session, project, records)
+    if unseen:
+        packed = home.storage.write_pack([record.content for record in unseen.values()])
+        with home.db.write() as session:
+            store_contents(session, project, records, dict(zip(unseen, packed, strict=True)))

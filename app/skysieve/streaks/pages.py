@@ -1,0 +1,76 @@
+from typing import Any
+
+from flask import Blueprint, Response, g, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+
+from skysieve.ensembles.models import Ensemble
+from skysieve.ensembles.services import get_ensemble
+from skysieve.items.services import get_dataset, list_datasets
+from skysieve.projects.models import Project
+from skysieve.streaks import reports
+from skysieve.streaks.implants import ImplantRequest, queue_implants
+from skysieve.streaks.members import export_members, queue_every_member
+from skysieve.streaks.projects import require_streaks
+from skysieve.streaks.published import queue_import, store_models
+from skysieve.web.access import allow, home
+from skysieve.web.failures import flashing_refusals
+from skysieve.web.forms import filled_fields
+
+pages = Blueprint("streaks", __name__, url_prefix="/projects/<project>/ensembles")
+
+
+@pages.app_template_global()
+def streak_report(ensemble: Ensemble) -> dict[str, Any]:
+    """What the report page adds for cutouts, with the overlap on the dataset asked for or else the latest."""
+    with home().db.read() as session:
+        datasets = list_datasets(session, g.project)
+        name = request.args.get("dataset")
+        dataset = get_dataset(session, g.project, name) if name else next(iter(datasets), None)
+        return {
+            "labels": reports.on_labels(session, ensemble),
+            "datasets": datasets,
+            "dataset": dataset,
+            "overlap": dataset and reports.overlap_on(session, ensemble, dataset),
+        }
+
+
+@pages.post("/published")
+@allow("lead")
+def import_models(project: Project) -> ResponseReturnValue:
+    with flashing_refusals():
+        files = ((file.filename, file.stream) for file in request.files.getlist("files") if file.filename)
+        stored = store_models(home(), project, files)
+        with home().db.write() as session:
+            queue_import(session, project, stored)
+    return _back(project)
+
+
+@pages.post("/implants")
+@allow("lead")
+def implants(project: Project) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        queue_implants(session, project, g.user, ImplantRequest.model_validate(filled_fields()))
+    return _back(project)
+
+
+@pages.post("/every-member")
+@allow("lead")
+def every_member(project: Project) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        queue_every_member(session, project, get_dataset(session, project, request.form["dataset"]))
+    return _back(project)
+
+
+@pages.get("/<int:version>/members.csv")
+@allow("lead")
+def members(project: Project, version: int) -> ResponseReturnValue:
+    require_streaks(project)
+    with home().db.read() as session:
+        ensemble = get_ensemble(session, project, version)
+        dataset = get_dataset(session, project, request.args["dataset"])
+    headers = {"Content-Disposition": "attachment; filename=members.csv"}
+    return Response(export_members(home(), dataset, ensemble), mimetype="text/csv", headers=headers)
+
+
+def _back(project: Project) -> ResponseReturnValue:
+    return redirect(url_for("ensembles.ensembles", project=project.name))
