@@ -9,6 +9,7 @@ import random
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from collections import defaultdict
@@ -22,8 +23,8 @@ import click
 import numpy as np
 import requests
 import sqlalchemy as sa
-from playwright.sync_api import sync_playwright
-from tests.support import PASSWORD, STREAKS_API, Server
+from playwright.sync_api import Browser, sync_playwright
+from tests.support import PASSWORD, STREAKS_API, Server, wait_for
 
 from skysieve.accounts.services import create_token, get_user
 from skysieve.batching import CHUNK
@@ -137,8 +138,7 @@ def prepare(folder: Path) -> None:
 @folder_argument
 def keys(folder: Path) -> None:
     """Key press to next picture in Chromium, with 100 ms added to every request."""
-    with _served(folder) as (home, url), sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+    with _served(folder) as (home, url), _chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.goto(f"{url}/login?next=/label")
         page.get_by_label("Username").fill("scanner0")
@@ -150,7 +150,7 @@ def keys(folder: Path) -> None:
         page.get_by_role("button", name="Log in").click()
         page.locator("#cutout").wait_for()
         page.evaluate(_STOPWATCH)
-        for pause_s in (0.1, 0):
+        for pause_s in (0.07, 0):
             start = time.perf_counter()
             for _ in range(500):
                 page.keyboard.press(random.choice("kdlb"))
@@ -262,10 +262,25 @@ def _served(folder: Path) -> Iterator[tuple[Home, str]]:
     shutil.rmtree(path)
 
 
+@contextmanager
+def _chromium() -> Iterator[Browser]:
+    """Started here, since Playwright would detach it into a session with another share of the cores."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile, sync_playwright() as playwright:
+        options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+        options += ["--disable-component-update", "--remote-debugging-port=0", f"--user-data-dir={profile}"]
+        with subprocess.Popen(["chromium", *options], stderr=subprocess.DEVNULL) as process:
+            try:
+                announced = Path(profile, "DevToolsActivePort")
+                port = wait_for(lambda: announced.exists() and announced.read_text().split())[0]
+                yield playwright.chromium.connect_over_cdp(f"http://127.0.0.1:{port}")
+            finally:
+                process.terminate()
+
+
 def _stored(home: Home) -> list[tuple[str, int]]:
     query = sa.select(Submission.key, Label.item_id).join(Label).where(Submission.origin == "scanner")
     with home.db.read() as session:
-        return sorted(session.execute(query).tuples())
+        return sorted((key, item_id) for key, item_id in session.execute(query))
 
 
 def _report(step: str, waits_ms: Sequence[float], detail: str = "") -> None:
