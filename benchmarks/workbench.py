@@ -56,6 +56,7 @@ FILTERS = {
     "label bogus": {"label": "bogus"},
     "a scanner": {"scanner": "lead"},
     "one date of three": {"since": "2018-05-12", "until": "2018-05-12"},
+    "one exposure": {"exposure": "49510052"},
     "metadata, 1 in 3": {"meta": "filter=zr"},
     "metadata, 1 in 20": {"meta": "length>95"},
 }
@@ -178,6 +179,8 @@ def requests_(folder: Path) -> None:
             for _ in range(40):
                 page = scanner.send(f"first 100, {what}", "GET", "browse", params=query)
                 assert len(page["results"]) > 50
+        for _ in range(3):
+            scanner.send("a filter that nothing meets", "GET", "browse", params={"meta": "filter=none"})
         for _ in range(60):
             path = f"items/{random.randint(1, ITEMS)}/lookalikes"
             assert len(scanner.send("more like this", "GET", path, params={"limit": 100})["results"]) == 100

@@ -41,6 +41,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("wanted > 0"),
         postgresql_where=sa.text("wanted > 0"),
     )
+    op.create_index(
+        "ix_items_exposure",
+        "items",
+        ["project_id", "group_key"],
+        sqlite_where=sa.text('group_key != "key"'),
+        postgresql_where=sa.text('group_key != "key"'),
+    )
     op.create_table(
         "leases",
         sa.Column("id", INT64, primary_key=True),

@@ -10,6 +10,9 @@ import { showPicture, showText } from "./viewer.js";
 
 // A tile has been seen once its picture has stood whole on the screen for this long, so scrolling past is not enough.
 const SEEN_MS = 400;
+const UNDOABLE = 200;
+// Tiles that have left the page keep their marks and pictures, up to this many.
+const KEPT = 500;
 
 export const box = byId("grid");
 const { mode } = byId("workbench").dataset; // "campaign" keeps the viewer blind, and "ruling" makes rulings
@@ -84,6 +87,11 @@ export function settle() {
   const held = outbox.held();
   const undone = new Set(held.filter((action) => action.do === "undo").map((action) => action.key));
   for (const action of held) if (!undone.has(action.key)) reflect(action);
+  for (const { item_id: id, node } of [...tiles.values()].filter((tile) => !tile.node.isConnected).slice(0, -KEPT)) {
+    tiles.delete(id);
+    nearScreen.unobserve(node);
+    onScreen.unobserve(node);
+  }
   const all = onPage();
   moveTo(cursor?.node.isConnected ? cursor : all.find(isOpen) ?? all[0], false);
   showCounts();
@@ -160,6 +168,7 @@ function mark(tile, value = !tile.marked) {
 // Tell the scanner what was done, and keep the way back.
 export function did(text, takeBack) {
   undoable.push(takeBack);
+  undoable.splice(0, undoable.length - UNDOABLE);
   byId("last").textContent = text;
   showCounts();
 }
@@ -182,7 +191,10 @@ function answer(words, sweep) {
   }
   did(`${thousands(chosen.length)} labelled: ${titleOf(words)}`, () => {
     for (const key of keys) outbox.add({ do: "undo", key });
-    chosen.forEach((tile, place) => draw(Object.assign(tile, before[place])));
+    chosen.forEach((tile, place) => {
+      tiles.set(tile.item_id, tile);
+      draw(Object.assign(tile, before[place]));
+    });
     events.dispatchEvent(new CustomEvent("answered", { detail: { count: -newly, tiles: chosen } }));
     if (chosen[0].node.isConnected) moveTo(chosen[0]);
   });

@@ -83,7 +83,7 @@ export function keepLeases(renew, isEmpty) {
     if (isEmpty()) renew();
   }
   setInterval(() => {
-    const due = Date.now() - askedAt > (isEmpty() ? 1500 : RENEW_MS);
+    const due = Date.now() - askedAt > (isEmpty() && (!status || status.votes_wanted) ? 1500 : RENEW_MS);
     if (due && !document.hidden && (isEmpty() || Date.now() - activeAt < IDLE_MS)) renew();
   }, 500);
   addEventListener("pagehide", () => {

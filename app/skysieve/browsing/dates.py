@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 import sqlalchemy as sa
 
+from skysieve.browsing.models import NAMES_AN_EXPOSURE
 from skysieve.items.models import Item
 from skysieve.kinds.ztf import FIRST_NIGHT_MJD
 
@@ -13,7 +14,7 @@ _FIRST_NIGHT = _MJD_ZERO + timedelta(days=FIRST_NIGHT_MJD)
 _DIGITS, _STEPS_PER_DAY = 9, 100_000
 
 IS_DATED = sa.and_(
-    Item.group != Item.key,
+    NAMES_AN_EXPOSURE,
     sa.func.length(Item.group).between(_DIGITS - 1, _DIGITS),
     sa.func.ltrim(Item.group, "0123456789") == "",
 )

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
@@ -12,14 +12,16 @@ from sqlalchemy.orm import Session
 
 from skysieve.accounts.services import find_user
 from skysieve.browsing.dates import EXPOSURE_NUMBER, IS_DATED, first_exposure_on
+from skysieve.browsing.models import NAMES_AN_EXPOSURE
 from skysieve.browsing.tiles import Viewer
 from skysieve.errors import Refused
 from skysieve.items.models import Dataset, Entry, Item
-from skysieve.labels.exposures import in_bad_exposure
-from skysieve.labels.models import Consensus, Gold, Label, Note
+from skysieve.labels.models import BadExposure, Consensus, Gold, Label, Note
 from skysieve.labels.services import has_voted
 
 Condition = sa.ColumnElement[bool]
+# A set of items, as a column of ids and the query for it.
+_Members = tuple[sa.SQLColumnExpression[int], sa.Select[int]]
 
 STATES = {
     "unlabelled": "Not labelled",
@@ -70,13 +72,14 @@ def conditions(session: Session, viewer: Viewer, wanted: Filter) -> tuple[list[C
     found, few = list(_on_entries(viewer, wanted)), False
     if on_items := list(_on_items(session, wanted)):
         found.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
-    for item_id, members in _memberships(session, viewer, wanted):
+    if by_votes := list(_by_votes(session, viewer, wanted)):
+        found.append(~viewer.is_blind_to(Entry.item_id))
+    for item_id, members in (*by_votes, *_by_exposure(viewer, wanted)):
         ids = session.scalars(members.limit(_FEW + 1)).all()
         few |= len(ids) <= _FEW
         found.append(
             Entry.item_id.in_(ids) if len(ids) <= _FEW else members.where(item_id == Entry.item_id).exists()
         )
-        found.append(~viewer.is_blind_to(Entry.item_id))
     return found, few
 
 
@@ -91,8 +94,6 @@ def _on_entries(viewer: Viewer, wanted: Filter) -> Iterator[Condition]:
         yield ~sa.exists().where(Consensus.item_id == Entry.item_id)
     elif wanted.state == "not_mine":
         yield ~has_voted(viewer.user.id, Entry.item_id)
-    elif wanted.state == "bad_exposure":
-        yield in_bad_exposure(Entry.item_id)
 
 
 def _on_items(session: Session, wanted: Filter) -> Iterator[Condition]:
@@ -105,8 +106,6 @@ def _on_items(session: Session, wanted: Filter) -> Iterator[Condition]:
         if day:
             by_exposure = compare(EXPOSURE_NUMBER, first_exposure_on(day))
             yield sa.case((IS_DATED, by_exposure), else_=compare(made, datetime.combine(day, time())))
-    if wanted.exposure:
-        yield Item.group == wanted.exposure
     clauses = [clause for clause in (wanted.meta or "").split(",") if clause.strip()]
     if len(clauses) > _MAX_CLAUSES:
         raise Refused(f"A filter can have at most {_MAX_CLAUSES} conditions on metadata.")
@@ -133,10 +132,16 @@ def _on_metadata(clause: str, is_sqlite: bool) -> Condition:
     return equal if sign == "=" else ~equal
 
 
-def _memberships(
-    session: Session, viewer: Viewer, wanted: Filter
-) -> Iterator[tuple[sa.SQLColumnExpression[int], sa.Select[Any]]]:
-    """Each set of items that the filter asks for by what people said, as its column of ids and its query."""
+def _by_exposure(viewer: Viewer, wanted: Filter) -> Iterator[_Members]:
+    items = sa.select(Item.id).where(Item.project_id == viewer.project.id, NAMES_AN_EXPOSURE)
+    if wanted.exposure:
+        yield Item.id, items.where(Item.group == wanted.exposure)
+    if wanted.state == "bad_exposure":
+        bad = sa.select(BadExposure.group).where(BadExposure.project_id == viewer.project.id)
+        yield Item.id, items.where(Item.group.in_(bad))
+
+
+def _by_votes(session: Session, viewer: Viewer, wanted: Filter) -> Iterator[_Members]:
     project = viewer.project
     agreed = sa.select(Consensus.item_id).where(Consensus.project_id == project.id)
     if wanted.label:

@@ -45,7 +45,7 @@ class DrawOut(Body):
     item_id: Id
     name: str
     band: str
-    chance: float = Field(description="The item's chance of being drawn from its band.")
+    chance: float | None = Field(description="Its chance of being drawn; null where it was chosen.")
 
 
 class DrawPage(Page[DrawOut]):

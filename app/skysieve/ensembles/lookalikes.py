@@ -10,6 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from skysieve.batching import chunked
 from skysieve.ensembles.models import Embeddings
 from skysieve.ensembles.scoring import current_scorer
 from skysieve.errors import Refused
@@ -99,9 +100,7 @@ def most_alike(home: Home, project: Project, item: Item, count: int) -> list[int
 
 def in_order_of_likeness(home: Home, project: Project, item_ids: Sequence[int]) -> list[int]:
     """The same items, each followed by the one most like it that is left."""
-    if not project.ensemble_id or len(item_ids) < 3:
-        return list(item_ids)
-    known = _vectors(home, project, _index(home, project.ensemble_id).refreshed(), item_ids)
+    known = embeddings_of(home, project, item_ids)
     ids, order = list(known), []
     if ids:
         vectors = np.stack(list(known.values()))
@@ -115,15 +114,22 @@ def in_order_of_likeness(home: Home, project: Project, item_ids: Sequence[int]) 
     return order + [item_id for item_id in item_ids if item_id not in known]
 
 
+def embeddings_of(home: Home, project: Project, item_ids: Sequence[int]) -> dict[int, NDArray[np.int8]]:
+    """By item id, leaving out any that has neither a stored embedding nor pixels."""
+    if not project.ensemble_id:
+        return {}
+    return _vectors(home, project, _index(home, project.ensemble_id).refreshed(), item_ids)
+
+
 def _vectors(
     home: Home, project: Project, blocks: Sequence[_Block], item_ids: Sequence[int]
 ) -> dict[int, NDArray[np.int8]]:
     """The items' embeddings, made on the spot for those of older nights."""
-    found = {}
+    found, wanted = {}, np.array(item_ids, np.int64)
     for block in blocks:
-        for place in np.flatnonzero(np.isin(block.ids, item_ids)):
+        for place in np.flatnonzero(np.isin(block.ids, wanted)):
             found[int(block.ids[place])] = block.vectors[place]
-    if missing := set(item_ids) - found.keys():
+    for missing in chunked(sorted(set(item_ids) - found.keys())):
         with home.db.read() as session:
             items = session.scalars(sa.select(Item).where(Item.id.in_(missing), Item.pack.is_not(None))).all()
         if items:
