@@ -1,11 +1,12 @@
 import random
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skysieve_ml.sampling import Band, Candidate, draw
+from skysieve_ml.sampling import Band, Candidate, draw, spread
 from skysieve_ml.splits import split_of
 
 
@@ -55,3 +56,28 @@ def test_chances_weigh_a_sample_back_to_its_pool_despite_a_crowded_group():
 def test_splits_are_81_9_10():
     counts = Counter(split_of(str(group)) for group in range(20_000))
     assert counts == pytest.approx({"train": 16_200, "validation": 1_800, "test": 2_000}, rel=0.06)
+
+
+def test_the_spread_reaches_rare_kinds_that_one_ghost_would_crowd_out():
+    rng = np.random.default_rng(0)
+    kinds = np.array([0] * 950 + list(range(1, 11)) * 5)
+    embeddings = (rng.normal(0, 40, (11, 32))[kinds] + rng.normal(0, 2, (1000, 32))).astype(np.int8)
+
+    def kinds_drawn(order):
+        shuffled = (Candidate(int(item), str(item)) for item in rng.permutation(1000))
+        picks = draw({"high": Band(1, 1000, order(shuffled))}, 30)
+        return {kinds[pick.id] for pick in picks}, [pick.chance for pick in picks]
+
+    found, chances = kinds_drawn(
+        lambda shuffled: spread(shuffled, 10, lambda ids: (embeddings[ids], np.ones(len(ids))), rng)
+    )
+    assert len(found) == 11 > 2 * len(kinds_drawn(iter)[0])
+    assert chances == [0.01] * 10 + [None] * 20
+
+
+def test_the_spread_gives_every_item_once_even_if_all_look_alike():
+    candidates = [Candidate(item, "") for item in range(50)]
+    alike = lambda ids: (np.ones((len(ids), 4), np.int8), np.ones(len(ids)))  # noqa: E731
+    assert sorted(c.id for c in spread(iter(candidates), 5, alike, np.random.default_rng(0))) == list(
+        range(50)
+    )
