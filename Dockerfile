@@ -8,7 +8,7 @@ RUN python3 -m venv /opt/skysieve \
 FROM ${BASE}
 RUN useradd --uid 10001 --create-home skysieve && install -d -o skysieve -g skysieve -m 700 /data
 COPY --from=build /opt/skysieve /opt/skysieve
-ENV PATH=/opt/skysieve/bin:$PATH SKYSIEVE_HOME=/data NUMBA_CACHE_DIR=/data/cache/numba
+ENV MALLOC_ARENA_MAX=2 PATH=/opt/skysieve/bin:$PATH SKYSIEVE_HOME=/data NUMBA_CACHE_DIR=/data/cache/numba
 USER 10001
 WORKDIR /data
 VOLUME /data

@@ -25,6 +25,8 @@ INT64 = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 # What a full disk or a restarting server raises. Long-running processes wait and try again.
 OUTAGES = (OSError, sa.exc.OperationalError, sa.exc.InterfaceError)
 
+SHUFFLE_RANGE = 2**31 - 1  # a prime small enough that its square fits 64 bits
+
 _ADVISORY_LOCK = 0x536B7953  # "SkyS"
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
@@ -73,7 +75,7 @@ def update_rows(session: Session, model: type[Base], rows: Mapping[int, Mapping[
 
 def shuffled(ids: sa.SQLColumnExpression[int], seed: int) -> sa.ColumnElement[int]:
     """A sort key that orders ids at random, the same way for a seed on either database."""
-    prime = 2**31 - 1  # small enough that a square fits 64 bits
+    prime = SHUFFLE_RANGE
     scale, shift, turn = random.Random(seed).sample(range(1, prime), 3)
     mixed = (ids * scale + shift) % prime
     return (mixed * mixed + turn) % prime

@@ -40,7 +40,7 @@ def test_labelled_items_are_not_drawn_again(draw, cli, tmp_path, cutouts):
 
 def test_a_later_question_is_drawn_among_what_passes_the_earlier(draw, home):
     with home.db.read() as session:
-        threshold = session.scalars(sa.select(Ensemble)).one().thresholds["rb"]
+        threshold = session.get(Ensemble, 1).thresholds["rb"]
         rows = session.execute(
             sa.select(Entry.name, Score.questions).join(Score, Score.item_id == Entry.item_id)
         )

@@ -6,7 +6,7 @@ from skysieve_ml.sampling import Band, Candidate, draw, spread
 
 
 def one_draw(seed, true_share):
-    """A night where truth goes with the score and one exposure is full of a ghost; the default sampler on it."""
+    """The default sampler on a night where truth goes with the score, and a ghost fills one exposure."""
     rng = np.random.default_rng(seed)
     verdicts = np.concatenate(
         [rng.uniform(0, 0.1, 3000), rng.uniform(0.1, 0.9, 900), rng.uniform(0.9, 1, 300)]

@@ -18,7 +18,11 @@ def campaign() -> None:
 @click.option("--low", type=float, help="The low band's weight.  [default: 1]")
 @click.option("--mid", type=float, help="The mid band's weight.  [default: 1]")
 @click.option("--high", type=float, help="The high band's weight.  [default: 1]")
-@click.option("--random", type=float, help="The weight of a share drawn at any score.  [default: 0]")
+@click.option(
+    "--strategy", type=click.Choice(["spread", "bands", "uncertainty", "random"]), help="[default: spread]"
+)
+@click.option("--disagreement", is_flag=True, help="In the spread, favour what members disagree on.")
+@click.option("--retrain", is_flag=True, help="Have a worker retrain when the campaign is complete.")
 @click.option("--votes", type=int, help="How many people label each item.  [default: 1]")
 @click.option("--gold", type=float, help="Gold items slipped in, per item handed out.  [default: 0.05]")
 @click.option("--seed", type=int, help="The same seed draws the same sample.")
@@ -26,7 +30,8 @@ def campaign() -> None:
 @project_option
 def create(out: Path | None, project_name: str, **options: Any) -> None:
     """Draw unlabelled items from the low, mid and high scores."""
-    from skysieve.campaigns.drawing import CampaignRequest, create_campaign, describe
+    from skysieve.campaigns.drawing import create_campaign, describe
+    from skysieve.campaigns.requests import CampaignRequest
     from skysieve.campaigns.services import list_draws
     from skysieve.spreadsheets import write_table
 

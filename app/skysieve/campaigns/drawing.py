@@ -1,111 +1,105 @@
 """Drawing a campaign from the current ensemble's scores."""
 
+import math
 import random
-import secrets
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.batching import CHUNK, chunked
-from skysieve.campaigns.models import MAX_VOTES, Campaign, Draw
+from skysieve.batching import chunked
+from skysieve.campaigns.models import Campaign, Draw
+from skysieve.campaigns.pools import Pool
 from skysieve.campaigns.progress import recount
-from skysieve.database import insert_rows, shuffled
-from skysieve.ensembles.models import Ensemble, Score
+from skysieve.campaigns.requests import VERDICT, CampaignRequest
+from skysieve.database import insert_rows
+from skysieve.ensembles.lookalikes import embeddings_of
+from skysieve.ensembles.models import Score
 from skysieve.ensembles.scoring import score_dataset, standing_of
-from skysieve.ensembles.services import current_ensemble
 from skysieve.errors import Refused
 from skysieve.home import Home
-from skysieve.items.models import Dataset, Entry, Item
-from skysieve.items.services import get_dataset
+from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
-from skysieve_ml.sampling import Band, Candidate, draw
+from skysieve_ml.sampling import Band, Pick, draw, spread
 
-VERDICT = "verdict"
-MAX_SIZE = 100_000
+__all__ = ["CampaignRequest", "add_campaign", "create_campaign", "describe", "draw_task", "request_campaign"]
 
-
-class CampaignRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    datasets: list[str] = Field(min_length=1, max_length=1000)
-    size: int = Field(ge=1, le=MAX_SIZE)
-    question: str = VERDICT
-    # Each band's weight in the sample.
-    low: float = Field(default=1, ge=0, le=100)
-    mid: float = Field(default=1, ge=0, le=100)
-    high: float = Field(default=1, ge=0, le=100)
-    # Any score at all. It is the whole sample where the project has no ensemble.
-    random: float = Field(default=0, ge=0, le=100)
-    # The edges of the mid band, on a scale that puts the threshold at 0.5.
-    mid_from: float = Field(default=0.1, gt=0, le=0.5)
-    mid_to: float = Field(default=0.9, ge=0.5, lt=1)
-    votes: int = Field(default=1, ge=1, le=MAX_VOTES, description="How many people label each item.")
-    gold: float = Field(default=0.05, ge=0, le=1, description="Gold items slipped in, per item handed out.")
-    seed: int = Field(default_factory=lambda: secrets.randbits(31), ge=0, lt=2**31)
-
-    @model_validator(mode="after")
-    def _has_a_band(self) -> Self:
-        if not (self.low or self.mid or self.high or self.random):
-            raise ValueError("at least one band needs a share above 0")
-        return self
+# The share of each band that the spread leaves to chance, which is what rates are estimated from.
+_AT_RANDOM = 0.5
+# How many times likelier an item is to be chosen when its members disagree outright.
+_DISAGREEMENT_WEIGHT = 10
 
 
 def request_campaign(home: Home, project: Project, request: CampaignRequest) -> Campaign | Job:
     """Draw at once if the scores are there, and otherwise queue a job that scores first."""
     with home.db.write() as session:
-        if _needs_scoring(session, project, request):
+        if _behind(session, Pool(session, project, request)):
             return queue(session, project, "draw", "Draw a campaign", **request.model_dump())
     return create_campaign(home, project, request, lambda *_: None)
-
-
-def _needs_scoring(session: Session, project: Project, request: CampaignRequest) -> bool:
-    ensemble, datasets = _ensemble(session, project), _datasets(session, project, request)
-    return ensemble is not None and any(standing_of(session, d, ensemble.id).unscored for d in datasets)
 
 
 def create_campaign(home: Home, project: Project, request: CampaignRequest, progress: Progress) -> Campaign:
     """Draw unlabelled items, first scoring whatever the current ensemble has not."""
     with home.db.read() as session:
-        datasets = _datasets(session, project, request)
-        behind = _needs_scoring(session, project, request)
-    for dataset in datasets if behind else ():
+        behind = _behind(session, Pool(session, project, request))
+    for dataset in behind:
         score_dataset(home, project, dataset, progress)
 
     with home.db.read() as session:
-        ensemble = _ensemble(session, project)
-        picks = draw(_bands(session, project, ensemble, datasets, request), request.size)
-        names = _names(session, datasets, [pick.id for pick in picks])
-    if not picks:
-        raise Refused(f"Nothing unlabelled in {', '.join(request.datasets)} falls in the chosen bands.")
-    random.Random(request.seed).shuffle(picks)
-
-    with home.db.write() as session:
+        project = session.get_one(Project, project.id)
+        pool = Pool(session, project, request)
+        bands = {name: stratum.band for name, stratum in pool.strata().items()}
+        if pool.ensemble and request.strategy == "spread":
+            bands = _spread_out(home, project, bands, request)
+        picks = draw(bands, request.size)
+        if not picks:
+            raise Refused(f"Nothing unlabelled in {', '.join(request.datasets)} falls in the chosen bands.")
         campaign = Campaign(
-            project_id=project.id,
-            ensemble_id=ensemble.id if ensemble else None,
-            settings=request.model_dump(),
-            size=len(picks),
-            votes=request.votes,
-            datasets=[session.get_one(Dataset, dataset.id) for dataset in datasets],
+            ensemble_id=project.ensemble_id, retrain_due=request.retrain and bool(pool.ensemble)
         )
+        reaches_all_plausible = "random" in bands or ("high" in bands and request.mid and request.high)
+        if pool.ensemble and request.question == VERDICT and reaches_all_plausible:
+            campaign.pool, campaign.pool_plausible = (
+                sum(b.size for b in bands.values()),
+                pool.count_plausible(),
+            )
+    return add_campaign(home, project, campaign, request, pool.datasets, picks)
+
+
+def add_campaign(
+    home: Home,
+    project: Project,
+    campaign: Campaign,
+    request: CampaignRequest,
+    datasets: Sequence[Dataset],
+    picks: Sequence[Pick],
+) -> Campaign:
+    with home.db.read() as session:
+        names = _names(session, datasets, [pick.id for pick in picks])
+    campaign.project_id, campaign.settings = project.id, request.model_dump()
+    campaign.size, campaign.votes = len(picks), request.votes
+    with home.db.write() as session:
+        campaign.datasets = [session.get_one(Dataset, dataset.id) for dataset in datasets]
         session.add(campaign)
         session.flush()
         rows = [
             {"campaign_id": campaign.id, "position": position, "item_id": item_id, "name": names[item_id]}
             | {"band": band, "chance": chance, "wanted": request.votes}
-            for position, (item_id, band, chance) in enumerate(picks)
+            for position, (item_id, band, chance) in enumerate(
+                random.Random(request.seed).sample(picks, len(picks))
+            )
         ]
         insert_rows(session, Draw, rows)
-        labelled_meanwhile = sa.exists().where(Consensus.item_id == Draw.item_id)
-        recount(session, sa.and_(Draw.campaign_id == campaign.id, labelled_meanwhile))
+        labelled = sa.exists().where(Consensus.item_id == Draw.item_id)
+        recount(session, sa.and_(Draw.campaign_id == campaign.id, labelled))
     return campaign
 
 
@@ -121,65 +115,38 @@ def draw_task(home: Home, project: Project, job: Job, progress: Progress) -> str
     return describe(drawn or create_campaign(home, project, CampaignRequest(**job.arguments), progress))
 
 
-def _ensemble(session: Session, project: Project) -> Ensemble | None:
-    return current_ensemble(session, project) if project.ensemble_id else None
+def _behind(session: Session, pool: Pool) -> list[Dataset]:
+    ensemble_id = pool.ensemble.id if pool.ensemble else None
+    return [dataset for dataset in pool.datasets if standing_of(session, dataset, ensemble_id).unscored]
 
 
-def _datasets(session: Session, project: Project, request: CampaignRequest) -> list[Dataset]:
-    if request.question not in (choices := (VERDICT, *project.taxonomy.questions)):
-        raise Refused(f"There is no question called {request.question}. Choose from: {', '.join(choices)}.")
-    return list(dict.fromkeys(get_dataset(session, project, name) for name in request.datasets))
-
-
-def _bands(
-    session: Session,
-    project: Project,
-    ensemble: Ensemble | None,
-    datasets: Sequence[Dataset],
-    request: CampaignRequest,
+def _spread_out(
+    home: Home, project: Project, bands: dict[str, Band], request: CampaignRequest
 ) -> dict[str, Band]:
-    pool = sa.select(Entry.item_id).where(
-        Entry.dataset_id.in_(dataset.id for dataset in datasets),
-        ~sa.exists().where(Consensus.item_id == Entry.item_id),
-        ~in_bad_exposure(Entry.item_id),
-    )
-    score: sa.SQLColumnExpression[Any] = Entry.verdict
-    lower, upper = request.mid_from, request.mid_to
-    if ensemble and request.question != VERDICT:
-        score = Score.questions[request.question].as_float()
-        lower, upper = (_around(ensemble.thresholds[request.question], edge) for edge in (lower, upper))
-        pool = pool.join(Score, sa.and_(Score.ensemble_id == ensemble.id, Score.item_id == Entry.item_id))
-        # The paper's gates: a question is only asked of what passes the ones before it.
-        questions = list(project.taxonomy.questions)
-        for gate in questions[: questions.index(request.question)]:
-            pool = pool.where(Score.questions[gate].as_float() >= ensemble.thresholds[gate])
-
-    def candidates(members: sa.Select[int]) -> Iterator[Candidate]:
-        query = members.add_columns(Item.group).join(Item, Item.id == Entry.item_id)
-        query = query.where(Item.pack.is_not(None))
-        query = query.order_by(shuffled(Entry.item_id, request.seed), Entry.item_id)
-        for item_id, group in session.execute(query.execution_options(yield_per=CHUNK)):
-            yield Candidate(item_id, group)
-
-    def band(share: float, within: sa.ColumnElement[bool]) -> Band:
-        members = pool.where(within)
-        size = session.scalars(members.with_only_columns(sa.func.count(Entry.item_id.distinct()))).one()
-        return Band(share, size, candidates(members))
-
-    if not ensemble:
-        return {"random": band(1, sa.true())}
-    bands = {
-        "low": (request.low, score < lower),
-        "mid": (request.mid, score.between(lower, upper)),
-        "high": (request.high, score > upper),
-        "random": (request.random, sa.true()),
+    rng, total = np.random.default_rng(request.seed), sum(band.share for band in bands.values())
+    looks = partial(_looks, home, project, request.disagreement)
+    return {
+        name: replace(
+            band,
+            candidates=spread(
+                band.candidates, math.ceil(_AT_RANDOM * request.size * band.share / total), looks, rng
+            ),
+        )
+        for name, band in bands.items()
     }
-    return {name: band(share, within) for name, (share, within) in bands.items() if share}
 
 
-def _around(threshold: float, edge: float) -> float:
-    """The score whose odds are the threshold's times the edge's."""
-    return threshold * edge / (threshold * edge + (1 - threshold) * (1 - edge))
+def _looks(
+    home: Home, project: Project, by_disagreement: bool, item_ids: Sequence[int]
+) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
+    vectors, gaps = embeddings_of(home, project, item_ids), dict.fromkeys(item_ids, 0.0)
+    query = sa.select(Score.item_id, Score.members).where(Score.ensemble_id == project.ensemble_id)
+    with home.db.read() as session:
+        for chunk in chunked(item_ids if by_disagreement else ()):
+            for item_id, members in session.execute(query.where(Score.item_id.in_(chunk))):
+                gaps[item_id] = float(np.ptp(list(members.values())))
+    wanted = 1 + _DISAGREEMENT_WEIGHT * np.array([gaps[item_id] for item_id in item_ids])
+    return np.stack([vectors[item_id] for item_id in item_ids]), wanted
 
 
 def _names(session: Session, datasets: Sequence[Dataset], item_ids: Sequence[int]) -> dict[int, str]:

@@ -31,6 +31,12 @@ class Campaign(Base):
     votes: Mapped[int] = mapped_column(server_default="1")
     # For a review of labelled items: the newest label's id at the draw. Only later answers count.
     after_label: Mapped[int] = mapped_column(server_default="0")
+    # How many items it was drawn from, and how many of those were plausible. None where the sample does not
+    # give every plausible item a known chance, and so cannot measure rates.
+    pool: Mapped[int | None]
+    pool_plausible: Mapped[int | None]
+    # Until the retrain that was asked for on completion has been queued.
+    retrain_due: Mapped[bool] = mapped_column(default=False)
     closed: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -43,7 +49,7 @@ class Draw(Base):
     __tablename__ = "draws"
     __table_args__ = (
         sa.UniqueConstraint("item_id", "campaign_id"),
-        sa.CheckConstraint("band IN ('low', 'mid', 'high', 'random')", name="band"),
+        sa.CheckConstraint("band IN ('low', 'mid', 'high', 'random', 'uncertain', 'review')", name="band"),
         # What is left to do, so that the queue never walks through finished work.
         sa.Index(
             "ix_draws_wanted",
@@ -58,7 +64,8 @@ class Draw(Base):
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"))
     name: Mapped[str]
     band: Mapped[str]
-    chance: Mapped[float]
+    # None for an item that was chosen rather than drawn by chance.
+    chance: Mapped[float | None]
     # The votes that it still lacks, kept by `progress.recount`. At 0 or below, it is done.
     wanted: Mapped[int] = mapped_column(server_default="1")
 

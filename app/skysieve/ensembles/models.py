@@ -78,3 +78,18 @@ class Embeddings(Base):
     # Little-endian int64, and one row of int8 for each.
     item_ids: Mapped[bytes]
     vectors: Mapped[bytes]
+
+
+class Tally(Base):
+    """Counts that are kept as a dataset is scored, because a page has no time to count a night."""
+
+    __tablename__ = "tallies"
+
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), primary_key=True)
+    # The ensemble that scored it last. The counts start again with each.
+    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"))
+    scored: Mapped[int]
+    # Those on which more than the first network ran.
+    screened: Mapped[int]
+    # The sum of the verdicts' log-odds, each held within 12 of the threshold.
+    margin_sum: Mapped[float]

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.batching import CHUNK, one_ahead
 from skysieve.database import insert_rows, update_rows
-from skysieve.ensembles.models import Embeddings, Ensemble, Score
+from skysieve.ensembles.models import Embeddings, Ensemble, Score, Tally
 from skysieve.ensembles.services import current_ensemble
 from skysieve.errors import Rejection
 from skysieve.feed.services import announce
@@ -42,6 +42,11 @@ class Standing(NamedTuple):
     plausible: int
 
 
+class _Result(NamedTuple):
+    verdict: float
+    screened: bool
+
+
 def score_files(
     home: Home, project: Project, files: Iterable[File | Rejection]
 ) -> Iterator[tuple[Chunk, Scores]]:
@@ -61,7 +66,7 @@ def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequ
     with home.db.read() as session:
         entries = session.execute(query.where(Entry.path.in_(decoded))).all()
     items = {item_id: decoded[path] for _, item_id, path in entries}
-    _score(home, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
+    _score(home, dataset, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
 
 
 @contextmanager
@@ -93,7 +98,7 @@ def score_dataset(
         chunks = (_load(home, project, ensemble, pending[start : start + CHUNK].tolist()) for start in starts)
         for start, (entries, items) in zip(starts, one_ahead(chunks), strict=True):
             progress(start / len(pending), f"Scoring {dataset.name} with version {ensemble.version}")
-            _score(home, ensemble, scorer, entries, items)
+            _score(home, dataset, ensemble, scorer, entries, items)
 
 
 def score_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
@@ -159,7 +164,7 @@ def _load(
     with home.db.read() as session:
         rows = session.execute(query.where(Entry.id.in_(entry_ids))).all()
         entries = {entry_id: item_id for entry_id, item_id, *_ in rows}
-        scored = _verdicts(session, ensemble, entries.values())
+        scored = _results(session, ensemble, entries.values())
     wanted = {
         id_: Location(pack, offset, size) for _, id_, pack, offset, size in rows if pack and id_ not in scored
     }
@@ -168,7 +173,12 @@ def _load(
 
 
 def _score(
-    home: Home, ensemble: Ensemble, scorer: Scorer, entries: Mapping[int, int], items: Mapping[int, Any]
+    home: Home,
+    dataset: Dataset,
+    ensemble: Ensemble,
+    scorer: Scorer,
+    entries: Mapping[int, int],
+    items: Mapping[int, Any],
 ) -> None:
     scores = scorer.score(list(items.values()))
     rows = [
@@ -178,31 +188,37 @@ def _score(
         )
     ]
     with home.db.write() as session:
-        verdicts = _verdicts(session, ensemble, entries.values())
-        if fresh := [place for place, item_id in enumerate(items) if item_id not in verdicts]:
+        results = _results(session, ensemble, entries.values())
+        if fresh := [place for place, item_id in enumerate(items) if item_id not in results]:
             insert_rows(session, Score, [rows[place] for place in fresh])
-            item_ids, vectors = (
-                np.array(list(items), "<i8")[fresh].tobytes(),
-                scores.embedding[fresh].tobytes(),
-            )
+            item_ids = np.array(list(items), "<i8")[fresh].tobytes()
+            vectors = scores.embedding[fresh].tobytes()
             session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
-        verdicts = {row["item_id"]: row["verdict"] for row in rows} | verdicts
-        announce(session, ensemble, {id_: value for id_, value in verdicts.items() if value >= PLAUSIBLE})
-        update_rows(  # an item whose pixels have been dropped is left with no verdict
-            session,
-            Entry,
-            {
-                id_: {"ensemble_id": ensemble.id, "verdict": verdicts.get(item)}
-                for id_, item in entries.items()
-            },
+        results = {row["item_id"]: _Result(row["verdict"], len(row["members"]) > 1) for row in rows} | results
+        announce(session, ensemble, {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE})
+        # An item whose pixels have been dropped is left with no verdict.
+        verdicts = {id_: results[item].verdict if item in results else None for id_, item in entries.items()}
+        update_rows(
+            session, Entry, {id_: {"ensemble_id": ensemble.id, "verdict": v} for id_, v in verdicts.items()}
         )
+        _tally(session, dataset, ensemble, [results[item] for item in entries.values() if item in results])
 
 
-def _verdicts(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, float]:
-    query = sa.select(Score.item_id, Score.verdict).where(Score.ensemble_id == ensemble.id)
-    return {
-        item_id: verdict for item_id, verdict in session.execute(query.where(Score.item_id.in_(item_ids)))
-    }
+def _tally(session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result]) -> None:
+    tally = session.get(Tally, dataset.id)
+    if not tally or tally.ensemble_id != ensemble.id:
+        zero = Tally(dataset_id=dataset.id, ensemble_id=ensemble.id, scored=0, screened=0, margin_sum=0)
+        tally = session.merge(zero)
+    verdicts = np.clip([result.verdict for result in results], 6e-6, 1 - 6e-6)
+    tally.scored += len(results)
+    tally.screened += sum(result.screened for result in results)
+    tally.margin_sum += float(np.log(verdicts / (1 - verdicts)).sum())
+
+
+def _results(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, _Result]:
+    query = sa.select(Score.item_id, Score.verdict, Score.members).where(Score.ensemble_id == ensemble.id)
+    rows = session.execute(query.where(Score.item_id.in_(item_ids)))
+    return {item_id: _Result(verdict, len(members) > 1) for item_id, verdict, members in rows}
 
 
 def _by_item(columns: Mapping[str, NDArray[np.float32]]) -> Iterator[dict[str, float]]:

@@ -13,17 +13,14 @@ from skysieve.projects.models import Project
 
 def announce(session: Session, ensemble: Ensemble, plausible: Mapping[int, float]) -> None:
     """Add the items that have not been plausible before, given with their verdicts."""
-    earlier = set(session.scalars(sa.select(Find.item_id).where(Find.item_id.in_(plausible))))
-    source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
-    insert_rows(
-        session,
-        Find,
-        [
-            {"item_id": id_, "verdict": verdict, **source}
-            for id_, verdict in plausible.items()
-            if id_ not in earlier
-        ],
+    news = sa.select(Item.id).where(
+        Item.id.in_(plausible),
+        ~sa.exists().where(Find.item_id == Item.id),
+        Item.meta["implanted_in"].as_string().is_(None),  # a synthetic streak is no find
     )
+    source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
+    found = session.scalars(news.order_by(Item.id))
+    insert_rows(session, Find, [{"item_id": id_, "verdict": plausible[id_], **source} for id_ in found])
 
 
 def finds_after(session: Session, project: Project, cursor: int, count: int) -> Sequence[Mapping[Any, Any]]:

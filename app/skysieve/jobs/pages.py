@@ -21,6 +21,13 @@ def jobs(project: Project) -> ResponseReturnValue:
         )
 
 
+@pages.get("/<int:job_id>")
+@allow("lead")
+def log(project: Project, job_id: int) -> ResponseReturnValue:
+    with home().db.read() as session:
+        return render_template("jobs/log.html", job=services.get_job(session, project, job_id))
+
+
 @pages.post("/<int:job_id>/cancel")
 @allow("lead")
 def cancel(project: Project, job_id: int) -> ResponseReturnValue:

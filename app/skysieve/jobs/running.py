@@ -1,7 +1,9 @@
 """Doing one job, in a worker or in a command, and keeping its row up to date."""
 
 import logging
+import re
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -21,6 +23,7 @@ TASKS: dict[str, Callable[[Home, Project, Job, Progress], str]] = {
 }
 
 _REPORT_EVERY_S = 0.5
+_MAX_LOG_CHARACTERS = 20_000
 
 log = logging.getLogger(__name__)
 
@@ -39,20 +42,22 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
         job.state, job.message = "running", "Starting"
         project = session.get_one(Project, job.project_id)
     actor.set(f"job {job.id} ({job.title})")
-    state, message = "cancelled", "Interrupted."
+    reporter = _Reporter(home, job, show)
+    state, message, trace = "cancelled", "Interrupted.", ""
     try:
-        with _Reporter(home, job, show) as progress:
+        with reporter as progress:
             progress(0.0, job.message)
             state, message = "done", TASKS[job.task](home, project, job, progress)
     except Refused as error:
         state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
     except Exception as error:
         log.exception("Job %d failed", job.id)
-        state, message = "failed", f"{type(error).__name__}: {error}"
+        state, message, trace = "failed", f"{type(error).__name__}: {error}", traceback.format_exc()
     finally:
         with home.db.write() as session:
             finish(session, job_id, state, message)
             job = session.get_one(Job, job_id)
+            job.log = f"{reporter.log}{now():%H:%M:%S} {message}\n{trace}"
     return job
 
 
@@ -62,6 +67,7 @@ class _Reporter:
     def __init__(self, home: Home, job: Job, show: Progress | None) -> None:
         self._home, self._job_id, self._show = home, job.id, show
         self._latest = 0.0, job.message
+        self.log, self._step = "", ""
         self._cancelled = job.cancel_requested
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._report, daemon=True)
@@ -78,6 +84,9 @@ class _Reporter:
         if self._cancelled:
             raise Cancelled
         self._latest = float(share), message
+        # A step that only counts up gets one line.
+        if (step := re.sub(r"[\d,.]+", "", message)) != self._step and len(self.log) < _MAX_LOG_CHARACTERS:
+            self.log, self._step = f"{self.log}{now():%H:%M:%S} {message}\n", step
         if self._show:
             self._show(share, message)
 
@@ -86,5 +95,5 @@ class _Reporter:
             with suppress(*OUTAGES), self._home.db.write() as session:
                 job = session.get_one(Job, self._job_id)
                 job.progress, job.message = self._latest
-                job.updated_at = now()
+                job.log, job.updated_at = self.log, now()
                 self._cancelled = job.cancel_requested

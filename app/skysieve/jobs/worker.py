@@ -16,6 +16,7 @@ from typing import IO
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
+from skysieve.campaigns.completion import queue_due_retrains
 from skysieve.database import OUTAGES, now
 from skysieve.home import Home
 from skysieve.jobs.models import ACTIVE, Job, Worker
@@ -132,6 +133,7 @@ def _beat(home: Home, name: str, workflow_ids: dict[int, str]) -> None:
         ):
             finish(session, job.id, "failed", "The process that ran it stopped before it was done.")
         queue_daily_upkeep(home, session)
+        queue_due_retrains(session)
         # After an outage everyone looks silent, so only a worker that has itself been heard passes judgement.
         silent = sa.select(Worker.name).where(Worker.seen_at <= now() - SILENCE)
         dead = list(session.scalars(silent)) if heard_lately else []

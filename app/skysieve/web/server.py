@@ -67,7 +67,8 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
     """gunicorn's master, which also keeps one job worker alive as a separate program."""
 
     def __init__(self, site: _Site, home: Home) -> None:
-        self._environment = os.environ | home.settings.as_environment()
+        # glibc otherwise keeps an arena for each of the worker's threads, which adds 200 MB.
+        self._environment = {"MALLOC_ARENA_MAX": "2", **os.environ, **home.settings.as_environment()}
         self._worker: subprocess.Popen[bytes] | None = None
         self._not_before = 0.0
         super().__init__(site)

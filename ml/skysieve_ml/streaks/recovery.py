@@ -33,7 +33,7 @@ def measure(
     if not backgrounds:
         return None
     cells = list(product(PEAKS_SIGMA, LENGTHS_PX))
-    shares = []
+    shares: list[float] = []
     for peak, length in cells:
         progress(len(shares) / (len(cells) + 10), "Implanting streaks")
         implants = [_implant(backgrounds, length, peak, rng) for _ in range(_PER_CELL)]
@@ -51,7 +51,7 @@ def measure(
 def _implant(backgrounds: Sequence[Grey], length_px: float, peak_sigma: float, rng: Generator) -> Grey:
     """A streak that masks hide is no candidate, so a few places are tried for one that shows."""
     for _ in range(10):
-        background = backgrounds[rng.integers(len(backgrounds))]
+        background = backgrounds[int(rng.integers(len(backgrounds)))]
         height, width = background.shape
         at = shapes.near(rng, (width / 2, height / 2), 8)
         streak = shapes.trail(at, shapes.any_angle(rng), length_px, 1.06, None)[:height, :width]

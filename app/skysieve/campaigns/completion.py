@@ -1,0 +1,17 @@
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
+from skysieve.ensembles.training import TrainingRequest, queue_training
+from skysieve.projects.models import Project
+
+
+def queue_due_retrains(session: Session) -> None:
+    """Retrain once for each campaign that asked for it and is now complete."""
+    unfinished = sa.exists().where(Draw.campaign_id == Campaign.id, IS_WANTED)
+    due = (
+        sa.select(Campaign, Project).join(Project).where(Campaign.retrain_due, ~Campaign.closed, ~unfinished)
+    )
+    for campaign, project in session.execute(due).all():
+        campaign.retrain_due = False
+        queue_training(session, project, TrainingRequest())

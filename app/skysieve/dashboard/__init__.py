@@ -1,0 +1,1 @@
+"""How good the ensemble is, night by night and version by version."""

@@ -1,0 +1,1 @@
+"""Labels that a model trained without them contradicts."""

@@ -1,0 +1,3 @@
+from skysieve.suspects.services import rank_task
+
+TASKS = {"suspects": rank_task}
