@@ -170,7 +170,7 @@ def test_a_bundle_gives_the_pictures_it_can_and_says_why_not_the_rest(lead, home
 
 def test_lookalikes_are_of_one_kind_even_for_a_cutout_of_an_older_night(api, home):
     lead = api()
-    kinds = ["satellite", "blank", "masked_star"] * 15
+    kinds = ["satellite", "blank", "asteroid"] * 15
     files = [(f"{number}.jpg", simulate.example(kind, number).jpeg) for number, kind in enumerate(kinds)]
     upload(lead, "old", dict(files[:1]))
     with home.db.write() as session:
