@@ -59,6 +59,7 @@ def test_every_failure_has_one_shape_that_names_its_cause(api):
         (lead.get(f"{STREAKS_API}/datasets/none"), 404, "no dataset called none"),
         (lead.get(f"{STREAKS_API}/jobs?limit=0"), 422, "limit: "),
         (lead.post(f"{STREAKS_API}/ensembles", data="{"), 400, "JSON"),
+        (lead.post(f"{STREAKS_API}/ensembles", data="null"), 400, "JSON object"),
         (lead.get("/api/v1/users"), 403, "admin"),
     ]:
         assert (response.status_code, set(response.json)) == (status, {"message", "detail"})

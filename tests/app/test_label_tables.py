@@ -52,7 +52,7 @@ def test_of_everyones_votes_in_one_list_the_commonest_counts():
         ('{"a.jpg": ["keep"],\n', "not valid JSON"),
         ('{"name": "a.jpg", "label": "keep"}\n{"name": \n', "Line 2"),
         ('["a.jpg", "b.jpg"]', "must be an object"),
-        ('[{"picture": "a.jpg", "label": "keep"}]', "needs a column called path"),
+        ('[{"picture": "a.jpg", "label": "keep"}]', "needs a column called one of: path"),
         ("name,score\na.jpg,1\n", "needs a column called rb, sl, kd or label"),
         ("name,voter,rb\na.jpg,ann,real\n", "every person's vote"),
         (b"PK\x03\x04\x14\x00\x06\x00", "Save it as CSV UTF-8"),

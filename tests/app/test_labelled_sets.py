@@ -143,6 +143,13 @@ class TestOnSqliteAlone:
             "unpacks to more than the limit of 100 times its size"
         ]
 
+    def test_a_tar_header_of_any_size_is_not_read(self, lead):
+        header = tarfile.TarInfo("header")
+        header.type, header.size = tarfile.XHDTYPE, 1 << 32
+        assert (
+            "header over the limit" in upload(lead, {"a.tar": header.tobuf()}).json["rejections"][0]["reason"]
+        )
+
     @pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tar", tarred)])
     def test_an_archive_has_a_limit_on_its_entries(self, lead, monkeypatch, name, pack):
         monkeypatch.setattr(sources, "MAX_ARCHIVE_ENTRIES", 2)
@@ -157,3 +164,12 @@ class TestOnSqliteAlone:
             body = {"CONTENT_LENGTH": str(size + 1), "wsgi.input": io.BytesIO()}
             response = lead.post(f"{STREAKS_API}/{path}", content_type=media_type, environ_overrides=body)
             assert (response.status_code, "over a limit" in response.json["message"]) == (413, True)
+
+    def test_a_catalogue_and_its_labels_share_an_archive(self, lead):
+        files = {
+            "labels.csv": "\ufeffMine\r\n\r\nDesignation;Hazard\r\n2020 AA;Impactor\r\n2020 AB;benign\r\n",
+            "orbits.csv": "name,a,e,i,om,w,ma,epoch,h\n"
+            "2020 AA,1.1,0.2,3,10,20,30,2460000.5,22\n2020 AB,2.5,0.1,5,10,20,30,2460000.5,17\n",
+        }
+        assert counts(upload(lead, {"a.zip": zipped(files)}, project="orbits")) == (2, 0, 0)
+        assert exported(lead, "orbits") == ["2020 AA,impactor", "2020 AB,benign"]

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
-from tests.app.uploading import zipped
-from tests.support import STREAKS_API, noise
+from tests.app.uploading import exported, upload, zipped
+from tests.support import STREAKS_API, noise, wait_for
 
 
 def test_a_lead_rehearses_maps_and_withdraws_a_labelled_set(open_as):
@@ -30,17 +30,27 @@ def test_a_lead_rehearses_maps_and_withdraws_a_labelled_set(open_as):
     expect(page.get_by_role("alert")).to_contain_text("Withdrew 3 labels and 3 items.")
 
 
-def test_a_lead_makes_a_project_and_maps_its_classes(open_as):
+def test_a_lead_makes_a_project_and_its_labels_reach_streaks(open_as, api, cli):
     page = open_as("lead", "lead")
     page.goto("/new-project")
     page.get_by_label("Name").fill("zoo")
     page.get_by_label("Classes, one to a line").fill("fast mover\nartefact")
+    page.get_by_label("An image may have several classes").check()
     page.get_by_role("button", name="Make the project").click()
+    boss = api("boss", "admin")
+    wait_for(lambda: upload(boss, {"a.jpg": noise(1)}, project="zoo").status_code == 200)
+    cli("campaign", "create", "--dataset", "night", "--size", 1, "--project", "zoo")
+    page.goto("/label")
+    expect(page.locator("#cutout")).to_have_attribute("data-name", "a.jpg")
+    page.keyboard.press("2")
+    page.keyboard.press("Enter")
+    assert wait_for(lambda: exported(boss, "zoo"), 30) == ["a.jpg,not fast mover,artefact"]
+
     page.goto("/projects/zoo/members")
     page.get_by_role("combobox", name="artefact").select_option("short+ditch")
     page.get_by_role("button", name="Save the mapping").click()
     expect(page.get_by_role("combobox", name="artefact")).to_have_value("short+ditch")
-    assert page.request.get("/api/v1/projects/zoo").json()["mapping"] == {"artefact": ["ditch", "short"]}
+    assert exported(boss) == ["a.jpg,real,short,ditch"]
 
 
 def test_the_docs_try_a_request_and_fetch_nothing_from_outside(open_as, server):

@@ -86,7 +86,8 @@ def import_upload(
         stored, unstored = ingest(home, project, upload.dataset, upload.files, score, found.read, note), {}
     dataset = stored.dataset or existing
     if not (stored.dataset or stored.rejections or (found.table_rows and existing)):
-        raise Refused("There are no files to import.")
+        lone = " Import the images that the table is about, with it or before it." if found.table_rows else ""
+        raise Refused(f"There are no files to import.{lone}")
     if dataset and not upload.dry_run and (stored.rejections or not entry):
         with home.db.write() as session:
             entry = open_import(session, project, author, dataset, upload.import_key)

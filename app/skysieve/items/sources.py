@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from skysieve.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
@@ -22,11 +22,20 @@ MAX_EXPANSION = 100
 Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_MAX_HEADER_BYTES = 16 << 20
 _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
 # What macOS, Windows and editors leave beside a user's files.
 _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
 # zipfile raises RuntimeError for an encrypted member or an unknown compression method.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+
+
+class _Member(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        """tarfile reads an extended header into memory, whatever size it claims."""
+        if not self.isreg() and self.size > _MAX_HEADER_BYTES:
+            raise Refused(f"has a header over the limit of {_MAX_HEADER_BYTES >> 20} MiB")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
@@ -118,9 +127,11 @@ def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
 
 
 def _read_tar(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
-    with tarfile.open(fileobj=stream, mode="r:*") as archive:
+    unpacked = 0
+    with tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive:
         for entries, member in enumerate(iter(archive.next, None), 1):
-            _check_archive(entries, archive.offset, room)
+            unpacked = max(unpacked + member.size, archive.offset)  # a sparse file is more than its bytes
+            _check_archive(entries, unpacked, room)
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
             if member.isdir() or _CLUTTER.search(member.name):
                 continue

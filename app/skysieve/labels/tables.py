@@ -76,7 +76,7 @@ def read_labels(
     origin = Origin(f"{path}, {unit}" if path else unit, re.sub(r"[^/\\]*$", "", path))
     name_column = next((column for column in _NAME_COLUMNS if column in columns), None)
     if not name_column:
-        raise Refused(f"The table needs a column called {' or '.join(_NAME_COLUMNS)}.")
+        raise Refused(f"The table needs a column called one of: {', '.join(_NAME_COLUMNS)}.")
     if "voter" in columns:
         raise Refused("This table lists every person's vote, but an import votes as its uploader alone.")
     answer_columns, words_of = _answer_reader(columns, vocabulary)

@@ -24,7 +24,11 @@ def explain_failures(app: APIFlask) -> None:
     @app.error_processor
     def invalid_input(error: HTTPError) -> Any:
         places = error.detail.values() if isinstance(error.detail, dict) else ()
-        faults = [f"{field}: {' '.join(why)}" for fields in places for field, why in fields.items()]
+        faults = [
+            f"{field}: {' '.join(why)}".removeprefix("_schema: ").replace("Value error, ", "")
+            for fields in places
+            for field, why in fields.items()
+        ]
         return _failure(error.status_code, "; ".join(faults) or error.message or "", error.detail)
 
     # Last, because `error_processor` registers a handler for these that drops their description.

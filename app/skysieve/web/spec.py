@@ -22,7 +22,7 @@ _FAILURES = {
 
 
 def complete(spec: Any) -> Any:
-    """Add the token, the one shape of failure, and ids as strings in paths."""
+    """Add the token, the one shape of failure, required bodies, and ids as strings in paths."""
     failure = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}
     schemas = spec["components"]["schemas"]
     for replaced in ("HTTPError", "ValidationError"):
@@ -32,6 +32,8 @@ def complete(spec: Any) -> Any:
         for operation in operations.values():
             for status, meaning in _FAILURES.items():
                 operation["responses"][status] = {"description": meaning, "content": failure}
+            if "requestBody" in operation:
+                operation["requestBody"]["required"] = True
             for parameter in operation.get("parameters", ()):
                 if parameter["in"] == "path" and parameter["schema"].get("type") == "integer":
                     parameter["schema"] = {"type": "string", "pattern": "^[0-9]{1,18}$"}

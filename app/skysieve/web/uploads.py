@@ -62,6 +62,12 @@ class Request(flask.Request):
         is_upload = self.mimetype == "multipart/form-data" and "project" in flask.g
         return MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
 
+    def get_json(self, force: bool = False, silent: bool = False, cache: bool = True) -> Any:
+        body = super().get_json(force, silent, cache)
+        if body is None and not silent:  # APIFlask would take `null` for `{}`
+            raise Refused("The body must be a JSON object.")
+        return body
+
     def on_json_loading_failed(self, e: ValueError | None) -> Any:
         raise Refused(f"The body must be JSON: {e}." if e else "The body must be JSON.")
 

@@ -47,7 +47,7 @@ def sigmas(data: bytes, field_px: int = SIDE_PX) -> Sigmas:
     finite = np.isfinite(values)
     if not finite.any():
         raise Unreadable("every pixel of the image is blank")
-    noisy = finite & ~masked(values)  # type: ignore[arg-type]
+    noisy = finite & ~masked(values)
     sky = values[noisy if noisy.sum() > 0.1 * finite.sum() else finite]
     median, sigma = sky_level(sky)
     for step in (1, _WIDENED):
