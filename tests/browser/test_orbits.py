@@ -29,7 +29,7 @@ def test_a_lead_goes_from_a_catalogue_to_a_shortlist_through_the_pages(open_as, 
     exported = read_rows(page.request.get(f"{ORBITS_API}/labels.csv").text())
     assert {row["name"]: row["hazard"] for row in exported} == answers
 
-    page.get_by_role("link", name="Label sets").click()
+    page.get_by_role("link", name="Sets", exact=True).click()
     overridden = list(answers.values()).count("impactor")
     expect(page.locator("[data-set=catalogue] td").nth(3)).to_have_text(str(overridden))
 

@@ -87,7 +87,7 @@ def _facts(orbits: elements.Orbits, moid_au: float) -> dict[str, str]:
 def _approaches(content: bytes, year: int) -> dict[str, str]:
     # Not at the top: the web process must start without numba.
     from skysieve_ml.orbits.dynamics.approaches import LONG_RUN_DOUBT, with_ranges
-    from skysieve_ml.orbits.dynamics.planets import BULK
+    from skysieve_ml.orbits.dynamics.planets import BULK, EARTH
 
     orbits, lines = stored_orbits([content]), {}
     for years in _SPANS if elements.can_be_followed(orbits)[0] else ():
@@ -98,7 +98,8 @@ def _approaches(content: bytes, year: int) -> dict[str, str]:
         if math.isnan(found.nominal.distance_au[0]):
             lines[f"{first} to {last - 1}"] = "met the Sun or a planet before then"
             continue
-        places = min(places_for((high - low) / 2, 4) + 1, 4)
+        # Beyond the Earth's reach, the distance is only looked at once a step.
+        places = min(places_for((high - low) / 2, 4) + 1, 4 if low < BULK.bodies[EARTH, -1] else 2)
         dates = calendar_date(earliest), calendar_date(latest)
         when = _between(*(day[: 7 if dates[0][:7] == dates[1][:7] else 4] for day in dates))
         lines[f"{first} to {last - 1}"] = (

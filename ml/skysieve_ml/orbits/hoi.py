@@ -40,7 +40,7 @@ class Recipe:
 
 
 # The paper does not say how it mixed its classes. Its data were 31% impactors, and its validation set 50%.
-RECIPES = {"paper": Recipe(PAPER_FLOOR_KM_S, 0.42, 0.01, False), "risk": Recipe(0.0, 0.31, 0.001, True)}
+RECIPES = {"paper": Recipe(PAPER_FLOOR_KM_S, 0.5, 0.01, False), "risk": Recipe(0.0, 0.31, 0.001, True)}
 
 
 class Fitted(NamedTuple):
@@ -140,7 +140,7 @@ def _chances(recipe: str, material: Material) -> Floats:
     # Slow impactors keep their share even beside a large set that was made without them.
     of_impactors = _evenly(slow) * _SLOW_SHARE + _evenly(impactors & ~slow) * (1 - _SLOW_SHARE)
     share = RECIPES[recipe].impactor_share
-    of_observed = material.mix_weights()
+    of_observed = material.mix_weights(with_stand_ins=True)
     if recipe != "paper":
         # Only its size keeps such an orbit from being a PHA's, so calling it benign would teach a falsehood.
         of_observed *= ~(material.moid_au <= PHA_MOID_AU)

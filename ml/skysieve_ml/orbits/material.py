@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from skysieve_ml.contract import Example, Progress
 from skysieve_ml.orbits import simulate
-from skysieve_ml.orbits.elements import Flags, Floats, Orbits, is_simulated_impactor, stored_orbits
+from skysieve_ml.orbits.elements import (
+    Flags,
+    Floats,
+    Orbits,
+    is_oriented,
+    is_simulated_impactor,
+    stored_orbits,
+)
 from skysieve_ml.orbits.moid import is_pha, moid
 from skysieve_ml.orbits.simulate import MIX, Family, family_of
 from skysieve_ml.splits import split_of
@@ -57,11 +64,12 @@ class Material:
     def own_if_enough(self, chosen: Flags) -> Flags:
         return chosen & self.own if np.count_nonzero(chosen & self.own) >= _ENOUGH_TO_REPORT else chosen
 
-    def mix_weights(self) -> Floats:
+    def mix_weights(self, with_stand_ins: bool = False) -> Floats:
         """Weights on the observed objects that add up to 1, with each family at its share of `MIX`."""
         weights, families, observed = np.zeros(len(self)), family_of(self.orbits), self.observed
         for family, share in enumerate(MIX):
-            members = self.own_if_enough(observed & (families == family))
+            members = observed & (families == family)
+            members = members if with_stand_ins else self.own_if_enough(members)
             weights[members] = share / max(np.count_nonzero(members), 1)
         return np.asarray(weights / weights.sum())
 
@@ -80,17 +88,15 @@ def from_examples(examples: Sequence[Example], rng: Generator, progress: Progres
 def assemble(
     orbits: Orbits, impactor: Flags, splits: Sequence[str], answered: Flags, rng: Generator
 ) -> Material:
-    counts = np.bincount(
-        family_of(orbits[~impactor & (np.array(splits, str) != "test")]), minlength=len(Family)
-    )
-    stand_ins = np.concatenate(
-        [
-            simulate.shipped_impactors(),
-            *(simulate.observed(family, max(_LEAST_FAMILY - counts[family], 0), rng) for family in Family),
-        ]
-    )
-    everything = np.concatenate([orbits, stand_ins])
-    moid_au = moid(everything)
+    own_moid = moid(orbits)
+    own_phas = is_pha(orbits, own_moid)
+    teaching = ~impactor & ~own_phas & is_oriented(orbits) & (np.array(splits, str) != "test")
+    wanted = _LEAST_FAMILY - np.bincount(family_of(orbits[teaching]), minlength=len(Family))
+    if own_phas.sum() < _ENOUGH_TO_REPORT:  # a catalogue without H has none
+        wanted[Family.NEAR_EARTH] = _LEAST_FAMILY
+    simulated = (simulate.observed(family, max(wanted[family], 0), rng) for family in Family)
+    stand_ins = np.concatenate([simulate.shipped_impactors(), *simulated])
+    everything, moid_au = np.concatenate([orbits, stand_ins]), np.concatenate([own_moid, moid(stand_ins)])
     split = np.array([*splits, *(split_of(str(number)) for number in range(len(stand_ins)))])
     # As in the paper, a potentially hazardous asteroid only ever tests, whatever set or answer it has.
     split[is_pha(everything, moid_au)] = "test"

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from skysieve_ml.contract import Outcome, Progress, TrainingRun
+from skysieve_ml.contract import CannotTrain, Outcome, Progress, TrainingRun
 from skysieve_ml.metrics import Paired
 from skysieve_ml.orbits import hoi, material, report, risk
 from skysieve_ml.orbits.ensemble import THRESHOLD, Ensemble, Weights
@@ -18,12 +18,15 @@ _RISK_EPOCHS = 5
 _STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
 _OWN_SAMPLE = 20_000
 _USUAL_COMPLETENESS = 0.99
+_MEASURES = {"Held-out impactors": "Held-out impactors flagged, slow ones included"}
 
 
 def train(run: TrainingRun, progress: Progress) -> Outcome:
     def during(start: float, end: float) -> Progress:
         return lambda share, activity: progress(start + share * (end - start), activity)
 
+    if run.imported:
+        raise CannotTrain("Only streak models can be imported.")
     rng, current = np.random.default_rng(run.seed), Ensemble.read(run.current)
     data = material.from_examples(run.labelled, rng, during(0, 0.2))
     fitted = hoi.fit(run.recipe, data, run.effort, rng, during(0.2, 0.4))
@@ -43,7 +46,7 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     return Outcome(
         not against,
         against or "It is no worse on held-out impactors, observed objects and validation labels.",
-        {f"{group} flagged": (before[group], after[group]) for group in before},
+        {_MEASURES.get(group, f"{group} flagged"): (before[group], after[group]) for group in before},
         details | {"losses": fitted.history, "answers": int((data.answered & (data.split == "train")).sum())},
     )
 

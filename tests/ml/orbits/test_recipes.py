@@ -41,6 +41,13 @@ def test_a_pha_never_trains_whatever_its_label():
     assert data.split[:3].tolist() == ["train", "test", "train"]
 
 
+def test_a_large_catalogue_without_magnitudes_or_nodes_still_has_what_training_needs():
+    shapes = make_orbits(4000, q=np.linspace(0.5, 1.29, 4000), e=0.4, i=10)
+    data = material.from_examples(examples(shapes, "benign", True), np.random.default_rng(0), quietly)
+    assert data.pha.sum() > 100
+    assert np.isfinite(hoi.calibrated(Ensemble.read(STARTER).hoi, data, 0.99)[-1]).all()
+
+
 def test_every_conic_gets_a_score_whose_verdict_agrees_with_its_flag():
     q, e = np.meshgrid([1e-3, 0.5, 1, 30, 1e4], [0, 0.5, 0.9999, 1, 1.0001, 6])
     orbits = make_orbits(
