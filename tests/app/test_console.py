@@ -117,7 +117,7 @@ def test_flipped_labels_are_the_most_suspect_and_go_for_review(cli, load, api, h
     load("name,label\n" + "".join(f"{name},{word}\n" for name, word in said.items()))
     lead = api("lead", "lead")
     finished(home, lead.post(f"{STREAKS_API}/suspects"))
-    ranked = [suspect["name"] for suspect in lead.get(f"{STREAKS_API}/suspects").json["items"]]
+    ranked = [suspect["name"] for suspect in lead.get(f"{STREAKS_API}/suspects").json["results"]]
     print(len(flipped.intersection(ranked[:150])), "of the 100 flips are among the 150 most suspect")
     assert len(flipped.intersection(ranked[:150])) >= 80
 
@@ -127,4 +127,4 @@ def test_flipped_labels_are_the_most_suspect_and_go_for_review(cli, load, api, h
     )
     assert {item["name"] for item in leased} == set(ranked[:20])
     load(f"name,label\n{ranked[0]},{'ditch' if said[ranked[0]] == 'keep' else 'keep'}\n")
-    assert lead.get(f"{STREAKS_API}/suspects").json["items"][0]["name"] == ranked[1]
+    assert lead.get(f"{STREAKS_API}/suspects").json["results"][0]["name"] == ranked[1]

@@ -128,8 +128,8 @@ def test_the_feed_gives_each_plausible_item_once_even_after_a_rescore(cli, api, 
         with home.db.write() as session:
             session.execute(sa.update(Entry).values(ensemble_id=None))
         cli("promote", 1)
-        while (page := marshal.get(f"{STREAKS_API}/feed?cursor={cursor}&limit=3").json)["items"]:
-            cursor, heard = page["cursor"], heard + [item["name"] for item in page["items"]]
+        while (page := marshal.get(f"{STREAKS_API}/feed?cursor={cursor}&limit=3").json)["results"]:
+            cursor, heard = page["next_cursor"], heard + [item["name"] for item in page["results"]]
     with home.db.read() as session:
         plausible = set(session.scalars(sa.select(Entry.name).where(Entry.verdict >= 0.5)))
     assert sorted(heard) == sorted(plausible)

@@ -13,7 +13,7 @@ api = APIBlueprint("feed_api", __name__, tag="Scores")
 
 
 class FeedQuery(Body):
-    cursor: Id = Field(default="0", description="The `cursor` of your last answer.")
+    cursor: Id = Field(default="0", description="The `next_cursor` of your last answer.")
     limit: int = Field(default=1000, ge=1, le=10_000)
 
 
@@ -27,8 +27,8 @@ class FindOut(Body):
 
 
 class FeedOut(Body):
-    items: list[FindOut]
-    cursor: Id
+    results: list[FindOut]
+    next_cursor: Id
 
 
 @api.get("/projects/<project>/feed")
@@ -47,4 +47,4 @@ def feed(project: Project, query_data: FeedQuery) -> dict[str, Any]:
         | {"found_at": find["found_at"].replace(tzinfo=UTC)}
         for find in finds
     ]
-    return {"items": items, "cursor": finds[-1]["id"] if finds else query_data.cursor}
+    return {"results": items, "next_cursor": finds[-1]["id"] if finds else query_data.cursor}

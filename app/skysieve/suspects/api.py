@@ -21,7 +21,7 @@ class SuspectOut(Body):
 
 
 class SuspectsOut(Body):
-    items: list[SuspectOut]
+    results: list[SuspectOut]
 
 
 class ReviewIn(Body):
@@ -48,7 +48,7 @@ def rank(project: Project) -> Job:
 def suspects(project: Project) -> dict[str, Any]:
     """List the 1,000 most doubted labels of the last ranking"""
     with home().db.read() as session:
-        return {"items": [each._asdict() for each in services.list_suspects(session, project)]}
+        return {"results": [each._asdict() for each in services.list_suspects(session, project)]}
 
 
 @api.post("/projects/<project>/suspects/review")
