@@ -10,6 +10,7 @@ import { showPicture, showText } from "./viewer.js";
 
 // A tile has been seen once its picture has stood whole on the screen for this long, so scrolling past is not enough.
 const SEEN_MS = 400;
+const REST_MS = 250;
 const UNDOABLE = 200;
 // Tiles that have left the page keep their marks and pictures, up to this many.
 const KEPT = 500;
@@ -20,6 +21,9 @@ const tiles = new Map(); // by item id, whether on the page or not
 const undoable = [];
 let cursor = null;
 let pointer = "";
+// Where the cursor last stayed. It goes back there when the pointer only crosses tiles on its way to a button.
+let rested = null;
+let restTimer;
 
 // "answered" tells of a change in the number of tiles that this user has answered.
 export const events = new EventTarget();
@@ -93,7 +97,8 @@ export function settle() {
     onScreen.unobserve(node);
   }
   const all = onPage();
-  moveTo(cursor?.node.isConnected ? cursor : all.find(isOpen) ?? all[0], false);
+  if (cursor?.node.isConnected) showCursor();
+  else moveTo(all.find(isOpen) ?? all[0], false);
   showCounts();
 }
 
@@ -134,7 +139,10 @@ function stateOf(tile) {
   return parts.filter(Boolean).join(" · ") || "Not labelled";
 }
 
-function moveTo(tile, scroll = true) {
+function moveTo(tile, scroll = true, passing = false) {
+  clearTimeout(restTimer);
+  if (passing) restTimer = setTimeout(() => (rested = tile), REST_MS);
+  else rested = tile;
   cursor?.node.classList.remove("cursor");
   cursor = tile ?? null;
   cursor?.node.classList.add("cursor");
@@ -254,8 +262,9 @@ box.addEventListener("pointermove", (event) => {
   const moved = pointer !== (pointer = `${event.clientX},${event.clientY}`);
   const tile = tileAt(event);
   const writing = document.activeElement === byId("note");
-  if (moved && !writing && event.pointerType === "mouse" && tile && tile !== cursor) moveTo(tile, false);
+  if (moved && !writing && event.pointerType === "mouse" && tile && tile !== cursor) moveTo(tile, false, true);
 });
+box.addEventListener("pointerleave", () => rested?.node.isConnected && moveTo(rested, false));
 document.addEventListener("keydown", (event) => {
   if (!isForPage(event) || !cursor || event.target.matches("input")) return;
   if (event.key === "Escape") return marked().forEach((tile) => mark(tile, false));

@@ -30,6 +30,14 @@ def test_exceptions_then_the_rest_in_one_stroke_which_one_undo_reverses(open_as,
     expect(page.locator("#rest")).to_have_text("Rest: 104")
     shown = names(tiles)
     page.keyboard.press("ArrowRight")
+    crossing = {"pointerType": "mouse", "clientX": 900, "bubbles": True}
+    tiles.nth(12).evaluate(
+        """(tile, crossing) => {
+            tile.dispatchEvent(new PointerEvent("pointermove", crossing));
+            tile.parentNode.dispatchEvent(new PointerEvent("pointerleave"));
+        }""",
+        crossing,
+    )
     page.keyboard.press("k")
     tiles.nth(20).click()
     tiles.nth(22).click(modifiers=["Shift"])
