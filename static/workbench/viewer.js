@@ -23,6 +23,8 @@ export function showPicture(id, name, picture) {
   shown = { id, picture };
   Object.assign(picture.image, { id: "cutout", alt: name }).dataset.name = name;
   frame.replaceChildren(picture.image);
+  const isDrawing = !picture.image.classList.contains("raster");
+  for (const each of [control("invert"), control("stretch"), byId("contrast")]) if (each) each.disabled = isDrawing;
   if (frame.parentNode !== stage) stage.replaceChildren(frame);
   fit();
   stretch();

@@ -111,7 +111,8 @@ def test_a_bad_filter_gets_its_cause(lead, app):
         ({"dataset": "other"}, "no dataset called other"),
     ]:
         assert cause in lead.get(f"{STREAKS_API}/browse", query_string=query).json["message"]
-    assert lead.get(f"{STREAKS_API}/browse?order=key").status_code == 422
+    for query in ("order=key", "until=0"):
+        assert lead.get(f"{STREAKS_API}/browse?{query}").status_code == 422
     assert (
         "min_score: Input should be"
         in logged_in(app, "lead").get("/projects/streaks/browse?min_score=7").text

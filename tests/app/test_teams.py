@@ -109,7 +109,7 @@ def test_a_skip_is_no_label_and_frees_the_item_for_others(lead, scanners):
 
 
 def test_campaigns_are_listed_drawn_and_closed_through_the_api(lead):
-    assert draw(lead, size=5, low=0, mid=0, high=0, random=1)["size"] == 5
+    assert draw(lead, size=5, strategy="random")["size"] == 5
     draw(lead)
     page = lead.get(f"{STREAKS_API}/campaigns?limit=1").json
     assert lead.get(f"{STREAKS_API}/campaigns?cursor={page['next_cursor']}").json["results"][0]["id"] == "2"

@@ -4,10 +4,10 @@ import operator
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.services import find_user
@@ -37,6 +37,9 @@ State = Literal[
     "unlabelled", "not_mine", "labelled", "disputed", "contested", "noted", "gold", "bad_exposure"
 ]
 
+# Left to itself, pydantic would also take a number, as a Unix time.
+Day = Annotated[date, BeforeValidator(lambda given: date.fromisoformat(str(given)))]
+
 _TEXT = r"^[^\x00]*$"
 _CLAUSE = re.compile(r"\s*(\w[\w .-]*?)\s*(<=|>=|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _NUMBER = r"^[-+]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?$"
@@ -50,8 +53,8 @@ class Filter(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     dataset: str | None = Field(default=None, description="All datasets if left out.")
-    since: date | None = Field(default=None, description="The first UTC date of observation.")
-    until: date | None = Field(default=None, description="The last UTC date of observation.")
+    since: Day | None = Field(default=None, description="The first UTC date of observation.")
+    until: Day | None = Field(default=None, description="The last UTC date of observation.")
     min_score: float | None = Field(default=None, ge=0, le=1)
     max_score: float | None = Field(default=None, ge=0, le=1)
     label: str | None = Field(default=None, description="A word of the agreed label.")

@@ -23,7 +23,7 @@ def answers_after(
 
 _GIVEN = sa.select(sa.case((Consensus.ruled, MAX_VOTES), else_=Consensus.votes))
 _GIVEN = _GIVEN.where(Consensus.item_id == Draw.item_id).correlate(Draw)
-_GIVEN_ANEW = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
+_GIVEN_ANEW: sa.Select[int] = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
     sa.func.count(Label.author_id.distinct()) + sa.func.count().filter(Label.ruling) * MAX_VOTES
 )
 _COUNTED = sa.case((Campaign.after_label > 0, _GIVEN_ANEW.scalar_subquery()), else_=_GIVEN.scalar_subquery())
