@@ -2,7 +2,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
-from skysieve.ensembles.training import TrainingRequest, queue_training
+from skysieve.ensembles.training import TrainingRequest, training_job
 from skysieve.projects.models import Project
 
 
@@ -14,4 +14,4 @@ def queue_due_retrains(session: Session) -> None:
     )
     for campaign, project in session.execute(due).all():
         campaign.retrain_due = False
-        queue_training(session, project, TrainingRequest())
+        training_job(session, project, TrainingRequest())
