@@ -72,6 +72,12 @@ def test_apophis_passes_where_cneos_says(run):
     assert float(row["jd"]) == pytest.approx(APOPHIS_JD, abs=1e-4)
 
 
+def test_after_a_deep_encounter_even_full_precision_gives_fewer_digits(run):
+    (row,), _ = run("approach", HEADER + APOPHIS, *between(2036, 2036))
+    assert float(row["distance_au"]) == pytest.approx(0.31, abs=0.01)
+    assert len(row["distance_au"].partition(".")[2]) <= 4
+
+
 def test_an_approach_can_lie_before_the_epoch(run):
     (row,), _ = run("approach", HEADER + APOPHIS, *between(2012, 2014))
     assert (float(row["distance_au"]), float(row["jd"])) == pytest.approx((0.09666, 2456301.99), abs=0.005)
@@ -97,6 +103,15 @@ def test_coarse_elements_give_a_refusal_a_range_or_fewer_digits(run):
     places = len(coarse["distance_au"].partition(".")[2])
     assert places <= 4
     assert float(coarse["distance_au"]) == pytest.approx(float(precise["distance_au"]), abs=3 * 10**-places)
+
+
+def test_the_range_from_jpls_default_export_holds_the_true_distance(run, shared_data):
+    export = gzip.decompress(
+        (shared_data / "orbits/sbdb_neo_4digit_2024-10.csv.gz").read_bytes()
+    ).splitlines()
+    apophis = b"\n".join([export[0], *(line for line in export if b"Apophis" in line)])
+    (row,), _ = run("approach", apophis, *between(2029, 2029), "--ranges")
+    assert float(row["low_au"]) < 38_011 / AU_KM < 138_000 / AU_KM < float(row["high_au"])
 
 
 def test_impactors_are_seeded_and_read_back_as_a_catalogue(cli, run):

@@ -56,6 +56,7 @@ def table(row, separator=","):
         mpc_line()[:103],
         ASTORB,
         table({"full_name": '"   433 Eros (A898 PA)"', **dict(reversed(EROS.items()))}),
+        "Full Name,Semi-major axis (AU),e,i [deg],Node,Peri,M,Epoch\n433," + ",".join(EROS.values()),
         table({"spkid": "20000433", **EROS}),
         "\ufeffMy orbits\n\n" + table({"Name": "433", **EROS}, ";").replace(".", ",").upper(),
         table({"pdes": "433", **EROS, "epoch": "", "epoch_mjd": "58666"}),
@@ -146,11 +147,17 @@ def test_rows_that_slip_out_of_their_columns_are_not_misread():
     assert (len(orbits), [place for place, _ in rejected]) == (2, ["line 5", "line 6"])
 
 
+def test_no_row_is_lost_in_silence_to_a_line_ending():
+    orbits, _, rejected = read(mpc_line().replace("\n", "\r") * 2 + mpc_line().strip() + mpc_line())
+    assert (len(orbits), [place for place, _ in rejected]) == (2, ["line 3"])
+
+
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
         ("Object,Palermo\nBennu,-1.4\n", "needs the columns a (or q), e and i"),
         ("name,e\nx,0.1\n", "no column a (or q), i."),
+        ("a,e,i (rad)\n1,0.1,0.2\n", "no column i."),
         (HEADER, "no rows"),
         ('[{"a": 1, "e": 0.1, "i": 2}', "JSON cannot be read"),
         (gzip.compress(catalogue(50, 0))[:-30], "cut short"),

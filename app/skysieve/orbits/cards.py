@@ -27,9 +27,8 @@ _FOLLOWED_WITHIN_AU = 0.5
 def draw_card(content: bytes, ensemble: Ensemble | None) -> bytes:
     orbits = stored_orbits([content])
     orbit, moid_au = orbits[0], moid.moid(orbits)
-    reach_au = max(
-        1.25, 1.1 * orbit["q"], min(orbit["q"] * (1 + orbit["e"]) / max(1 - orbit["e"], 1e-9), 5.5)
-    )
+    aphelion = orbit["q"] * (1 + orbit["e"]) / max(1 - orbit["e"], 1e-9)
+    reach_au = np.clip(aphelion, 1.25, max(5.5, 2 * orbit["q"]))
     path, earth = (trace(each, 181, reach_au) * _PLOT_RADIUS_PX / reach_au for each in (orbit, _EARTH))
     # Edge-on, from along the line of nodes, where the tilt shows in full.
     node = np.radians(np.nan_to_num(orbit["node"]))
@@ -93,7 +92,9 @@ def _approaches(content: bytes, year: int) -> dict[str, str]:
     for years in _SPANS if elements.can_be_followed(orbits)[0] else ():
         first, last = (year + each for each in years)
         begin, end = (julian_date(date(each, 1, 1)) for each in (first, last))
-        found = with_ranges(BULK, orbits, begin, end, lambda *_: None, LONG_RUN_DOUBT)
+        found = with_ranges(
+            BULK, orbits, begin, end, lambda *_: None, LONG_RUN_DOUBT
+        ).with_what_lies_between()
         low, high, earliest, latest = (column[0] for column in found[1:])
         if math.isnan(found.nominal.distance_au[0]):
             lines[f"{first} to {last - 1}"] = "met the Sun or a planet before then"

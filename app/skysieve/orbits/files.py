@@ -89,7 +89,9 @@ def _approaches(
     from skysieve_ml.orbits.dynamics.planets import PRECISE
 
     complete = can_be_followed(block.orbits)
-    nominal, *extremes = with_ranges(PRECISE, block.orbits[complete], begin, end, progress)
+    nominal, *extremes = with_ranges(
+        PRECISE, block.orbits[complete], begin, end, progress
+    ).with_what_lies_between()
     results = zip(*(column.tolist() for column in (*nominal, *extremes)), strict=True)
     for name, followed in zip(block.names, complete, strict=True):
         if not followed:
@@ -110,5 +112,7 @@ def _approaches(
         elif ranges:
             yield name, "", "", *bounds
         else:
-            reason = f"its elements are too coarse: their rounding alone allows about {span}."
-            remarks.rejections.append(Rejection(name, f"{reason} Use full precision, or --ranges"))
+            reason = f"its elements are too coarse for this approach, which could be at about {span}."
+            remarks.rejections.append(
+                Rejection(name, f"{reason} Give more digits or a nearer epoch, or use --ranges")
+            )

@@ -23,11 +23,11 @@ from skysieve.orbits import stored, writing
 from skysieve.orbits.designations import keys_of
 from skysieve.orbits.files import load_ensemble
 from skysieve.orbits.reading.catalogues import read_catalogue
-from skysieve.orbits.reading.tables import NAME_COLUMNS, names_in
+from skysieve.orbits.reading.tables import NAME_COLUMNS, names_in, read_with_plain_names
 from skysieve.projects.models import Project
 from skysieve.sets import services
 from skysieve.sets.labels import Set
-from skysieve.spreadsheets import read_table, write_table
+from skysieve.spreadsheets import write_table
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
 from skysieve_ml.orbits.moid import is_pha
 
@@ -134,7 +134,7 @@ def _listed_items(
     home: Home, project: Project, file: File, not_a_catalogue: Refused
 ) -> tuple[list[int], list[Rejection]]:
     try:
-        table = read_table(io.BytesIO(file.content), NAME_COLUMNS)
+        table = read_with_plain_names(io.BytesIO(file.content), NAME_COLUMNS)
     except Refused:
         raise Refused(
             f"{not_a_catalogue} A list of known objects needs a column called designation."

@@ -12,6 +12,8 @@ from skysieve.orbits.reading.columns import BLOCK_ROWS, Columns, Texts, julian_t
 from skysieve_ml.orbits.elements import YEAR, Flags
 
 _WIDTH = 202
+# A longer line is two rows that have run together.
+_LONGEST = 300
 # MPCORB.DAT's introduction ends with a row of dashes.
 _RULE = re.compile(rb"^-{20,}\s*$", re.MULTILINE)
 
@@ -21,6 +23,7 @@ class Rows:
 
     def __init__(self, lines: list[bytes]) -> None:
         self.grid: NDArray[np.uint8] = np.array(lines, f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
+        self.lengths = np.fromiter(map(len, lines), int, len(lines))
 
     def cut(self, first: int, last: int) -> Texts:
         return np.ascontiguousarray(self.grid[:, first - 1 : last]).view(f"S{last - first + 1}").ravel()
@@ -48,7 +51,7 @@ class Layout(NamedTuple):
 
     def fits(self, rows: Rows) -> Flags:
         points = rows.grid[:, np.subtract(self.points, 1)] == ord(".")
-        return np.asarray(points.all(1) & (rows.grid[:, self.length - 1] != 0))
+        return np.asarray(points.all(1) & (rows.lengths >= self.length) & (rows.lengths <= _LONGEST))
 
 
 def _packed_date(text: str) -> str:
@@ -124,7 +127,7 @@ def read_fixed(stream: IO[bytes], head: bytes, layout: Layout) -> Iterator[Colum
     if rule and not find_layout(head[: rule.start()]):
         above = stream.read(rule.end()).count(b"\n")
     while lines := stream.readlines(BLOCK_ROWS * _WIDTH):
-        lines = [line.rstrip() for line in lines]
+        lines = [line.rstrip() for line in b"".join(lines).splitlines()]  # a lone CR ends a line too
         places = [above + place for place, line in enumerate(lines, 1) if line and line[:1] != b"#"]
         if places:
             yield _columns(Rows([lines[place - above - 1] for place in places]), places, layout)
@@ -135,5 +138,5 @@ def _columns(rows: Rows, places: list[int], layout: Layout) -> Columns:
     names, converted = layout.rest(rows)
     texts = {name: rows.cut(*span) for name, span in layout.numbers.items()} | converted
     pha = rows.grid[:, layout.flags - 1] >= ord("8") if layout.flags else np.zeros(len(names), bool)
-    flaw = ~layout.fits(rows), f"the row is cut short, or out of line with the columns of {layout.title}"
+    flaw = ~layout.fits(rows), f"the row does not fit the columns of {layout.title}"
     return Columns(places, names, texts, pha, flaws=[flaw])

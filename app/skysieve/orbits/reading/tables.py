@@ -21,7 +21,7 @@ from skysieve.orbits.reading.columns import (
     julian_text,
 )
 from skysieve.orbits.reading.fixed import arc_days
-from skysieve.spreadsheets import Row, read_table
+from skysieve.spreadsheets import Row, Table, read_table
 
 # JPL's name for a column -> the names that it is read under, in lower case and best first.
 _SYNONYMS = {
@@ -45,19 +45,30 @@ NAME_COLUMNS = (
     "fullname",
     "number",
     "principal_desig",
-    "object designation",
+    "object_designation",
     "object",
     "name",
 )
 _SEPARATOR = "\n"  # between the designations of a JSON list
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
+_USUAL_UNIT = re.compile(r" *[(\[](au|deg|degrees|d|days|jd|mag)[)\]]$")
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 _JSON_PIECE = 1 << 20
 
 
+def read_with_plain_names(stream: IO[bytes], key_columns: Sequence[str]) -> Table:
+    """A table in which "Semi-major axis (au)" is `semi_major_axis`. An unusual unit stays in the name."""
+    columns, rows = read_table(stream, [*key_columns, *(name.replace("_", " ") for name in key_columns)])
+    plain = {name: re.sub("[ -]+", "_", _USUAL_UNIT.sub("", name)) for name in columns}
+    if list(plain.values()) == columns:
+        return Table(columns, rows)
+    renamed = (row._replace(cells={plain[name]: text for name, text in row.cells.items()}) for row in rows)
+    return Table(list(plain.values()), renamed)
+
+
 def read_delimited(stream: IO[bytes]) -> Iterator[Columns]:
     try:
-        table = read_table(stream, _SYNONYMS["e"])
+        table = read_with_plain_names(stream, _SYNONYMS["e"])
     except Refused as error:
         raise Refused(f"{error} {NEEDED}") from None
     for rows in chunked(table.rows, BLOCK_ROWS // 4):

@@ -8,7 +8,7 @@ from scipy.linalg import hadamard
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.dynamics.encounters import FLYING
 from skysieve_ml.orbits.dynamics.kepler import to_states
-from skysieve_ml.orbits.dynamics.planets import BULK, EARTH, EPOCH, Model
+from skysieve_ml.orbits.dynamics.planets import BULK, EARTH, EARTH_RADIUS_AU, EPOCH, Model
 from skysieve_ml.orbits.dynamics.stepper import fly
 from skysieve_ml.orbits.elements import YEAR, Flags, Floats, Orbits
 
@@ -17,6 +17,8 @@ from skysieve_ml.orbits.elements import YEAR, Flags, Floats, Orbits
 _SIGNS = hadamard(8)[:, 1:7]
 # The least that a clone differs by in a long run, as a share of the orbit's size: about 150 km in 1 au.
 LONG_RUN_DOUBT = 1e-6
+# The least in any run: about what the forces that are left out change an orbit by in a few years.
+_MODEL_DOUBT = 1e-9
 
 
 class Approaches(NamedTuple):
@@ -35,6 +37,14 @@ class Ranges(NamedTuple):
     high_au: Floats
     first_jd: Floats
     last_jd: Floats
+
+    def with_what_lies_between(self) -> "Ranges":
+        """Clones can pass on either side of the Earth, and the true orbit closer than any of them.
+
+        Distance is convex in small shifts, so it cannot fall by more than the opposite shift makes it rise.
+        """
+        mirrored = np.maximum(2 * self.nominal.distance_au - self.high_au, EARTH_RADIUS_AU)
+        return self._replace(low_au=np.fmin(self.low_au, mirrored))
 
 
 def closest(model: Model, orbits: Orbits, begin: float, end: float, progress: Progress) -> Approaches:
@@ -59,28 +69,25 @@ def closest(model: Model, orbits: Orbits, begin: float, end: float, progress: Pr
 
 
 def with_ranges(
-    model: Model, orbits: Orbits, begin: float, end: float, progress: Progress, doubt: float = 0.0
+    model: Model, orbits: Orbits, begin: float, end: float, progress: Progress, doubt: float = _MODEL_DOUBT
 ) -> Ranges:
-    # Elements at full precision need no clones: the model's own error is larger than theirs.
-    blurred = np.flatnonzero((orbits["rounding"].max(1, initial=0) > 1e-9) | (doubt > 0))
-    everyone = np.concatenate([orbits, clones(orbits[blurred], doubt)])
+    # For elements at full precision, two clones are enough to show what an encounter has magnified.
+    counts = np.where(orbits["rounding"].max(1, initial=doubt) > 2 * _MODEL_DOUBT, len(_SIGNS), 2)
+    owners, variants = np.nonzero(np.arange(len(_SIGNS)) < counts[:, None])
+    everyone = np.concatenate([orbits, _shifted(orbits[owners], _SIGNS[variants], doubt)])
     found = closest(model, everyone, begin, end, progress)
-    nominal = Approaches._make(column[: len(orbits)] for column in found)
     extremes = []
     for column in found[:2]:
         for pick in (np.fmin, np.fmax):
-            extreme = column[: len(orbits)].copy()
-            among_clones = pick.reduce(column[len(orbits) :].reshape(-1, len(_SIGNS)), axis=1)
-            extreme[blurred] = pick(extreme[blurred], among_clones)
-            extremes.append(extreme)
-    return Ranges(nominal, *extremes)
+            extremes.append(column[: len(orbits)].copy())
+            pick.at(extremes[-1], owners, column[len(orbits) :])
+    return Ranges(Approaches._make(column[: len(orbits)] for column in found), *extremes)
 
 
-def clones(orbits: Orbits, doubt: float) -> Orbits:
-    copies = np.repeat(orbits, len(_SIGNS))
-    shifts = copies["rounding"].astype(float)
+def _shifted(orbits: Orbits, signs: Floats, doubt: float) -> Orbits:
+    copies, shifts = orbits.copy(), orbits["rounding"].astype(float)
     shifts[:, :2] = np.maximum(shifts[:, :2], doubt)
-    size, e, i, node, peri, timing = (shifts * np.tile(_SIGNS, (len(orbits), 1))).T
+    size, e, i, node, peri, timing = (shifts * signs).T
     size, new_e = 1 + size.clip(-0.5, 0.5), np.abs(copies["e"] + e)
     by_axis = copies["by_axis"] & ((new_e - 1) * (copies["e"] - 1) > 0)
     copies["q"] *= size * np.divide(1 - new_e, 1 - copies["e"], out=np.ones(len(copies)), where=by_axis)
