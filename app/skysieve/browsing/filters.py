@@ -78,11 +78,12 @@ def conditions(session: Session, viewer: Viewer, wanted: Filter) -> tuple[list[C
     if by_votes := list(_by_votes(session, viewer, wanted)):
         found.append(~viewer.is_blind_to(Entry.item_id))
     for item_id, members in (*by_votes, *_by_exposure(viewer, wanted)):
-        ids = session.scalars(members.limit(_FEW + 1)).all()
-        few |= len(ids) <= _FEW
-        found.append(
-            Entry.item_id.in_(ids) if len(ids) <= _FEW else members.where(item_id == Entry.item_id).exists()
-        )
+        count = sa.select(sa.func.count()).select_from(members.limit(_FEW + 1).subquery())
+        if session.scalars(count).one() <= _FEW:
+            found.append(Entry.item_id.in_(members))
+            few = True
+        else:
+            found.append(members.where(item_id == Entry.item_id).exists())
     return found, few
 
 
