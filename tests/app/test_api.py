@@ -1,4 +1,4 @@
-from tests.app.uploading import upload
+from tests.app.uploading import ON_SQLITE_ALONE, upload
 from tests.support import PASSWORD, STREAKS_API, noise
 
 
@@ -17,6 +17,7 @@ def test_paging_misses_and_repeats_nothing_while_rows_are_added(api):
     assert lead.get(f"{STREAKS_API}/items/1").json == seen[0]
 
 
+@ON_SQLITE_ALONE
 def test_a_token_can_be_made_listed_and_revoked(api, app):
     lead = api()
     made = lead.post("/api/v1/tokens").json
@@ -28,6 +29,7 @@ def test_a_token_can_be_made_listed_and_revoked(api, app):
     assert app.test_client().get("/api/v1/me", headers=headers).status_code == 401
 
 
+@ON_SQLITE_ALONE
 def test_accounts_and_members_are_managed_as_on_the_pages(api):
     boss = api("boss", "admin")
     boss.post("/api/v1/users", json={"name": "ann", "password": PASSWORD, "role": "scanner"})
@@ -52,6 +54,7 @@ def test_a_retrain_is_a_job_that_can_be_followed_and_cancelled(api):
     assert (starter["version"], starter["current"]) == (1, True)
 
 
+@ON_SQLITE_ALONE
 def test_every_failure_has_one_shape_that_names_its_cause(api):
     lead = api()
     for response, status, cause in [

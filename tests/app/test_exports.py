@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from tests.app.uploading import counts, exported, row_counts, unzipped, upload, vote
+from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, row_counts, unzipped, upload, vote
 from tests.support import STREAKS_API, noise, read_rows, write_files
 
 from skysieve.items.models import Item
@@ -86,6 +86,7 @@ def load_as_deepstreaks_does(folder, project_id):
         }
 
 
+@ON_SQLITE_ALONE
 def test_the_deepstreaks_tree_has_the_targets_that_its_script_expects(lead, cli, tmp_path):
     cli("export", "images", "--layout", "deepstreaks", "--out", tmp_path / "tree.zip")
     folder = write_files(tmp_path / "tree", unzipped((tmp_path / "tree.zip").read_bytes()))

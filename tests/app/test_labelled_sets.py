@@ -19,6 +19,7 @@ def lead(api):
 
 
 @pytest.mark.parametrize("slash", ["/", "\\"])
+@ON_SQLITE_ALONE
 def test_the_innermost_folders_give_the_label(lead, slash):
     paths = ["set/Keep/a.jpg", "set/real/long/b.jpg", "set/bogus/old/c.jpg", "__MACOSX/set/bogus/._a.jpg"]
     archive = zipped({path.replace("/", slash): noise(seed) for seed, path in enumerate(paths)})
@@ -26,6 +27,7 @@ def test_the_innermost_folders_give_the_label(lead, slash):
     assert exported(lead) == [f"a.jpg,{KEEP}", "b.jpg,real,long,ditch"]
 
 
+@ON_SQLITE_ALONE
 def test_other_folders_give_labels_only_through_a_mapping(lead):
     files = {"streak/a.jpg": noise(1), "no_streak/b.jpg": noise(2), "keep/c.jpg": noise(3)}
     assert upload(lead, files, folder_labels="false").json["labels"] is None
@@ -35,6 +37,7 @@ def test_other_folders_give_labels_only_through_a_mapping(lead):
     assert exported(lead) == ["a.jpg,real,,", f"b.jpg,{BOGUS}", f"c.jpg,{KEEP}"]
 
 
+@ON_SQLITE_ALONE
 def test_a_table_inside_an_archive_is_about_its_own_folder_and_corrects_the_folders(lead):
     files = {
         "one/labels.csv": b"name,label\na.jpg,bogus\n",
@@ -72,6 +75,7 @@ def test_accents_survive_a_zip_made_on_a_mac(lead):
     assert exported(lead) == [f"{name},{KEEP}"]
 
 
+@ON_SQLITE_ALONE
 def test_one_cause_in_many_rows_is_one_message(lead):
     files = {f"{number}.jpg": noise(number) for number in range(30)}
     table = "name,label\n" + "".join(f"{name},streak\n" for name in files)

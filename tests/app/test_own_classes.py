@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 from PIL import Image
-from tests.app.uploading import counts, exported, unzipped, upload, vote
+from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, unzipped, upload, vote
 from tests.support import logged_in, noise
 
 from skysieve.ensembles.snapshots import gather
@@ -49,6 +49,7 @@ def test_multiple_choice_exports_and_imports_unchanged_and_can_gain_classes(api)
     assert (again["changed"], again["unchanged"]) == (0, 2)
 
 
+@ON_SQLITE_ALONE
 def test_a_project_that_could_not_work_is_refused(api):
     lead = api()
     for fields, cause in [
@@ -85,6 +86,7 @@ def test_mapped_classes_train_streaks_and_follow_later_labels_and_mappings(api, 
     )
 
 
+@ON_SQLITE_ALONE
 def test_only_a_lead_of_streaks_can_feed_it(api):
     lead, other = api(), api("other", "scanner")
     make(lead)

@@ -83,6 +83,7 @@ def test_names_may_repeat_and_a_dataset_is_reached_only_through_its_project(scri
 
 
 @pytest.mark.parametrize("headers", [{"Origin": "https://other.invalid"}, {"Sec-Fetch-Site": "same-site"}])
+@ON_SQLITE_ALONE
 def test_only_the_adapter_goes_without_a_token_and_never_for_another_site(script, headers):
     admin = script("admin", "lead")
     body = {"name": "n", "description": "d", "classes": "a b"}
