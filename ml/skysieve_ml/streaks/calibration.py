@@ -13,7 +13,8 @@ from skysieve_ml.streaks.rows import QUESTIONS
 
 FAST_STAGES = (
     Stage("screen", "screen", (0,)),
-    Stage("judge", "judge", (0,)),
+    # Flips move the log-odds by about 1, and this is 4 above the highest threshold.
+    Stage("judge", "judge", (0,), sure=0.998),
     Stage("judge_flipped", "judge", (0, 3, 5, 6)),
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
@@ -23,7 +24,7 @@ _SAMPLING_NOISE = 0.003
 # Lower, a threshold passes too much to be of use. Higher, it cuts into faint real streaks.
 _THRESHOLD_RANGE = (0.02, 0.9)
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
-_GATE_CEILING = 0.1
+_GATE_CEILING = {"screen": 0.04, "judge": 0.3}
 
 
 def uncalibrated(folder: Path) -> Cascade:
@@ -55,7 +56,8 @@ def calibrate(
 
 def gated(stage: Stage, scores: NDArray[np.float32], threshold: float) -> Stage:
     """The stage with a gate that lets through nearly all the streaks to which it gave these scores."""
-    return replace(stage, gate=min(_low_quantile(scores, _GATE_LOSS[stage.name]), _GATE_CEILING * threshold))
+    ceiling = _GATE_CEILING[stage.name] * threshold
+    return replace(stage, gate=min(_low_quantile(scores, _GATE_LOSS[stage.name]), ceiling))
 
 
 def _low_quantile(scores: NDArray[np.float32], share: float) -> float:

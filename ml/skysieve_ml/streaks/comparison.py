@@ -125,8 +125,9 @@ def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded
     if run.recipe == "paper":
         manifest = Manifest.read(run.out)
         scores = Cascade(run.out, replace(manifest, families={})).score(streaks)
-        screen = calibration.gated(manifest.stages[0], scores.members["screen"], manifest.thresholds["kd"])
-        replace(manifest, stages=(screen,)).write(run.out)
+        threshold = manifest.thresholds["kd"]
+        stages = [calibration.gated(each, scores.members[each.name], threshold) for each in manifest.stages]
+        replace(manifest, stages=tuple(stages)).write(run.out)
         return
     # Where the current ensemble beats the target, merely meeting it would count as a loss.
     to_match = (

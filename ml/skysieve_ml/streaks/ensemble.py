@@ -77,12 +77,12 @@ class Cascade:
     def _run(
         self, images: Sequence[Grey], *, every_member: bool
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int8]]:
-        """Question logits, each member's score, who came through every gate, and embeddings."""
+        """Question logits, each member's score, who was stopped by no gate, and embeddings."""
         frames = pad(images)
         logits = np.zeros((len(images), len(QUESTIONS)), np.float32)
         members = np.full((len(images), len(self._members)), np.nan, np.float32)
         embedding = np.zeros((len(images), EMBEDDING_SIZE), np.int8)
-        running = np.ones(len(images), bool)
+        running, settled = np.ones(len(images), bool), np.zeros(len(images), bool)
         big_enough = np.array([min(image.shape) >= MIN_SIDE_PX for image in images], bool)
         for place, stage in enumerate(self.manifest.stages):
             if not running.any():
@@ -94,7 +94,8 @@ class Cascade:
                 scale = 127 / np.maximum(np.abs(features).max(axis=1, keepdims=True), 1e-6)
                 embedding[:] = np.rint(features * scale)
             if not every_member:
-                running &= big_enough & (members[:, place] >= stage.gate)
+                settled |= members[:, place] > stage.sure
+                running &= big_enough & ~settled & (members[:, place] >= stage.gate)
         if self.manifest.families and running.any():
             frames, families = resize(list(compress(images, running))), self._families
             votes = (
@@ -103,4 +104,4 @@ class Cascade:
             logits[running] = np.transpose([families.best(votes, question) for question in QUESTIONS])
             for name, vote in votes.items():
                 members[running, self._members.index(name)] = sigmoid(vote)
-        return logits, members, running & big_enough, embedding
+        return logits, members, (running | settled) & big_enough, embedding

@@ -25,6 +25,8 @@ class Stage:
     views: tuple[int, ...]
     # A cutout whose kd is below this goes no further. The last stage of `fast` has none.
     gate: float = 0.0
+    # A cutout whose kd is above this needs no later stage.
+    sure: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,7 @@ class Manifest:
         fields = json.loads((folder / FILE_NAME).read_text())
         if fields.get("format") != FORMAT or fields["preprocessing"] != PREPROCESSING:
             raise ValueError(f"the ensemble in {folder} has a format that this version cannot read")
-        stages = tuple(
-            Stage(stage["name"], stage["network"], tuple(stage["views"]), stage["gate"])
-            for stage in fields["stages"]
-        )
+        stages = tuple(Stage(**stage | {"views": tuple(stage["views"])}) for stage in fields["stages"])
         families = {family: tuple(names) for family, names in fields.get("families", {}).items()}
         names = chain((stage.network for stage in stages), *families.values())
         if not all(name.isidentifier() for name in names):

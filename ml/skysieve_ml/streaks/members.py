@@ -107,9 +107,11 @@ class Learner:
         return model, history
 
     def _accuracy(self, task: Task) -> float:
-        batches = (task.frames[start : start + BATCH] for start in range(0, len(task.frames), BATCH))
+        # Every batch is full, since each new size would be traced again.
+        starts = range(0, len(task.frames), BATCH)
+        batches = (task.frames.take(range(start, start + BATCH), axis=0, mode="wrap") for start in starts)
         logits = np.concatenate([self._model.predict_on_batch(batch[..., None]) for batch in batches])
-        return float(((logits[:, 0] >= 0) == task.passes).mean())
+        return float(((logits[: len(task.frames), 0] >= 0) == task.passes).mean())
 
     def _state(self) -> list[NDArray[Any]]:
         return [np.array(variable.numpy()) for variable in self._variables]

@@ -16,6 +16,7 @@ from skysieve_ml.contract import CannotTrain, Progress, Split, TrainingRun
 from skysieve_ml.streaks import examples, export, material, members
 from skysieve_ml.streaks.architectures import ARCHITECTURES
 from skysieve_ml.streaks.backend import keras
+from skysieve_ml.streaks.calibration import FAST_STAGES
 from skysieve_ml.streaks.families import THRESHOLD, Families
 from skysieve_ml.streaks.frames import resize
 from skysieve_ml.streaks.manifest import Manifest
@@ -92,19 +93,17 @@ def inherit(run: TrainingRun, replaced: Collection[str]) -> dict[str, tuple[str,
         raise CannotTrain(
             f"The current ensemble has no {' or '.join(missing)} family to keep, so include it."
         )
-    # The judge takes no part. It is kept for a later `fast` retrain to start from.
     for name in ("screen", "judge", *(name for names in kept.values() for name in names)):
         export.copy(name, run.current, run.out)
     return kept
 
 
 def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
-    """Write the challenger's manifest, with a screen that stops nothing until it is calibrated."""
-    screen = replace(Manifest.read(run.current).stages[0], gate=0.0)
+    """Write the challenger's manifest, with gates that stop nothing until they are calibrated."""
+    # The screen alone lets a quarter of a night through, which is too much for the deep networks.
+    stages = tuple(replace(stage, sure=1.0) for stage in FAST_STAGES[:-1])
     ordered = {family: families[family] for family in FAMILIES if family in families}
-    Manifest("paper", (screen,), dict.fromkeys(QUESTIONS, THRESHOLD), run.completeness, ordered).write(
-        run.out
-    )
+    Manifest("paper", stages, dict.fromkeys(QUESTIONS, THRESHOLD), run.completeness, ordered).write(run.out)
 
 
 def _finish(model: Model, history: History, finished: Path) -> None:

@@ -35,9 +35,11 @@ def copied(picture: Image.Image, form="PNG", **options):
     return decode(file.getvalue())
 
 
-def test_the_starter_separates_a_simulated_night(night, scores):
+def test_the_starter_separates_a_simulated_night(starter, night, scores):
     asteroid = night[1] == "asteroid"
-    assert scores.passed[asteroid].mean() >= 0.96
+    # The night's 480 asteroids alone would give the share only to within a point.
+    more = starter.score([decode(cutout.jpeg) for cutout in simulate.night(1500, seed=14, asteroids=1)])
+    assert np.append(scores.passed[asteroid], more.passed).mean() >= 0.96
     assert scores.passed[~asteroid].mean() <= 0.02
 
 
@@ -68,6 +70,13 @@ def test_the_cascade_loses_almost_nothing(starter, night, scores):
     full = starter.score(night[0], every_member=True)
     assert not np.isnan(list(full.members.values())).any()
     assert (full.passed & ~scores.passed).sum() <= 2
+
+
+def test_the_flips_are_skipped_where_the_judge_is_sure(scores):
+    sure = scores.members["judge"] > 0.998
+    assert sure.sum() > 100
+    assert scores.passed[sure].all()
+    assert np.isnan(scores.members["judge_flipped"][sure]).all()
 
 
 def test_scores_depend_on_neither_the_batch_nor_the_thread(starter, night, scores):
