@@ -23,7 +23,7 @@ def answers_after(
 
 _GIVEN = sa.select(sa.case((Consensus.ruled, MAX_VOTES), else_=Consensus.votes))
 _GIVEN = _GIVEN.where(Consensus.item_id == Draw.item_id).correlate(Draw)
-_GIVEN_ANEW: sa.Select[int] = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
+_GIVEN_ANEW = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
     sa.func.count(Label.author_id.distinct()) + sa.func.count().filter(Label.ruling) * MAX_VOTES
 )
 _COUNTED = sa.case((Campaign.after_label > 0, _GIVEN_ANEW.scalar_subquery()), else_=_GIVEN.scalar_subquery())
@@ -33,7 +33,8 @@ _RECOUNT = sa.update(Draw).values(
 )
 
 # Every label runs these, so they are built once.
-_ITEMS, _AUTHOR = sa.bindparam("items", expanding=True), sa.bindparam("author", type_=sa.BigInteger)
+_ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
+_AUTHOR = sa.bindparam("author", type_=sa.BigInteger)
 _RECOUNT_ITEMS = _RECOUNT.where(Draw.item_id.in_(_ITEMS))
 _END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, Lease.item_id.in_(_ITEMS))
 _TO_REVIEW = (
