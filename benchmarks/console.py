@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.workbench import PASSWORD
+
 from skysieve.installation import open_home
 from skysieve.settings import Settings
 from skysieve.web.app import create_app

@@ -1,5 +1,6 @@
 """gunicorn, with a job worker beside it."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -44,6 +45,7 @@ def run_server(home: Home, listener: socket.socket, *, with_worker: bool = True)
         if not list_users(session):
             print("There are no accounts yet. Add one with: skysieve user add NAME --role admin")
     home.db.engine.dispose()  # connections must not cross gunicorn's fork
+    gc.freeze()  # so that no request waits while the collector walks the imported modules
     host, port = listener.getsockname()[:2]
     print(f"SkySieve is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
     site = _Site(app, {"bind": f"fd://{listener.detach()}", "workers": home.settings.web_processes})
