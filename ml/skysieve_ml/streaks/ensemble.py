@@ -22,7 +22,7 @@ from skysieve_ml.streaks.runtime import Network
 STARTER = Path(__file__).with_name("starter_ensemble")
 EMBEDDING_SIZE = 32
 
-_CHUNK = 64
+_CHUNK = 128
 # The highest verdict, as log-odds, of a cutout that was stopped early: just under one half.
 _STOPPED_MARGIN = -1e-3
 

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from skysieve_ml.streaks.frames import turn
 from skysieve_ml.streaks.rendering import Grey
 
-# Frames per call. So few keep the activations in a core's own cache.
-_BATCH = 8
-
 
 class Network:
     """Runs on the calling thread, and on several at once."""
 
-    def __init__(self, graph: Path) -> None:
+    def __init__(self, graph: Path, batch: int = 32) -> None:
+        """`batch` frames go in each call. More hold more memory; fewer wait more often for Python's lock."""
+        self._batch = batch
         # ONNX Runtime sends telemetry unless this is set before it is imported.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
@@ -31,8 +30,8 @@ class Network:
         """The logits of one or more frames, and their embeddings if it has any, averaged over the views."""
         turned = np.concatenate([turn(frames, view) for view in views])[:, None]
         outputs = [
-            self._session.run(None, {"frames": turned[start : start + _BATCH]})
-            for start in range(0, len(turned), _BATCH)
+            self._session.run(None, {"frames": turned[start : start + self._batch]})
+            for start in range(0, len(turned), self._batch)
         ]
         return [
             np.concatenate(parts).reshape(len(views), len(frames), -1).mean(axis=0)
