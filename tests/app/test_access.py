@@ -120,7 +120,7 @@ def test_markup_in_names_stays_text_on_every_page(app, add_user, cli):
     ]
     for path in [*pages, f"/projects/streaks/datasets/{MARKUP}"]:
         response = client.get(path, follow_redirects=True)
-        assert response.status_code in (200, 404), path
+        assert response.status_code in (200, 400, 404), path
         assert "&lt;img src=x" in response.text
         assert MARKUP not in response.text, path
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from tests.support import STREAKS_API, logged_in, noise, wait_for, write_files
 
 from skysieve.ensembles.models import Ensemble, Score, SnapshotItem
-from skysieve.ensembles.services import current_ensemble
+from skysieve.ensembles.services import current_ensemble, list_ensembles
 from skysieve.ensembles.training import TrainingRequest, queue_training, train_task
 from skysieve.errors import Conflict
 from skysieve.items.models import Entry, Item
@@ -109,7 +109,7 @@ def test_a_cancelled_or_failed_run_leaves_no_version(cli, add, recipe, home, pro
     cli("train", status=1)
     with home.db.read() as session:
         assert session.scalars(sa.select(Job.state).order_by(Job.id)).all() == ["cancelled", "failed"]
-        assert len(session.scalars(sa.select(Ensemble)).all()) == 1
+        assert len(list_ensembles(session, project)) == 1
 
 
 def test_test_items_and_ties_stay_out_of_training(cli, add, recipe, home, app, api):

@@ -9,7 +9,7 @@ import requests
 import sqlalchemy as sa
 from tests.support import STREAKS_API, noise, truth_table, write_cutouts, write_files
 
-from skysieve.ensembles.models import Ensemble
+from skysieve.ensembles.services import list_ensembles
 from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import Job
@@ -59,7 +59,7 @@ def test_labelling_during_an_import_and_a_retrain_loses_nothing(
     assert importing.returncode == 0
     with home.db.read() as session:
         assert session.get(Job, job.id).state == "done"
-        assert len(session.scalars(sa.select(Ensemble)).all()) == 2
+        assert len(list_ensembles(session, project)) == 2
         query = sa.select(Submission.key, Label.item_id, Label.words).join(Label)
         labels = session.execute(query.where(Submission.origin == "scanner")).all()
         items = session.execute(sa.select(Entry.path, Item).join(Item).where(Entry.dataset_id == 2)).all()

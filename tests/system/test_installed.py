@@ -55,6 +55,6 @@ def test_score_and_demo_work_when_installed(environment, tmp_path, cutouts):
         password = re.search(r"Password: (\S+)", demo.log.read_text())[1]
         browser.post(f"{demo.url}/login", {"username": "demo", "password": password, "csrf_token": token})
         page = browser.get(f"{demo.url}/label")
-        assert "Campaign 1" in page.text
+        assert "/projects/streaks/campaigns/" in page.url
         for asset in re.findall(r'(?:src|href)="(/[^"]+\.(?:js|css))"', page.text):
             assert browser.get(demo.url + asset).ok
