@@ -28,7 +28,8 @@ from tests.support import PASSWORD, STREAKS_API, Server, wait_for
 
 from skysieve.accounts.services import create_token, get_user
 from skysieve.batching import CHUNK
-from skysieve.campaigns.drawing import CampaignRequest, create_campaign
+from skysieve.campaigns.drawing import create_campaign
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.database import insert_rows
 from skysieve.ensembles.models import Embeddings, Score
 from skysieve.ensembles.scoring import current_scorer

@@ -6,9 +6,10 @@ from apiflask import APIBlueprint
 from pydantic import AwareDatetime, Field
 from sqlalchemy.orm import Session
 
-from skysieve.campaigns.drawing import CampaignRequest, request_campaign
+from skysieve.campaigns.drawing import request_campaign
 from skysieve.campaigns.handout import hand_out, release
 from skysieve.campaigns.models import Campaign, Draw
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.campaigns.services import get_campaign, set_closed, tally_by_band
 from skysieve.ensembles.lookalikes import in_order_of_likeness
 from skysieve.projects.models import Project

@@ -30,8 +30,6 @@ from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
 from skysieve_ml.sampling import Band, Pick, draw, spread
 
-__all__ = ["CampaignRequest", "add_campaign", "create_campaign", "describe", "draw_task", "request_campaign"]
-
 # The share of each band that the spread leaves to chance, which is what rates are estimated from.
 _AT_RANDOM = 0.5
 # How many times likelier an item is to be chosen when its members disagree outright.

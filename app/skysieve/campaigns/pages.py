@@ -4,9 +4,10 @@ from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.campaigns import services
-from skysieve.campaigns.drawing import CampaignRequest, describe, request_campaign
+from skysieve.campaigns.drawing import describe, request_campaign
 from skysieve.campaigns.handout import has_work_for
 from skysieve.campaigns.models import Campaign
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project

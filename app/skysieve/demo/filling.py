@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from skysieve.campaigns.drawing import CampaignRequest, create_campaign
+from skysieve.campaigns.drawing import create_campaign
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.demo.orbits import fill_orbits
 from skysieve.ensembles.scoring import score_arrivals
 from skysieve.home import Home

@@ -4,7 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from skysieve.campaigns.drawing import CampaignRequest, create_campaign
+from skysieve.campaigns.drawing import create_campaign
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.ensembles.scoring import score_arrivals
 from skysieve.home import Home
 from skysieve.items.ingest import ingest
