@@ -160,7 +160,7 @@ def test_no_row_is_lost_in_silence_to_a_line_ending():
         ("a,e,i (rad)\n1,0.1,0.2\n", "no column i."),
         (HEADER, "no rows"),
         ('[{"a": 1, "e": 0.1, "i": 2}', "JSON cannot be read"),
-        (gzip.compress(catalogue(50, 0))[:-30], "cut short"),
+        (gzip.compress(catalogue(50, 0), mtime=0)[:-30], "cut short"),
         (HEADER.encode("utf-16"), "not UTF-8"),
     ],
     ids=lambda value: repr(value[:20]),
