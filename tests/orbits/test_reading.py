@@ -51,7 +51,7 @@ def table(row, separator=","):
     "content",
     [
         mpc_line(),
-        gzip.compress(mpc_line().encode()),
+        gzip.compress(mpc_line().encode(), mtime=0),
         f"An introduction, as in MPCORB.DAT\n{'-' * 160}\n\n{mpc_line()}\n".replace("\n", "\r\n"),
         mpc_line()[:103],
         ASTORB,
