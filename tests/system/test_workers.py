@@ -68,7 +68,9 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
         == [score for _, score in stored]
         == pytest.approx(alone * 20, abs=1e-5)
     )
-    assert len(ask(home, sa.select(Job.id).where(Job.parent_id == job.id))) > 3
+    parts = ask(home, sa.select(Job.state, Job.message).where(Job.parent_id == job.id))
+    assert ("done", "Scored a part of night.") in parts
+    assert "failed" not in dict(parts)
 
 
 def test_serve_restarts_a_killed_worker_and_stops_it_when_it_ends(server, home):
