@@ -28,6 +28,7 @@ from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import YEAR, calendar_date, can_be_followed, julian_date
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, count_by_distance
 from skysieve_ml.orbits.moid import PHA_H, is_pha, moid
+from skysieve_ml.progress import during
 
 _LEAST_CONTROLS = 100
 
@@ -91,14 +92,14 @@ def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -
     span = begin, begin + settings.years * YEAR
     closest_au, pha = np.full(len(orbits), np.nan), is_pha(orbits, moid(orbits))
     closest_au[rows] = approaches.closest(
-        BULK, orbits[rows], *span, lambda share, _: progress(0.2 * share, f"Following {len(rows):,} objects")
+        BULK, orbits[rows], *span, during(progress, 0, 0.2, f"Following {len(rows):,} objects")
     ).distance_au
     close = np.flatnonzero(closest_au < CLOSE_AU)
     nominal, *extremes = approaches.with_ranges(
         BULK,
         orbits[close],
         *span,
-        lambda share, _: progress(0.2 + 0.8 * share, f"Following clones of {len(close):,} objects"),
+        during(progress, 0.2, 1, f"Following clones of {len(close):,} objects"),
         approaches.LONG_RUN_DOUBT,
     )
 

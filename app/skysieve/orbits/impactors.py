@@ -26,6 +26,7 @@ from skysieve.sets.services import check_open, relabel
 from skysieve.spreadsheets import write_table
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import Orbits
+from skysieve_ml.progress import during
 
 if TYPE_CHECKING:
     from skysieve_ml.orbits.dynamics.impactors import Plan
@@ -136,4 +137,4 @@ def _within(plan: "Plan", chunk: int, progress: Progress) -> Progress:
     numbers = plan.numbers(chunk)
     start, end = plan.share_done(numbers.start), plan.share_done(numbers.stop)
     doing = f"Tracing impactors {numbers.start + 1:,} to {numbers.stop:,} back to the present"
-    return lambda done, _: progress(start + done * (end - start), doing)
+    return during(progress, start, end, doing)

@@ -10,6 +10,7 @@ from skysieve_ml.metrics import Paired
 from skysieve_ml.orbits import hoi, material, report, risk
 from skysieve_ml.orbits.ensemble import THRESHOLD, Ensemble, Weights
 from skysieve_ml.orbits.material import Material
+from skysieve_ml.progress import during
 from skysieve_ml.promotion import Evidence, objection
 
 # Orbits that are integrated for 1,000 years: to teach `risk`, and for each group of the report.
@@ -22,23 +23,22 @@ _MEASURES = {"Held-out impactors": "Held-out impactors flagged, slow ones includ
 
 
 def train(run: TrainingRun, progress: Progress) -> Outcome:
-    def during(start: float, end: float) -> Progress:
-        return lambda share, activity: progress(start + share * (end - start), activity)
-
     if run.imported:
         raise CannotTrain("Only streak models can be imported.")
     rng, current = np.random.default_rng(run.seed), Ensemble.read(run.current)
-    data = material.from_examples(run.labelled, rng, during(0, 0.2))
-    fitted = hoi.fit(run.recipe, data, run.effort, rng, during(0.2, 0.4))
+    data = material.from_examples(run.labelled, rng, during(progress, 0, 0.2))
+    fitted = hoi.fit(run.recipe, data, run.effort, rng, during(progress, 0.2, 0.4))
     if run.recipe == "paper":  # it has no `risk` of its own, and its threshold is not calibrated
         challenger = Ensemble(run.recipe, fitted.weights, current.risk)
     else:
-        tuned = _tuned_risk(current.risk, data, run.effort, rng, during(0.4, 0.8))
+        tuned = _tuned_risk(current.risk, data, run.effort, rng, during(progress, 0.4, 0.8))
         challenger = Ensemble(run.recipe, hoi.calibrated(fitted.weights, data, run.completeness), tuned)
     challenger.write(run.out)
 
     test = data.within("test")
-    details = report.describe(challenger, test, max(round(_REPORTED * run.effort), 50), rng, during(0.8, 1))
+    details = report.describe(
+        challenger, test, max(round(_REPORTED * run.effort), 50), rng, during(progress, 0.8, 1)
+    )
     before, after = (
         report.rates("risk", test, e.hoi_of(test.orbits) >= THRESHOLD) for e in (current, challenger)
     )
@@ -64,13 +64,9 @@ def _tuned_risk(
 ) -> Weights:
     """`risk` after a follow-up of the installation's orbits, if it then does better in validation."""
     count = max(round(_TAUGHT * effort), 200)
-    lesson = risk.follow(
-        risk.sample(data.within("train"), count, rng), lambda share, doing: progress(0.7 * share, doing)
-    )
-    check = risk.follow(
-        risk.sample(data.within("validation"), count // 4, rng), lambda _, doing: progress(0.7, doing)
-    )
-    tuned = risk.fit(lesson, current, _RISK_EPOCHS, rng, lambda _, doing: progress(0.9, doing))
+    lesson = risk.follow(risk.sample(data.within("train"), count, rng), during(progress, 0, 0.7))
+    check = risk.follow(risk.sample(data.within("validation"), count // 4, rng), during(progress, 0.7, 0.9))
+    tuned = risk.fit(lesson, current, _RISK_EPOCHS, rng, during(progress, 0.9, 1))
     return min(current, tuned, key=check.loss)
 
 

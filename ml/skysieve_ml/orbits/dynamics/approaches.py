@@ -11,6 +11,7 @@ from skysieve_ml.orbits.dynamics.kepler import to_states
 from skysieve_ml.orbits.dynamics.planets import BULK, EARTH, EARTH_RADIUS_AU, EPOCH, Model
 from skysieve_ml.orbits.dynamics.stepper import fly
 from skysieve_ml.orbits.elements import YEAR, Flags, Floats, Orbits
+from skysieve_ml.progress import during
 
 # A clone has each element at one end or the other of its rounding. With these signs, any two elements
 # meet in every combination.
@@ -53,7 +54,7 @@ def closest(model: Model, orbits: Orbits, begin: float, end: float, progress: Pr
     alive, starts = np.ones(len(orbits), bool), epochs.clip(begin, end)
     for edge in (begin, end):
         outside = (starts == edge) & (epochs != edge)
-        flight = fly(model, states[outside], epochs[outside], edge, lambda _, doing: progress(0, doing))
+        flight = fly(model, states[outside], epochs[outside], edge, during(progress, 0, 0))
         states[outside], alive[outside] = flight.states, flight.fate == FLYING
 
     found = Approaches(
