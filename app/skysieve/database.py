@@ -4,6 +4,7 @@ Writers take turns, so a service can read, decide and write in one transaction w
 row locks and no retries, and ids commit in order. In return, every write must be short.
 """
 
+import errno
 import fcntl
 import random
 from collections.abc import Iterator, Mapping, Sequence
@@ -58,6 +59,13 @@ class Base(DeclarativeBase):
 def now() -> datetime:
     """The time in UTC, without a zone, as every column stores it."""
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def is_passing(error: Exception) -> bool:
+    """Whether an error is an outage that may end by itself, unlike a file that is missing."""
+    if isinstance(error, OSError):
+        return isinstance(error, ConnectionError) or error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return isinstance(error, OUTAGES)
 
 
 def insert_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:

@@ -71,7 +71,8 @@ def stop_signal() -> threading.Event:
     """An event that Ctrl-C or SIGTERM sets, for a command that runs until it is told to stop."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        # From a thread: the handler may interrupt `stop.wait` while that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     return stop
 
 

@@ -53,7 +53,7 @@ def test_the_production_layout_is_taken_in_whatever_the_order(watching, home, fo
     write_files(
         folder, {f"{STAMPS}/{first}": noise(1), f"{STAMPS}/{stem(2)}_ades.xml": "<ades><mag>19</mag></ades>"}
     )
-    wait_for(lambda: scored(home), 20)
+    wait_for(lambda: scored(home))
     tarball = tarred(
         {f"{BASE}_strkcutouts/{first}": noise(1), f"{BASE}_strkcutouts/{second}": noise(2)}, "w:gz"
     )
@@ -65,7 +65,6 @@ def test_the_production_layout_is_taken_in_whatever_the_order(watching, home, fo
         lambda: (
             [meta.get("prob") for meta in scored(home).values()].count(None) == 0 and len(scored(home)) == 2
         ),
-        20,
     )
     meta = scored(home)["20190701", second]
     assert (meta["streakid"], meta["start_mjd"], meta["prob"]) == (f"{PID}0002", 58665.5000123, 0.225)
@@ -82,10 +81,10 @@ def test_half_written_files_are_read_again(watching, home, folder):
         f"{STAMPS}/{BASE}_streaks.txt": table(2).rpartition("25")[0],
     }
     write_files(folder, halves | {f"{STAMPS}/{other}": noise(2)})
-    wait_for(lambda: scored(home).get(("20190701", other), {}).get("prob") == 0.2, 20)
+    wait_for(lambda: scored(home).get(("20190701", other), {}).get("prob") == 0.2)
     assert len(scored(home)) == 1
     write_files(folder, whole)
-    wait_for(lambda: len(scored(home)) == 2 and scored(home)["20190701", other]["prob"] == 0.225, 20)
+    wait_for(lambda: len(scored(home)) == 2 and scored(home)["20190701", other]["prob"] == 0.225)
 
 
 def test_a_restart_reads_only_what_is_new_and_forgets_what_has_gone(cli, home, folder, monkeypatch):

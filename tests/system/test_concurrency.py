@@ -40,7 +40,7 @@ def test_labelling_during_an_import_and_a_retrain_loses_nothing(
         """Label item after item, changing the answer each time round, and return all that was confirmed."""
         headers, sent = {"Authorization": f"Bearer {add_user(name, 'scanner')}"}, []
         turns = itertools.cycle((item, word) for word in ("keep", "bogus") for item in range(101, 301))
-        while busy():
+        while busy() or len(sent) <= 10:
             item, word = next(turns)
             body = {"key": f"{name}-{len(sent)}", "answers": [{"item": str(item), "words": [word]}]}
             requests.post(

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import datetime
 
 import pytest
 import requests
@@ -17,7 +17,7 @@ from skysieve.ensembles.services import queue_scoring
 from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.items.ingest import ingest
 from skysieve.items.models import Entry
-from skysieve.jobs.models import Job, Worker
+from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.services import count_workers
 from skysieve.kinds.contract import File
 
@@ -31,29 +31,40 @@ def ask(home, query):
 def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
     home, project, cutouts, tmp_path
 ):
-    files = [File(f"{n}.jpg", cutouts[n % len(cutouts)].jpeg + b"%d" % n) for n in range(6000)]
-    dataset = ingest(home, project, "night", files, lambda *_: None).dataset
-    environment = os.environ | home.settings.as_environment()
-    workers = {}
+    files = [File(f"{n}.jpg", cutouts[n % len(cutouts)].jpeg + b"%d" % n) for n in range(5100)]
+    command, environment = [sys.executable, "-m", "skysieve", "worker"], home.settings.as_environment()
+    with (tmp_path / "log").open("a") as log:
+        workers = [subprocess.Popen(command, env=os.environ | environment, stderr=log) for _ in range(3)]
     try:
-        for number in range(1, 4):
-            workers[number] = subprocess.Popen([sys.executable, "-m", "skysieve", "worker"], env=environment)
-            wait_for(lambda: ask(home, count_workers) == len(workers))
-        with home.db.write() as session:
-            job = queue_scoring(session, project, dataset)
-        busy = sa.text("SELECT DISTINCT executor_id FROM dbos.workflow_status WHERE status = 'PENDING'")
-        (victim,) = wait_for(lambda: len(found := ask(home, busy)) > 1 and found)[0]
-        workers[int(victim.rpartition("-")[2])].send_signal(signal.SIGKILL)
+        dataset = ingest(home, project, "night", files, None).dataset
+        wait_for(lambda: ask(home, count_workers) == 3)
+        # While this lock is held no part can end. There are six, and a worker has room for two.
+        with home.db.engine.begin() as gate:
+            gate.execute(sa.text("LOCK TABLE scores"))
+            with home.db.write() as session:
+                job = queue_scoring(session, project, dataset)
+            parts = sa.select(Job.state, Job.message).where(Job.parent_id == job.id)
+            held = sa.text(
+                "SELECT queue_name, executor_id FROM dbos.workflow_status WHERE status = 'PENDING'"
+            )
+            wait_for(lambda: len({name for queue, name in ask(home, held) if queue == "cpu"}) == 3)
+            victim = wait_for(lambda: dict(ask(home, held)).get("live"))  # the job itself, and some parts
+            pid = int(re.search(rf"\[(\d+)\] Worker {victim} is ready", (tmp_path / "log").read_text())[1])
+            (killed,) = (worker for worker in workers if worker.pid == pid)
+            killed.kill()
+            killed.wait()
+        wait_for(lambda: ("done", "Scored a part of night.") in ask(home, parts))
         with home.db.write() as session:  # spare the test the half minute of silence
-            session.get(Worker, victim).seen_at -= timedelta(minutes=1)
-        assert wait_for(
-            lambda: ask(home, sa.select(Job.state).where(Job.id == job.id, Job.state != "running"))
-        ) == [("done",)]
+            session.execute(sa.update(Worker).where(Worker.name == victim).values(seen_at=datetime.min))
+        wait_for(lambda: not ask(home, sa.select(Job.id).where(Job.state.in_(ACTIVE))))
     finally:
-        for worker in workers.values():
+        for worker in workers:
             worker.kill()
             worker.wait()
+        print((tmp_path / "log").read_text())
 
+    assert ask(home, sa.select(Job.state).where(Job.id == job.id)) == [("done",)]
+    assert "failed" not in dict(ask(home, parts))
     alone = [
         v for _, scores in score_files(home, project, files[: len(cutouts)]) for v in scores.verdict.tolist()
     ]
@@ -66,11 +77,8 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
     assert (
         [entry for entry, _ in stored]
         == [score for _, score in stored]
-        == pytest.approx(alone * 20, abs=1e-5)
+        == pytest.approx(alone * 17, abs=1e-5)
     )
-    parts = ask(home, sa.select(Job.state, Job.message).where(Job.parent_id == job.id))
-    assert ("done", "Scored a part of night.") in parts
-    assert "failed" not in dict(parts)
 
 
 def test_serve_restarts_a_killed_worker_and_stops_it_when_it_ends(server, home):
@@ -80,7 +88,7 @@ def test_serve_restarts_a_killed_worker_and_stops_it_when_it_ends(server, home):
     (first,) = wait_for(worker_ids)
     os.kill(int(first), signal.SIGKILL)
     wait_for(lambda: len(worker_ids()) == 2)
-    wait_for(lambda: requests.get(f"{server.url}/readyz").ok, 20)
+    wait_for(lambda: requests.get(f"{server.url}/readyz").ok)
     server.stop()
     assert (server.process.returncode, ask(home, count_workers)) == (0, 0)
 
@@ -97,7 +105,7 @@ def test_serving_scoring_and_training_connect_to_nothing(home, project, add_user
             f"{server.url}{STREAKS_API}/datasets/d/items", files=files, headers=headers
         ).raise_for_status()
         with home.db.write() as session:
-            queue_training(session, project, TrainingRequest())
+            queue_training(session, project, TrainingRequest(seed=1))
         wait_for(lambda: not any(job.active for (job,) in ask(home, sa.select(Job))))
     assert set(ask(home, sa.select(Job.task, Job.state))) == {("score", "done"), ("train", "done")}
     calls = re.findall(r"(\w+)\(.*AF_INET", (tmp_path / "trace").read_text())

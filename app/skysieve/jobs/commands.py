@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 )
 def worker(parent: int | None, queues: tuple[str, ...]) -> None:
     """Run a further worker for scoring and training."""
-    os.nice(10)  # scanners and uploads come first; threads inherit this, so it is set before any starts
     stop = stop_signal()
 
     from skysieve.jobs.worker import work
 
     home = user_home()
     start_logging(home)
+    os.nice(10)  # scanners and uploads come first; the jobs' threads inherit this
     work(home, stop, queues, parent)
     os._exit(0)  # a normal exit would wait for a training run; DBOS resumes it at the next start
 

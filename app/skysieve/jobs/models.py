@@ -2,11 +2,19 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from skysieve.database import Base, now
 
 ACTIVE = ("queued", "running")
+
+# Every task that a `tasks.py` registers, with the queue that it waits in.
+QUEUES = {
+    **dict.fromkeys(("score", "draw"), "live"),
+    **dict.fromkeys(("score_part", "every_member", "implant", "assess", "suspects", "tidy"), "cpu"),
+    **dict.fromkeys(("impactors", "impactors_part", "follow_up"), "cpu"),
+    **dict.fromkeys(("train", "import_models"), "gpu"),
+}
 
 
 class Job(Base):
@@ -39,6 +47,12 @@ class Job(Base):
     @property
     def active(self) -> bool:
         return self.state in ACTIVE
+
+    @validates("task")
+    def _known(self, _column: str, task: str) -> str:
+        if task not in QUEUES:
+            raise LookupError(f"No worker could run {task!r}: add it to a tasks.py, and to QUEUES.")
+        return task
 
 
 class Worker(Base):

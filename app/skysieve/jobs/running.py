@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from skysieve.audit.services import actor
-from skysieve.database import OUTAGES, now
+from skysieve.database import OUTAGES, is_passing, now
 from skysieve.errors import Refused
 from skysieve.features import modules_named
 from skysieve.home import Home
@@ -34,12 +34,15 @@ class Cancelled(Refused):
 
 
 def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
-    """Run a job to its end, whichever that is. A command passes `show`; a worker does not."""
+    """Run a job to its end, whichever that is. A command passes `show`; a worker does not.
+
+    In a worker, an outage is raised and leaves the job running, to be tried again.
+    """
     with home.db.write() as session:
         job = session.get_one(Job, job_id)
         if not job.active or job.in_command != bool(show):
             return job
-        job.state, job.message = "running", "Starting"
+        job.state, job.message, job.updated_at = "running", "Starting", now()
         project = session.get_one(Project, job.project_id)
     actor.set(f"job {job.id} ({job.title})")
     reporter = _Reporter(home, job, show)
@@ -51,6 +54,9 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
     except Refused as error:
         state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
     except Exception as error:
+        if is_passing(error) and not show:
+            state, message = "running", f"Held up by an outage: {error}".splitlines()[0]
+            raise
         log.exception("Job %d failed", job.id)
         state, message, trace = "failed", f"{type(error).__name__}: {error}", traceback.format_exc()
     finally:

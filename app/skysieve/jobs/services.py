@@ -49,12 +49,16 @@ def recent_jobs(session: Session, project: Project, count: int, task: str | None
 
 
 def cancel(session: Session, project: Project, job_id: int) -> Job:
-    """A waiting job ends at once; a running one when it next reports progress."""
     job = get_job(session, project, job_id)
-    job.cancel_requested = True
-    if job.state == "queued":
-        finish(session, job.id, "cancelled", "Cancelled.")
+    stop(session, job)
     return job
+
+
+def stop(session: Session, job: Job) -> None:
+    """A running job ends when it next reports progress; one that waits, or has gone silent, at once."""
+    job.cancel_requested = True
+    if job.state == "queued" or (job.active and job.updated_at < now() - SILENCE):
+        finish(session, job.id, "cancelled", "Cancelled.")
 
 
 def finish(session: Session, job_id: int, state: str, message: str) -> None:

@@ -11,6 +11,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import IO
 
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 from skysieve.campaigns.completion import queue_due_retrains
 from skysieve.database import OUTAGES, now
 from skysieve.home import Home
-from skysieve.jobs.models import ACTIVE, Job, Worker
+from skysieve.jobs.models import ACTIVE, QUEUES, Job, Worker
 from skysieve.jobs.running import run_job
 from skysieve.jobs.services import SILENCE, finish
 from skysieve.upkeep.schedule import queue_daily_upkeep
@@ -27,7 +28,6 @@ from skysieve.upkeep.schedule import queue_daily_upkeep
 # DBOS runs only the jobs of its own application version, so changing this strands those that wait.
 _APPLICATION_VERSION = "1"
 _MAX_RECOVERIES = 3
-_QUEUES = {"score": "live", "draw": "live", "train": "gpu"}
 _POLL_S = 0.2
 _HEARTBEAT_S = 3.0
 _GIVEN_UP = ["ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
@@ -50,7 +50,7 @@ def work(home: Home, stop: threading.Event, queues: Collection[str] = (), parent
         }
     )
 
-    # Only an outage gets past `run_job`, which records any other failure itself.
+    # Only an outage gets past `run_job`, which records any other failure itself. It gets six minutes to end.
     @DBOS.step(name="run", retries_allowed=True, interval_seconds=2, backoff_rate=1.5, max_attempts=12)
     def step(job_id: int) -> None:
         job = run_job(home, job_id)
@@ -82,7 +82,7 @@ def work(home: Home, stop: threading.Event, queues: Collection[str] = (), parent
                 log.error("Waiting for the database: %s", error)
                 stop.wait(_HEARTBEAT_S)
         log.info("Worker %s is stopping", name)
-        with home.db.write() as session:
+        with suppress(*OUTAGES), home.db.write() as session:
             session.merge(Worker(name=name, seen_at=now() - SILENCE))
 
 
@@ -97,7 +97,7 @@ def _hand_over(home: Home, workflow: Callable[[int], None], earlier: dict[int, s
     for job, workflow_id in jobs.items():
         if earlier.get(job.id) != workflow_id:
             with SetWorkflowID(workflow_id):  # DBOS ignores an id that it already has
-                DBOS.enqueue_workflow(_QUEUES.get(job.task, "cpu"), workflow, job.id)
+                DBOS.enqueue_workflow(QUEUES[job.task], workflow, job.id)
     return {job.id: workflow_id for job, workflow_id in jobs.items()}
 
 
@@ -131,7 +131,7 @@ def _beat(home: Home, name: str, workflow_ids: dict[int, str]) -> None:
         for job in session.scalars(
             sa.select(Job).where(Job.state.in_(ACTIVE), abandoned | Job.id.in_(given_up))
         ):
-            finish(session, job.id, "failed", "The process that ran it stopped before it was done.")
+            finish(session, job.id, "failed", f"Interrupted and given up. Its last report: {job.message}")
         queue_daily_upkeep(home, session)
         queue_due_retrains(session)
         # After an outage everyone looks silent, so only a worker that has itself been heard passes judgement.

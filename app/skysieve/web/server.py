@@ -27,6 +27,7 @@ _OPTIONS = {
     "control_socket_disable": True,
 }
 _RESTART_PAUSE_S = 5
+_WORKER_STOPS_S = 20
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -85,5 +86,8 @@ class _Supervisor(Arbiter):  # type: ignore[misc]
     def halt(self, *args: Any, **kwargs: Any) -> None:
         if self._worker:
             self._worker.terminate()
-            self._worker.wait()
+            try:
+                self._worker.wait(_WORKER_STOPS_S)
+            except subprocess.TimeoutExpired:  # DBOS waits without end for a database that is away
+                self._worker.kill()
         super().halt(*args, **kwargs)
