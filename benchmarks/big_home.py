@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from zlib import crc32
 
@@ -103,8 +104,9 @@ def _fill(path: Path, chunks: int) -> None:
             items, entries, scored = [], [], []
             for n, id_ in enumerate(ids):
                 name = f"strkid{exposure}0015{n:04}_pid{exposure}0015_scimref.jpg"
+                key = sha256(name.encode()).hexdigest()[:32]
                 items.append(
-                    {"id": id_, "project_id": project.id, "key": f"{id_:032x}", "group_key": exposure}
+                    {"id": id_, "project_id": project.id, "key": key, "group_key": exposure}
                     | {"split": split_of(exposure), "meta": {"filter": filters[n], "length": lengths.item(n)}}
                     | contents[n]
                 )

@@ -196,7 +196,7 @@ def act(project: Project, json_data: ActionsIn) -> dict[str, object]:
 def pictures(project: Project, query_data: BundleIn) -> dict[str, object]:
     """Get several items' pictures at once"""
     item_ids = dict.fromkeys(map(int, query_data.items.split(",")))
-    return {"pictures": [each._asdict() for each in bundle(home(), project, item_ids)]}
+    return {"pictures": [each._asdict() for each in bundle(home(), project, item_ids, me())]}
 
 
 @api.get("/guide/<kind>/<int:number>")

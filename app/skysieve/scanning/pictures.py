@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from skysieve.accounts.models import User
 from skysieve.errors import Refused
 from skysieve.home import Home
 from skysieve.items.models import Item
-from skysieve.items.services import picture_of
+from skysieve.items.pictures import picture_of
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Unreadable
 
@@ -23,7 +24,7 @@ class Bundled(NamedTuple):
     deep: bool = False
 
 
-def bundle(home: Home, project: Project, item_ids: Collection[int]) -> Iterator[Bundled]:
+def bundle(home: Home, project: Project, item_ids: Collection[int], viewer: User) -> Iterator[Bundled]:
     """One picture that cannot be read does not hold up the others."""
     with home.db.read() as session:
         found = session.scalars(sa.select(Item).where(Item.id.in_(item_ids)))
@@ -33,7 +34,7 @@ def bundle(home: Home, project: Project, item_ids: Collection[int]) -> Iterator[
             yield Bundled(item_id, problem=f"{project.name} has no item {item_id}.")
             continue
         try:
-            content, media_type = picture_of(home, project, item)
+            content, media_type = picture_of(home, project, item, viewer)
         except (Refused, Unreadable) as error:
             yield Bundled(item_id, problem=str(error))
         except OSError:
