@@ -1,11 +1,14 @@
-"""Cutting a stream into chunks, and preparing one chunk while the last is used."""
+"""Cutting a stream into chunks, and working on the next ones while the last is used."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Rows per transaction and items per pack: long enough to be cheap, short enough not to hold up a scanner.
 CHUNK = 1000
@@ -25,3 +28,16 @@ def one_ahead(things: Iterable[T]) -> Iterator[T]:
         while made := coming.result():
             coming = thread.submit(next, stream, None)
             yield made[0]
+
+
+def on_every_core(work: Callable[[T], U], things: Iterable[T]) -> Iterator[U]:
+    """`map` on threads. Unlike an executor's own, it reads only a little ahead, so memory stays flat."""
+    # Two to a core, so that one can run while the other waits for Python's lock.
+    count = 2 * (os.cpu_count() or 1)
+    coming: deque[Future[U]] = deque()
+    with ThreadPoolExecutor(count) as threads:
+        for thing in things:
+            coming.append(threads.submit(work, thing))
+            if len(coming) > 2 * count:
+                yield coming.popleft().result()
+        yield from (each.result() for each in coming)

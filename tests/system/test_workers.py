@@ -11,8 +11,8 @@ import requests
 import sqlalchemy as sa
 from tests.support import STREAKS_API, Server, needed, truth_table, wait_for
 
+from skysieve.ensembles.file_scoring import score_files
 from skysieve.ensembles.models import Score
-from skysieve.ensembles.scoring import score_files
 from skysieve.ensembles.services import queue_scoring
 from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.items.ingest import ingest
@@ -66,7 +66,9 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
     assert ask(home, sa.select(Job.state).where(Job.id == job.id)) == [("done",)]
     assert "failed" not in dict(ask(home, parts))
     alone = [
-        v for _, scores in score_files(home, project, files[: len(cutouts)]) for v in scores.verdict.tolist()
+        v
+        for _, scores, _ in score_files(home, project, files[: len(cutouts)])
+        for v in scores.verdict.tolist()
     ]
     stored = ask(
         home,

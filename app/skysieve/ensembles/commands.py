@@ -24,10 +24,9 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
     """Score files, folders or archives, storing nothing."""
     from tqdm import tqdm
 
-    from skysieve.ensembles.scoring import score_files
+    from skysieve.ensembles.file_scoring import score_files
     from skysieve.items.sources import read_paths
     from skysieve.kinds import kind_of
-    from skysieve.kinds.contract import name_of
     from skysieve.spreadsheets import write_table
 
     home, project = open_project(project_name)
@@ -37,11 +36,11 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 
     def rows() -> Iterator[tuple[object, ...]]:
         scored = 0
-        for chunk, scores in score_files(home, project, files):
-            rejections.extend(chunk.rejections)
-            scored += len(chunk.records)
+        for names, scores, rejected in score_files(home, project, files):
+            rejections.extend(rejected)
+            scored += len(names)
             yield from zip(
-                (name_of(record.path) for record in chunk.records),
+                names,
                 *(map("{:.6f}".format, scores.questions[question].tolist()) for question in questions),
                 scores.passed.astype(int).tolist(),
                 strict=True,

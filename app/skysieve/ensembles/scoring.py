@@ -17,19 +17,17 @@ from skysieve.batching import CHUNK, one_ahead
 from skysieve.database import insert_rows, update_rows
 from skysieve.ensembles.models import Embeddings, Ensemble, Score, Tally
 from skysieve.ensembles.services import current_ensemble
-from skysieve.errors import Rejection
 from skysieve.feed.services import announce
 from skysieve.home import Home
-from skysieve.items.ingest import Chunk, read_chunks
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.parts import share
 from skysieve.jobs.services import count_workers
 from skysieve.kinds import kind_of
-from skysieve.kinds.contract import File, Kind, Record
+from skysieve.kinds.contract import Kind, Record
 from skysieve.projects.models import Project
 from skysieve.storage import Location
-from skysieve_ml.contract import Progress, Scorer, Scores
+from skysieve_ml.contract import Progress, Scorer
 
 PLAUSIBLE = 0.5
 _MAX_PARTS = 50
@@ -45,15 +43,6 @@ class Standing(NamedTuple):
 class _Result(NamedTuple):
     verdict: float
     screened: bool
-
-
-def score_files(
-    home: Home, project: Project, files: Iterable[File | Rejection]
-) -> Iterator[tuple[Chunk, Scores]]:
-    """Score files as they are read, storing nothing."""
-    _, scorer = current_scorer(home, project)
-    chunks = one_ahead(read_chunks(kind_of(project), files))
-    return one_ahead((chunk, scorer.score([record.decoded for record in chunk.records])) for chunk in chunks)
 
 
 def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequence[Record]) -> None:
@@ -196,6 +185,9 @@ def _score(
             session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
         results = {row["item_id"]: _Result(row["verdict"], len(row["members"]) > 1) for row in rows} | results
         announce(session, ensemble, {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE})
+        # Another process may have done some of these meanwhile, and the tally must count each once.
+        done = sa.select(Entry.id, Entry.ensemble_id).where(Entry.id.in_(entries))
+        entries = {id_: entries[id_] for id_, scored_by in session.execute(done) if scored_by != ensemble.id}
         # An item whose pixels have been dropped is left with no verdict.
         verdicts = {id_: results[item].verdict if item in results else None for id_, item in entries.items()}
         update_rows(
