@@ -1,6 +1,7 @@
 """Run the benchmarks, and print each figure beside its baseline and its target."""
 
 import multiprocessing
+import os
 import sys
 import tempfile
 import time
@@ -35,6 +36,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--scale", default=1.0, help="Shrinks the inputs, for a quick trial.")
 @click.option("--page", type=Path, help="Write every benchmark's latest result to this Markdown file.")
 def main(names: tuple[str, ...], data: Path | None, work: Path, scale: float, page: Path | None) -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each timed command would compile its imports
     work /= f"scale-{scale:g}"
     work.mkdir(parents=True, exist_ok=True)
     failed = []
