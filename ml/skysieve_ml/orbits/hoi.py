@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml.backend import keras
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits import simulate
 from skysieve_ml.orbits.elements import Flags, Floats, Orbits
@@ -13,7 +14,6 @@ from skysieve_ml.orbits.ensemble import BENIGN, IMPACTOR, Singles, Weights, logi
 from skysieve_ml.orbits.features import HOI_INPUTS
 from skysieve_ml.orbits.material import Material
 from skysieve_ml.orbits.moid import PHA_MOID_AU, moid
-from skysieve_ml.streaks.backend import keras
 
 PAPER_FLOOR_KM_S = 15.0
 

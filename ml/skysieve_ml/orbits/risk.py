@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml.backend import keras
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits import features, simulate
 from skysieve_ml.orbits.dynamics.approaches import closest_ahead
@@ -12,7 +13,6 @@ from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, Flags, Orbits, can_be_f
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Weights, logits
 from skysieve_ml.orbits.material import Material
 from skysieve_ml.orbits.moid import moid
-from skysieve_ml.streaks.backend import keras
 
 _WIDTH = 48
 _BATCH = 256

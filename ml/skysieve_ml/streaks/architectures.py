@@ -5,7 +5,7 @@ Each maps a resized cutout to one logit. The sigmoid is left to the loss and to 
 
 from collections.abc import Callable
 
-from skysieve_ml.streaks.backend import keras
+from skysieve_ml.backend import keras
 from skysieve_ml.streaks.frames import RESIZED_PX
 from skysieve_ml.streaks.networks import Model, Tensor, layers
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skysieve_ml.streaks.backend import keras
+from skysieve_ml.backend import keras
 from skysieve_ml.streaks.material import Lesson
 from skysieve_ml.streaks.networks import Model, Tensor
 

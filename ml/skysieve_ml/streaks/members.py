@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skysieve_ml.streaks.backend import keras
+from skysieve_ml.backend import keras
 from skysieve_ml.streaks.frames import turn
 from skysieve_ml.streaks.networks import Model
 from skysieve_ml.streaks.rendering import Grey

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from skysieve_ml.streaks.backend import keras
+from skysieve_ml.backend import keras
 from skysieve_ml.streaks.ensemble import EMBEDDING_SIZE
 from skysieve_ml.streaks.frames import FRAME_PX
 from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY

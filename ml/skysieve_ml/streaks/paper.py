@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, Split, TrainingRun
 from skysieve_ml.streaks import examples, export, material, members
 from skysieve_ml.streaks.architectures import ARCHITECTURES
-from skysieve_ml.streaks.backend import keras
 from skysieve_ml.streaks.calibration import FAST_STAGES
 from skysieve_ml.streaks.families import THRESHOLD, Families
 from skysieve_ml.streaks.frames import resize

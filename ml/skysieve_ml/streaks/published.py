@@ -15,10 +15,10 @@ import h5py
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
 from skysieve_ml.streaks import export, paper
 from skysieve_ml.streaks.architectures import resized_input
-from skysieve_ml.streaks.backend import keras
 from skysieve_ml.streaks.frames import RESIZED_PX
 from skysieve_ml.streaks.networks import Model, Tensor, layers
 from skysieve_ml.streaks.recipes import ARCHITECTURE_SUFFIX, FAMILIES, WEIGHTS_SUFFIX

@@ -28,8 +28,8 @@ _COMPLETENESS = 0.99
 def make(folder: Path, seed: int, effort: float, precision: str, start: Path | None = None) -> None:
     """Train from nothing and then polish; given the folder of an ensemble to `start` from, only polish."""
     # Imported here so that the simulating processes, which import this module, stay light.
+    from skysieve_ml.backend import keras
     from skysieve_ml.streaks import export, networks
-    from skysieve_ml.streaks.backend import keras
     from skysieve_ml.streaks.fitting import Fitter
 
     keras.utils.set_random_seed(seed)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skysieve_ml.contract import CannotTrain, Outcome, Progress, TrainingRun
+from skysieve_ml.progress import during
 from skysieve_ml.streaks import report
 from skysieve_ml.streaks.comparison import calibrate_and_compare
 from skysieve_ml.streaks.fine_tuning import fine_tune
@@ -25,11 +26,7 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     for_training, for_comparing = np.random.default_rng(run.seed).spawn(2)
     run.out.mkdir(parents=True, exist_ok=True)
     make = import_families if run.imported else _MAKERS[run.recipe]
-    details = make(run, for_training, _between(progress, 0, _TRAINING_SHARE))
-    outcome = calibrate_and_compare(run, for_comparing, _between(progress, _TRAINING_SHARE, 1))
+    details = make(run, for_training, during(progress, 0, _TRAINING_SHARE))
+    outcome = calibrate_and_compare(run, for_comparing, during(progress, _TRAINING_SHARE, 1))
     progress(1, "Done")
     return replace(outcome, details=report.with_training(details, outcome.details))
-
-
-def _between(progress: Progress, start: float, end: float) -> Progress:
-    return lambda share, activity: progress(start + share * (end - start), activity)

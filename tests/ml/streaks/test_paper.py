@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Example, TrainingRun
 from skysieve_ml.streaks import architectures, ensemble, paper, simulate
-from skysieve_ml.streaks.backend import keras
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.images import decode
 from skysieve_ml.streaks.members import Learner, Schedule, Task, class_weights
