@@ -24,13 +24,13 @@ def _explain(error: Exception) -> str | None:
     if isinstance(error, Refused | OSError):
         return str(error)
     from pydantic import ValidationError
-    from sqlalchemy.exc import ArgumentError, OperationalError
+    from sqlalchemy.exc import ArgumentError, DatabaseError
 
     from skysieve.validation import explain
 
     if isinstance(error, ValidationError):
         return explain(error)
-    if isinstance(error, OperationalError | ArgumentError):
+    if isinstance(error, DatabaseError | ArgumentError):
         return f"The database cannot be used: {str(getattr(error, 'orig', error)).splitlines()[0]}"
     return None
 

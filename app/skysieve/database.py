@@ -34,7 +34,14 @@ _SQLITE_PRAGMAS = (
     "synchronous=FULL",  # an acknowledged label survives a power cut
     "foreign_keys=ON",
     "cache_size=-32768",  # KiB
-    "mmap_size=268435456",
+    "journal_size_limit=67108864",  # or the journal would keep the size that it reached during a backup
+)
+
+
+# A machine that vanishes in mid-write would otherwise keep the writer's turn until TCP gave up, in hours.
+_POSTGRESQL_TURN = sa.select(
+    sa.func.set_config("idle_in_transaction_session_timeout", "5min", True),
+    sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK),
 )
 
 
@@ -117,7 +124,7 @@ class Database:
             if self.is_sqlite:
                 session.execute(sa.text("BEGIN IMMEDIATE"))
             else:
-                session.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+                session.execute(_POSTGRESQL_TURN)
             yield session
 
     @contextmanager
@@ -142,10 +149,14 @@ class Database:
         # Alembic takes longer to import than most commands take to run.
         from alembic import command, config
 
-        with self.write() as session:
+        own = Database(self.url)
+        if self.is_sqlite:  # it alters a table by dropping it, which must not cascade to others' rows
+            sa.event.listen(own.engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys=OFF"))
+        with own.write() as session:
             settings = config.Config(attributes={"connection": session.connection()})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
+        own.engine.dispose()
 
     @contextmanager
     def _sqlite_turn(self) -> Iterator[None]:

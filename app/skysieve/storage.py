@@ -15,6 +15,8 @@ from typing import IO, Any, NamedTuple
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from skysieve.errors import Refused
+
 # Contents smaller than this share a tar member, which would otherwise take 1 kB each.
 SMALL_BYTES = tarfile.BLOCKSIZE
 
@@ -32,17 +34,26 @@ def pack_path(pack: str) -> str:
 
 class Storage:
     def __init__(self, url: str, cache: Path) -> None:
-        self._url, self._cache = url, cache
-        files, self._root = fsspec.url_to_fs(url)
+        self.url, self._cache = url, cache
+        try:
+            files, self._root = fsspec.url_to_fs(url)
+        except (ValueError, ImportError) as error:  # an unknown scheme, or no s3fs
+            raise Refused(f"SKYSIEVE_STORAGE_URL: {error}") from None
         self.folder = Path(self._root) if isinstance(files, LocalFileSystem) else None
 
-    @property
-    def _files(self) -> Any:
-        # Asked for each time: fsspec keeps one client per process, and a client cannot cross a fork.
-        return fsspec.url_to_fs(self._url)[0]
+    @contextmanager
+    def _files(self) -> Iterator[Any]:
+        try:
+            # Asked for each time: fsspec keeps one client per process, and a client cannot cross a fork.
+            yield fsspec.url_to_fs(self.url)[0]
+        except OSError:
+            raise
+        except Exception as error:  # s3fs makes an OSError of a server's refusal, but not of its silence
+            raise ConnectionError(f"{self.url} cannot be reached: {error}") from error
 
     def open(self, path: str) -> IO[bytes]:
-        file: IO[bytes] = self._files.open(f"{self._root}/{path}")
+        with self._files() as files:
+            file: IO[bytes] = files.open(f"{self._root}/{path}")
         return file
 
     @contextmanager
@@ -52,7 +63,8 @@ class Storage:
             with tempfile.NamedTemporaryFile() as staged:
                 yield staged
                 staged.flush()
-                self._files.put_file(staged.name, f"{self._root}/{path}")
+                with self._files() as files:
+                    files.put_file(staged.name, f"{self._root}/{path}")
             return
         target = self.folder / path
         partial = target.with_name(f"{target.name}.partial")
@@ -69,13 +81,14 @@ class Storage:
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes in each file under a folder, by its path."""
-        self._files.invalidate_cache()
-        found = self._files.find(f"{self._root}/{folder}", detail=True)
+        with self._files() as files:
+            files.invalidate_cache()
+            found = files.find(f"{self._root}/{folder}", detail=True)
         return {name.removeprefix(f"{self._root}/"): info["size"] for name, info in found.items()}
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError):
-            self._files.rm_file(f"{self._root}/{path}")
+        with suppress(FileNotFoundError), self._files() as files:
+            files.rm_file(f"{self._root}/{path}")
 
     def write_pack(self, contents: Sequence[bytes]) -> list[Location]:
         """Store the contents durably in one plain tar file, before any row points at them."""
@@ -129,7 +142,8 @@ class Storage:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 fetched = Path(scratch, name)
-                self._files.get(f"{self._root}/ensembles/{name}/", f"{fetched}/", recursive=True)
+                with self._files() as files:
+                    files.get(f"{self._root}/ensembles/{name}/", f"{fetched}/", recursive=True)
                 for path in fetched.iterdir():
                     _sync(path)
                 with suppress(OSError):  # another process was first
@@ -137,7 +151,8 @@ class Storage:
         return folder
 
     def _read_range(self, pack: str, start: int, end: int) -> bytes:
-        content: bytes = self._files.cat_file(f"{self._root}/{pack_path(pack)}", start=start, end=end)
+        with self._files() as files:
+            content: bytes = files.cat_file(f"{self._root}/{pack_path(pack)}", start=start, end=end)
         return content
 
 

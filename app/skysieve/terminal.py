@@ -23,6 +23,7 @@ from skysieve.errors import Refused, Rejection
 if TYPE_CHECKING:
     from skysieve.home import Home
     from skysieve.projects.models import Project
+    from skysieve.settings import Settings
     from skysieve_ml.contract import Progress
 
 project_option = click.option("--project", "project_name", default="streaks", show_default=True)
@@ -47,11 +48,23 @@ class OutputFile(click.Path):
         return Path(value)
 
 
-def user_home() -> Home:
-    from skysieve.installation import open_home
+def user_settings() -> Settings:
+    from pydantic import ValidationError
+
     from skysieve.settings import Settings
 
-    return open_home(Settings())
+    try:
+        return Settings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise Refused(f"SKYSIEVE_{str(problem['loc'][0]).upper()}: {reason}") from None
+
+
+def user_home() -> Home:
+    from skysieve.installation import open_home
+
+    return open_home(user_settings())
 
 
 def open_project(name: str) -> tuple[Home, Project]:

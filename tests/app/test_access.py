@@ -5,6 +5,9 @@ import sys
 import pytest
 from tests.support import PASSWORD, STREAKS_API, csrf_token, logged_in, multipart, noise
 
+from skysieve.accounts.services import get_user
+from skysieve.labels.models import Note
+
 PUBLIC = {"accounts.login", "health.health", "health.ready", "static", "bootstrap.static"}
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -108,20 +111,24 @@ def test_accounts_and_tokens_from_the_command_line(cli, app):
     assert app.test_client().get("/api/v1/openapi.json", headers=headers).status_code == 401
 
 
-def test_markup_in_names_stays_text_on_every_page(app, add_user, cli):
+def test_markup_in_names_and_notes_stays_text_on_every_page(app, add_user, cli, home):
     add_user(MARKUP, "admin")
     client = logged_in(app, MARKUP)
     client.post(f"{STREAKS_API}/datasets/{MARKUP}/items", data=multipart({f"{MARKUP}.jpg": noise(1)}))
     cli("campaign", "create", "--dataset", MARKUP, "--size", 1)
-    pages = [
-        path
-        for method, path, _ in routes(app)
-        if method == "GET" and not path.startswith(("/api", "/metrics"))
-    ]
-    for path in [*pages, f"/projects/streaks/datasets/{MARKUP}"]:
-        response = client.get(path, follow_redirects=True)
-        assert response.status_code in (200, 400, 404), path
-        assert "&lt;img src=x" in response.text
+    label = {"key": "k", "answers": [{"item": "1", "words": ["keep"]}]}
+    assert client.post(f"{STREAKS_API}/submissions", json=label).status_code < 300
+    with home.db.write() as session:
+        session.add(Note(item_id=1, author_id=get_user(session, MARKUP).id, text=MARKUP))
+    for method, path, _ in routes(app):
+        if method != "GET" or path.startswith(("/api", "/metrics")) or path.endswith(".csv"):
+            continue
+        path = re.sub(r"/(datasets|nights)/1", rf"/\1/{MARKUP}", path)
+        is_fragment = path.endswith("/bands")
+        query = {"datasets": MARKUP} if is_fragment else {}
+        response = client.get(path, query_string=query, follow_redirects=True)
+        assert response.status_code in ((200,) if MARKUP in path or query else (200, 404)), path
+        assert is_fragment or "&lt;img src=x" in response.text, path
         assert MARKUP not in response.text, path
 
 

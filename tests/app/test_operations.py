@@ -18,7 +18,7 @@ def test_guessing_is_throttled_without_locking_the_owner_out(app, add_user, home
         return app.test_client().post("/login", json=body, environ_base={"REMOTE_ADDR": address}).status_code
 
     add_user("lead", "lead")
-    assert [attempt("a guess", "127.0.0.2") for _ in range(11)] == [401] * 10 + [429]
+    assert [attempt("a guess \ud800", "127.0.0.2") for _ in range(11)] == [401] * 10 + [429]
     assert (attempt(PASSWORD, "127.0.0.2"), attempt(PASSWORD, "127.0.0.3")) == (429, 200)
     with home.db.write() as session:
         session.execute(sa.update(LoginAttempt).values(at=now() - timedelta(minutes=16)))
@@ -68,5 +68,6 @@ def test_the_audit_trail_says_who_promoted_and_who_changed_a_role(app, add_user,
     boss.post("/projects/streaks/members", data={"name": "other", "role": "lead"})
     boss.post("/projects/streaks/ensembles/1/promote")
     trail = boss.get("/audit").text
+    assert boss.get("/api/v1/audit").json["results"][-1]["deed"] == "made version 1 of streaks current"
     for deed in ("made other an admin", "made other a lead of streaks", "made version 1 of streaks current"):
         assert f'>boss</td><td class="text-break">{deed}<' in trail

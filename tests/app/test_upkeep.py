@@ -1,22 +1,28 @@
+import shutil
 import threading
 from datetime import timedelta
+from pathlib import Path
 
 import fsspec
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 from moto.server import ThreadedMotoServer
-from tests.support import STREAKS_API, logged_in, multipart, noise, write_files
+from tests.support import STREAKS_API, logged_in, multipart, noise, wait_for, write_files
 
 from skysieve.audit.models import AuditEvent
 from skysieve.cli import main
 from skysieve.database import now
 from skysieve.ensembles.snapshots import freeze, gather
+from skysieve.imports.models import Import
 from skysieve.installation import open_home
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.jobs.models import Worker
 from skysieve.jobs.running import run_job
 from skysieve.jobs.services import queue
-from skysieve.labels.models import Consensus, Label
+from skysieve.labels.models import Consensus, Label, WordSet
+from skysieve.projects.models import Project
+from skysieve.schema import METADATA
 from skysieve.settings import Settings
 from skysieve.upkeep.models import RetiredPack
 
@@ -72,8 +78,7 @@ def test_a_backup_taken_during_labelling_restores_on_an_empty_machine(night, cli
             confirmed.append(scanner.post(f"{STREAKS_API}/submissions", json=body).status_code)
 
     (labelling := threading.Thread(target=label)).start()
-    while (before := len(confirmed)) < 3:
-        stop.wait(0.01)
+    before = wait_for(lambda: len(confirmed) >= 3 and len(confirmed))
     cli("backup", tmp_path / "backup.tar")
     stop.set()
     labelling.join()
@@ -112,16 +117,85 @@ def test_a_damaged_backup_is_refused_and_a_whole_one_then_restores(cli, tmp_path
     )
 
 
+@pytest.fixture
+def full_home(settings):
+    """A real SQLite home with cutouts and orbits, and a made-up row in each table that it leaves empty."""
+    shutil.copytree(Path(__file__).parents[1] / "homes/0.1.0/home", settings.home)
+    home = open_home(Settings(home=settings.home, database_url=None))
+    samples = {sa.Boolean: True, sa.BigInteger: 1, sa.Double: 0.1, sa.Text: "é\t\\N", sa.DateTime: now()}
+    samples |= {sa.LargeBinary: b"\0\xff", sa.JSON: {"a": None}, WordSet: frozenset(["keep"])}
+    with home.db.write() as session:
+        for table in METADATA.sorted_tables:
+            if not session.scalar(sa.select(sa.func.count()).select_from(table)):
+                row = {column.name: samples[type(column.type)] for column in table.columns}
+                if table.name == "revisions":
+                    item = session.get(Item, 1)
+                    row |= dict(zip(("pack", "pack_offset", "size"), item.location, strict=True))
+                    row["checksum"] = item.checksum
+                session.execute(sa.insert(table).values(row))
+        session.execute(sa.delete(Worker))
+        session.execute(sa.text("UPDATE sqlite_sequence SET seq = 100 WHERE name = 'imports'"))
+    yield home
+    home.db.engine.dispose()
+
+
+def every_row(home):
+    with home.db.read() as session:
+        rows = {
+            table.name: session.execute(sa.select(table).order_by(*table.primary_key)).all()
+            for table in METADATA.sorted_tables
+        }
+    home.db.engine.dispose()
+    return rows
+
+
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
-def test_a_sqlite_home_moves_to_postgresql(settings, cli, tmp_path):
-    source = Settings(home=settings.home, database_url=None)
-    folder = write_files(tmp_path / "in", FILES | {"l.csv": "name,label\n0.jpg,keep\n"})
-    elsewhere(source, "import", folder, "--dataset", "d", "--labels", folder / "l.csv")
-    elsewhere(source, "move-database", settings.database_url)
-    assert cli("labels", "export", "--out", "-").output == "name,rb,sl,kd\n0.jpg,real,short,keep\n"
-    cli("verify")
-    cli("campaign", "create", "--dataset", "d", "--size", 2)
-    assert "in use" in elsewhere(source, "move-database", settings.database_url, status=1)
+def test_every_table_survives_the_move_to_postgresql_and_a_restore(full_home, settings, cli, tmp_path):
+    move = full_home.settings, "move-database", settings.database_url
+    assert "Stop SkySieve" in elsewhere(*move, status=1)
+    before = every_row(full_home)
+    elsewhere(*move)
+    assert "SKYSIEVE_DATABASE_URL" in elsewhere(full_home.settings, "verify", status=1)
+    cli("backup", tmp_path / "backup.tar")
+    elsewhere(
+        other := Settings(home=tmp_path / "other", database_url=None), "restore", tmp_path / "backup.tar"
+    )
+    for each in (settings, other):
+        home = open_home(each)
+        assert every_row(home) == before
+        elsewhere(each, "verify")
+        with home.db.write() as session:
+            session.add(new := Import(project_id=1, author_id=1, key="new"))
+        assert new.id == 101
+        home.db.engine.dispose()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_deleted_datasets_leave_only_history_in_any_table(full_home):
+    with full_home.db.write() as session:
+        session.execute(sa.update(Dataset).values(deleted_at=now() - timedelta(31)))
+        projects = session.scalars(sa.select(Project)).all()
+    for project in projects:
+        tidy(full_home, project)
+    about_data = {
+        key.parent.table.name
+        for table in METADATA.sorted_tables
+        for key in table.foreign_keys
+        if key.column.table.name in ("items", "datasets", "campaigns") and not key.parent.nullable
+    }
+    left = {name for name, rows in every_row(full_home).items() if rows}
+    assert left & about_data == {"scores", "finds", "snapshot_items", "revisions"}
+    elsewhere(full_home.settings, "verify")
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_wrong_settings_are_refused_before_they_can_lose_anything(cli, home, settings, tmp_path):
+    (backup := tmp_path / "backup.tar").write_text("last night's")
+    assert "SKYSIEVE_HOME" in cli("backup", backup, status=1).stderr
+    assert backup.read_text() == "last night's"
+    for name, value in [("storage_url", tmp_path), ("storage_url", "no://x"), ("database_url", "mysql:///x")]:
+        wrong = settings.model_copy(update={name: value})
+        assert f"SKYSIEVE_{name.upper()}" in elsewhere(wrong, "labels", "export", "--out", "-", status=1)
 
 
 def test_verify_names_a_damaged_pack_and_a_missing_ensemble(night, cli, home):
@@ -174,7 +248,7 @@ def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
         data=multipart({"1.jpg": FILES["1.jpg"]}, "name,label\n1.jpg,keep"),
     )
     cli("campaign", "create", "--dataset", "night", "--size", 3)
-    assert lead.get(f"{STREAKS_API}/datasets/night/loss").json == {"items": len(night) - 1, "labelled": 1}
+    assert lead.get(f"{STREAKS_API}/datasets/night/loss").json == {"labelled": 1, "set_label": None}
     assert "0.jpg: bogus, ditch" in pages.get("/projects/streaks/datasets/night/delete").text
 
     def exported():
@@ -184,6 +258,7 @@ def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
 
     both = exported()
     pages.post("/projects/streaks/datasets/night/delete")
+    assert [each["name"] for each in lead.get(f"{STREAKS_API}/deleted").json["results"]] == ["night"]
     tidy(home, project)
     assert exported() == ["1.jpg,real,short,keep"]
     pages.post("/projects/streaks/deleted/night/restore")

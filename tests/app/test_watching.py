@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from tests.support import STREAKS_API, noise, tarred, wait_for, write_cutouts, write_files
 
+from skysieve.feed.models import Find
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.watching import nights
 from skysieve.watching.models import WatchedFile
@@ -109,6 +110,13 @@ def test_a_restart_reads_only_what_is_new_and_forgets_what_has_gone(cli, home, f
         assert len(session.scalars(sa.select(WatchedFile)).all()) == 2
 
 
+def test_a_table_is_no_longer_watched_once_it_has_settled(watching, home, folder, monkeypatch):
+    monkeypatch.setattr(nights, "_SETTLES_S", 0.5)
+    write_files(folder, {f"{BASE}_streaks.txt": table(1)})
+    with home.db.read() as session:
+        assert wait_for(lambda: session.scalar(sa.select(sa.func.count()).select_from(WatchedFile))) == 1
+
+
 def test_reprocess_takes_only_the_nights_asked_for(cli, home, folder):
     write_files(
         folder, {f"{stem(1, f'{night}500010615')}_scimref.jpg": noise(night) for night in (910, 911, 912)}
@@ -133,3 +141,8 @@ def test_the_feed_gives_each_plausible_item_once_even_after_a_rescore(cli, api, 
         plausible = set(session.scalars(sa.select(Entry.name).where(Entry.verdict >= 0.5)))
     assert sorted(heard) == sorted(plausible)
     assert len(heard) > 3
+
+    with home.db.write() as session:  # as after restoring an older backup
+        session.execute(sa.delete(Find))
+    cli("import", tmp_path / "0", "--dataset", "again")
+    assert marshal.get(f"{STREAKS_API}/feed?cursor={cursor}").json["results"]

@@ -1,5 +1,6 @@
 """Checking a password, with a limit on guesses that every web process shares."""
 
+import secrets
 from datetime import timedelta
 from functools import cache
 
@@ -42,7 +43,8 @@ def authenticate(home: Home, name: str, password: str, address: str) -> User:
         session.add(LoginAttempt(name=key, address=address))
         user = find_user(session, name)
     # An unknown name costs the same time as a wrong password, so timing does not reveal who has an account.
-    matches = check_password_hash((user and user.password_hash) or _decoy_hash(), password)
+    text = password.encode(errors="replace").decode()  # JSON can spell half a character
+    matches = check_password_hash((user and user.password_hash) or _decoy_hash(), text)
     if not (user and user.active and matches):
         raise Unauthorized("Wrong username or password.")
     with home.db.write() as session:
@@ -52,4 +54,4 @@ def authenticate(home: Home, name: str, password: str, address: str) -> User:
 
 @cache
 def _decoy_hash() -> str:
-    return generate_password_hash("")
+    return generate_password_hash(secrets.token_hex())

@@ -88,6 +88,7 @@ def revoke_token(session: Session, user: User, token_id: int) -> None:
     if not token or token.user_id != user.id:
         raise NotFound("You have no such token.")
     session.delete(token)
+    audit(session, f"revoked a token of {user.name}")
 
 
 def find_token_owner(session: Session, token: str) -> User | None:

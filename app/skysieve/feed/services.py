@@ -1,3 +1,4 @@
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,8 +20,12 @@ def announce(session: Session, ensemble: Ensemble, plausible: Mapping[int, float
         Item.meta["implanted_in"].as_string().is_(None),  # a synthetic streak is no find
     )
     source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
-    found = session.scalars(news.order_by(Item.id))
-    insert_rows(session, Find, [{"item_id": id_, "verdict": plausible[id_], **source} for id_ in found])
+    # Ids keep up with the clock, so that a cursor from before a restore does not skip the finds after it.
+    first = max((session.scalar(sa.select(sa.func.max(Find.id))) or 0) + 1, time.time_ns() // 1000)
+    found = enumerate(session.scalars(news.order_by(Item.id)), first)
+    insert_rows(
+        session, Find, [{"id": n, "item_id": id_, "verdict": plausible[id_], **source} for n, id_ in found]
+    )
 
 
 def finds_after(session: Session, project: Project, cursor: int, count: int) -> Sequence[Mapping[Any, Any]]:

@@ -70,9 +70,8 @@ class _Gauges(Collector):
                 sa.func.sum(unscored.scalar_subquery()),
                 sa.func.max(Dataset.grown_at),
             )
-            rows = session.execute(
-                per_project.join(Dataset).where(Project.ensemble_id.is_not(None)).group_by(Project.name)
-            ).all()
+            scored = Project.ensemble_id.is_not(None), Dataset.deleted_at.is_(None)
+            rows = session.execute(per_project.join(Dataset).where(*scored).group_by(Project.name)).all()
         yield _gauge("items", "Entries in all datasets", "project", {row[0]: row[1] for row in rows})
         yield _gauge(
             "unscored_items",

@@ -2,6 +2,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from apiflask import APIBlueprint
+from pydantic import Field
 
 from skysieve.jobs import services
 from skysieve.jobs.models import Job
@@ -22,6 +23,10 @@ class JobOut(Body):
     created_at: Time
 
 
+class JobLogOut(Body):
+    log: str = Field(description="Each step with its time, and the traceback of a failure.")
+
+
 class JobPage(Page[JobOut]):
     pass
 
@@ -32,7 +37,7 @@ class JobPage(Page[JobOut]):
 @allow("lead")
 def jobs(project: Project, query_data: Paging) -> dict[str, Any]:
     """List jobs"""
-    query = sa.select(Job).where(Job.project_id == project.id)
+    query = sa.select(Job).where(Job.project_id == project.id, Job.parent_id.is_(None))
     with home().db.read() as session:
         return query_data.page(session.scalars(query_data.narrow(query, Job.id)))
 
@@ -44,6 +49,15 @@ def job(project: Project, job_id: int) -> Job:
     """Get a job's progress"""
     with home().db.read() as session:
         return services.get_job(session, project, job_id)
+
+
+@api.get("/projects/<project>/jobs/<int:job_id>/log")
+@api.output(JobLogOut)
+@allow("lead")
+def log(project: Project, job_id: int) -> JobLogOut:
+    """Get a job's log"""
+    with home().db.read() as session:
+        return JobLogOut(log=services.get_job(session, project, job_id).log)
 
 
 @api.post("/projects/<project>/jobs/<int:job_id>/cancel")

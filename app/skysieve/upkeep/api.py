@@ -1,17 +1,30 @@
+from typing import Any
+
 from apiflask import APIBlueprint
+from pydantic import Field
 
 from skysieve.items.services import get_dataset
 from skysieve.projects.models import Project
 from skysieve.upkeep import deleting
 from skysieve.web.access import allow, home
-from skysieve.web.schemas import Body
+from skysieve.web.schemas import Body, Page, Paging, Time
 
 api = APIBlueprint("upkeep_api", __name__, tag="Datasets")
 
 
 class LossOut(Body):
-    items: int
-    labelled: int
+    labelled: int = Field(description="Labelled items that are in no other dataset.")
+    set_label: str | None = Field(description="What it calls all its members, as a label set.")
+
+
+class DeletedOut(Body):
+    name: str
+    size: int
+    deleted_at: Time
+
+
+class DeletedPage(Page[DeletedOut]):
+    pass
 
 
 @api.get("/projects/<project>/datasets/<dataset>/loss")
@@ -20,8 +33,8 @@ class LossOut(Body):
 def loss(project: Project, dataset: str) -> LossOut:
     """See what deleting a dataset would take with it"""
     with home().db.read() as session:
-        found = deleting.loss_from_deleting(session, get_dataset(session, project, dataset))
-    return LossOut(items=found.items, labelled=sum(found.labels.values()))
+        found = deleting.loss_from_deleting(session, project, get_dataset(session, project, dataset))
+    return LossOut(labelled=sum(found.labels.values()), set_label=found.word)
 
 
 @api.delete("/projects/<project>/datasets/<dataset>")
@@ -32,6 +45,16 @@ def delete(project: Project, dataset: str) -> str:
     with home().db.write() as session:
         deleting.delete_dataset(session, project, dataset)
     return ""
+
+
+@api.get("/projects/<project>/deleted")
+@api.input(Paging, location="query")
+@api.output(DeletedPage)
+@allow("lead")
+def deleted(project: Project, query_data: Paging) -> dict[str, Any]:
+    """List the deleted datasets that can be restored"""
+    with home().db.read() as session:
+        return query_data.page(deleting.undoable(session, project))
 
 
 @api.post("/projects/<project>/datasets/<dataset>/restore")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from skysieve.database import Database
+from skysieve.database import Database, now
 from skysieve.ensembles.models import Ensemble
 from skysieve.errors import Refused
 from skysieve.home import Home
@@ -32,21 +32,17 @@ def back_up(home: Home, target: Path, progress: Progress) -> None:
                 connection.execute(sa.text("VACUUM INTO :path"), {"path": copy.url.database})
         else:
             copy_database(home.db, copy, lambda _, message: progress(0, message))
-        packs, ensembles = _needed(copy)
+        needed = _needed(copy)
         copy.engine.dispose()
-        sizes = home.storage.sizes("packs")
-        if missing := packs - sizes.keys():
-            raise Refused(
-                f"{min(missing)} is missing, so the backup would not be whole. Run skysieve verify."
-            )
-        wanted = {path: sizes[path] for path in sorted(packs)}
-        for folder in ensembles:
-            wanted |= home.storage.sizes(folder)
+        sizes = home.storage.sizes("packs") | home.storage.sizes("ensembles")
+        wanted = {path: size for path, size in sorted(sizes.items()) if _owner(path) in needed}
+        if missing := needed - set(map(_owner, wanted)):
+            raise Refused(f"{min(missing)} is missing, so no backup would be whole. Run skysieve verify.")
 
         partial = Path(scratch, "backup.tar")
         partial.touch(0o600)  # it holds password hashes and the cookie secret
         with partial.open("wb") as file:
-            with tarfile.open(fileobj=file, mode="w") as archive:
+            with tarfile.TarFile(fileobj=file, mode="w", copybufsize=1 << 20) as archive:
                 archive.add(Path(scratch, _DATABASE), _DATABASE)
                 for number, (path, size) in enumerate(wanted.items()):
                     progress(number / len(wanted), "Copying files")
@@ -66,14 +62,13 @@ def restore(home: Home, source: Path, progress: Progress) -> None:
         copy = _sqlite(Path(scratch, _DATABASE))
         unpacked = _unpack(home, source, Path(scratch, _DATABASE), progress)
         copy.migrate()
-        packs, ensembles = _needed(copy)
-        if missing := (packs - unpacked) | (ensembles - {path.rpartition("/")[0] for path in unpacked}):
+        if missing := _needed(copy) - set(map(_owner, unpacked)):
             raise Refused(f"{source} is cut short: it lacks {min(missing)}.")
         with copy.write() as session:  # the processes that were running are not running here
             session.execute(sa.delete(Worker))
-            session.execute(
-                sa.update(Job).where(Job.state.in_(ACTIVE)).values(state="queued", in_command=False)
-            )
+            # The time is part of a job's name in DBOS, which may remember the old name as finished.
+            again = {"state": "queued", "in_command": False, "created_at": now()}
+            session.execute(sa.update(Job).where(Job.state.in_(ACTIVE)).values(again))
         copy_database(copy, home.db, progress)
         copy.engine.dispose()
 
@@ -97,12 +92,17 @@ def _unpack(home: Home, source: Path, database: Path, progress: Progress) -> set
     return unpacked
 
 
-def _needed(database: Database) -> tuple[set[str], set[str]]:
+def _needed(database: Database) -> set[str]:
     """The paths of the packs and of the ensemble folders that a database points at."""
     with database.read() as session:
         packs = session.scalars(sa.union(sa.select(Item.pack), sa.select(Revision.pack)))
         ensembles = session.scalars(sa.select(Ensemble.folder))
-        return {pack_path(pack) for pack in packs if pack}, {f"ensembles/{folder}" for folder in ensembles}
+        return {pack_path(pack) for pack in packs if pack} | {f"ensembles/{folder}" for folder in ensembles}
+
+
+def _owner(path: str) -> str:
+    """The pack that a stored file is, or the ensemble folder that it is in."""
+    return path.rpartition("/")[0] if path.startswith("ensembles/") else path
 
 
 def _sqlite(path: Path) -> Database:

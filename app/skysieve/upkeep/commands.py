@@ -1,9 +1,15 @@
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from skysieve.errors import Refused
-from skysieve.terminal import INPUT_FILE, OutputFile, progress_bar, user_home
+from skysieve.terminal import INPUT_FILE, OutputFile, progress_bar, user_home, user_settings
+
+if TYPE_CHECKING:
+    from skysieve.home import Home
 
 
 @click.command()
@@ -12,8 +18,10 @@ def backup(file: Path) -> None:
     """Write everything in the home to one file. SkySieve may keep running."""
     from skysieve.upkeep.backups import back_up
 
+    if str(file) == "-":
+        raise Refused("A backup goes to a file, not to standard output.")
     with progress_bar() as progress:
-        back_up(user_home(), file.resolve(), progress)
+        back_up(_used_home(), file.resolve(), progress)
     click.echo(f"Backed up to {file}.")
 
 
@@ -22,10 +30,9 @@ def backup(file: Path) -> None:
 def restore(file: Path) -> None:
     """Fill an empty home from a backup."""
     from skysieve.home import Home
-    from skysieve.settings import Settings
     from skysieve.upkeep import backups
 
-    home = Home(Settings())
+    home = Home(user_settings())
     with progress_bar() as progress:
         backups.restore(home, file, progress)
     click.echo(f"Restored {file} into {home.path}.")
@@ -37,11 +44,11 @@ def verify() -> None:
     from skysieve.upkeep.verifying import find_damage
 
     with progress_bar() as progress:
-        damage = list(find_damage(user_home(), progress))
+        damage = list(find_damage(_used_home(), progress))
     for line in damage:
         click.echo(line, err=True)
     if damage:
-        raise Refused(f"Found {len(damage)} problems, listed above.")
+        raise Refused(f"Problems found: {len(damage):,}, listed above.")
     click.echo("Everything is whole.")
 
 
@@ -50,17 +57,22 @@ def verify() -> None:
 def move_database(url: str) -> None:
     """Copy the database into the empty PostgreSQL database at URL. Stop SkySieve first."""
     from skysieve.database import Database
-    from skysieve.jobs.services import count_workers
-    from skysieve.upkeep.copying import copy_database
+    from skysieve.settings import Settings
+    from skysieve.upkeep import copying
 
-    home = user_home()
-    with home.db.read() as session, progress_bar() as progress:
-        if count_workers(session):
-            raise Refused("Stop SkySieve first: a worker is running, and its work would be left behind.")
-        if (target := Database(url)).url == home.db.url:
-            raise Refused("That is the database in use.")
-        copy_database(home.db, target, progress)
+    Settings(database_url=url)  # refuses what the variable would
+    with progress_bar() as progress:
+        copying.move_database(_used_home(), Database(url), progress)
     click.echo("Copied. Set SKYSIEVE_DATABASE_URL to that address before you start SkySieve again.")
+
+
+def _used_home() -> Home:
+    """A scheduled job that lacks SKYSIEVE_HOME must not replace a good backup with an empty one."""
+    from skysieve.upkeep.copying import is_used
+
+    if not is_used((home := user_home()).db):
+        raise Refused(f"{home.path} has no accounts or datasets. Is SKYSIEVE_HOME set as you meant?")
+    return home
 
 
 COMMANDS = [backup, restore, verify, move_database]

@@ -5,48 +5,53 @@ from datetime import timedelta
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from skysieve.audit.services import audit
 from skysieve.batching import CHUNK
-from skysieve.campaigns.models import Campaign, Draw
+from skysieve.campaigns.models import Campaign, Draw, Lease, Skip
 from skysieve.database import now
 from skysieve.errors import NotFound
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import find_dataset, get_dataset
-from skysieve.labels.models import Consensus, Label
+from skysieve.items.services import find_dataset, get_dataset, in_project
+from skysieve.labels.models import Consensus, Gold, Label, Note
 from skysieve.labels.taxonomy import Words
 from skysieve.projects.models import Project
 from skysieve.schema import METADATA
+from skysieve.sets.labels import as_set
+from skysieve.suspects.models import Suspect
 
 UNDO_DAYS = 30
+# What goes with an item's last dataset. Its row, scores, finds and places in snapshots stay, as history.
+GONE_WITH_AN_ITEM = (Consensus, Label, Note, Gold, Suspect, Draw, Lease, Skip)
 
 
 class Loss(NamedTuple):
-    """What only this dataset holds."""
+    """The labels that only this dataset keeps."""
 
-    items: int
     labels: dict[Words, int]
     # A few of the labelled items, by name.
     examples: dict[str, Words]
+    # What it calls all its members, as a label set.
+    word: str | None
 
 
-def loss_from_deleting(session: Session, dataset: Dataset) -> Loss:
-    other = aliased(Entry)
-    elsewhere = sa.select(other.id).join(Dataset, Dataset.id == other.dataset_id)
-    elsewhere = elsewhere.where(
-        other.item_id == Entry.item_id, Dataset.id != dataset.id, Dataset.deleted_at.is_(None)
+def loss_from_deleting(session: Session, project: Project, dataset: Dataset) -> Loss:
+    # Start from the labels, of which there are far fewer. "+ 0" keeps SQLite off the dataset's index.
+    entries = sa.select(Entry.name).where(Entry.item_id == Consensus.item_id)
+    here = entries.where(Entry.dataset_id + 0 == dataset.id)
+    others = sa.select(Dataset.id).where(in_project(project), Dataset.id != dataset.id)
+    elsewhere = entries.where((Entry.dataset_id + 0).in_(others))
+    only_here = sa.select(Consensus.words).where(here.exists(), ~elsewhere.exists())
+    by_words = (
+        only_here.add_columns(count := sa.func.count()).group_by(Consensus.words).order_by(count.desc())
     )
-    count = sa.func.count(Entry.item_id.distinct())
-    only_here = sa.select(count).select_from(Entry).where(Entry.dataset_id == dataset.id, ~elsewhere.exists())
-    labelled = only_here.join(Consensus, Consensus.item_id == Entry.item_id)
-    by_words = labelled.add_columns(Consensus.words).group_by(Consensus.words).order_by(count.desc())
-    examples = labelled.with_only_columns(Entry.name, Consensus.words).limit(100)
+    examples = only_here.add_columns(here.limit(1).scalar_subquery()).limit(100)
     return Loss(
-        session.scalars(only_here).one(),
-        {words: number for number, words in session.execute(by_words)},
-        {name: words for name, words in session.execute(examples)},
+        {words: number for words, number in session.execute(by_words)},
+        {name: words for words, name in session.execute(examples)},
+        as_set(session, project, dataset).labelling.word,
     )
 
 
@@ -68,7 +73,8 @@ def undelete_dataset(session: Session, project: Project, name: str) -> None:
 
 def undoable(session: Session, project: Project) -> Sequence[Dataset]:
     recent = Dataset.deleted_at > now() - timedelta(days=UNDO_DAYS)
-    return session.scalars(sa.select(Dataset).where(Dataset.project_id == project.id, recent)).all()
+    query = sa.select(Dataset).where(Dataset.project_id == project.id, recent)
+    return session.scalars(query.order_by(Dataset.id)).all()
 
 
 def purge_datasets(home: Home, project: Project) -> int:
@@ -80,8 +86,10 @@ def purge_datasets(home: Home, project: Project) -> int:
         while _purge_chunk(home, dataset):
             pass
         with home.db.write() as session:
+            its_own = Campaign.datasets.contains(dataset), ~Campaign.datasets.any(Dataset.id != dataset.id)
+            campaign_ids = session.scalars(sa.select(Campaign.id).where(*its_own)).all()
+            _delete_with_dependents(session, Campaign.__table__, Campaign.id.in_(campaign_ids))
             _delete_with_dependents(session, Dataset.__table__, Dataset.id == dataset.id)
-            _delete_with_dependents(session, Campaign.__table__, ~Campaign.datasets.any())
             audit(session, f"removed the deleted dataset {dataset.name} of {project.name} for good")
     return len(datasets)
 
@@ -93,7 +101,7 @@ def _purge_chunk(home: Home, dataset: Dataset) -> bool:
         _delete_with_dependents(session, Entry.__table__, Entry.id.in_(entries))
         listed = session.scalars(sa.select(Entry.item_id).where(Entry.item_id.in_(entries.values())))
         orphans = set(entries.values()) - set(listed)
-        for model in (Consensus, Label, Draw):
+        for model in GONE_WITH_AN_ITEM:
             _delete_with_dependents(session, model.__table__, model.item_id.in_(orphans))
     return bool(entries)
 

@@ -18,7 +18,7 @@ def delete_dataset(project: Project, name: str) -> ResponseReturnValue:
         return redirect(url_for(".deleted", project=project.name))
     with home().db.read() as session:
         dataset = get_dataset(session, project, name)
-        loss = deleting.loss_from_deleting(session, dataset)
+        loss = deleting.loss_from_deleting(session, project, dataset)
     return render_template("upkeep/delete.html", dataset=dataset, loss=loss, days=deleting.UNDO_DAYS)
 
 

@@ -11,8 +11,9 @@ from skysieve.feed.models import Find
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item, Revision
 from skysieve.jobs.models import Job
-from skysieve.labels.models import Label
+from skysieve.labels.models import Label, Note
 from skysieve.projects.models import Project
+from skysieve.sets.models import LabelSet
 from skysieve.storage import SMALL_BYTES, pack_path
 from skysieve.upkeep.models import RetiredPack
 from skysieve_ml.contract import Progress
@@ -23,9 +24,10 @@ RETIRED_FOR = timedelta(days=2)
 
 def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
     """Rewrite each pack without its expendable items, and return how many went."""
-    expendable = sa.and_(Item.project_id == project.id, _expendable(home.settings.keep_days))
+    expendable = _expendable(home.settings.keep_days)
     with home.db.read() as session:
-        packs = list(filter(None, session.scalars(sa.select(Item.pack).distinct().where(expendable))))
+        query = sa.select(Item.pack).distinct().where(Item.project_id == project.id, expendable)
+        packs = list(filter(None, session.scalars(query)))
     dropped = 0
     for number, pack in enumerate(packs):
         progress(number / len(packs), "Dropping pixels")
@@ -75,11 +77,15 @@ def delete_retired_packs(home: Home, project: Project) -> None:
 
 
 def _expendable(keep_days: int | None) -> sa.ColumnElement[bool]:
-    """Never what is labelled or in a snapshot; otherwise what no dataset lists, and old rejects if so set."""
+    """What no dataset lists, and old rejects if so set; never what has a label, a note or a snapshot."""
     listed = sa.select(Entry.id).join(Dataset).where(Entry.item_id == Item.id)
     unwanted = ~listed.exists()
     if keep_days:
-        wanted = sa.or_(Dataset.grown_at > now() - timedelta(days=keep_days), Entry.ensemble_id.is_(None))
+        wanted = sa.or_(
+            Dataset.grown_at > now() - timedelta(days=keep_days),
+            Entry.ensemble_id.is_(None),
+            Dataset.id.in_(sa.select(LabelSet.dataset_id).where(LabelSet.word.is_not(None))),
+        )
         unwanted |= sa.and_(
             ~listed.where(wanted).exists(),
             *(~sa.exists().where(table.item_id == Item.id) for table in (Find, Draw)),
@@ -88,5 +94,5 @@ def _expendable(keep_days: int | None) -> sa.ColumnElement[bool]:
         Item.size >= SMALL_BYTES,  # an orbit's elements are not worth the loss
         Item.pack.is_not(None),
         unwanted,
-        *(~sa.exists().where(table.item_id == Item.id) for table in (Label, SnapshotItem)),
+        *(~sa.exists().where(table.item_id == Item.id) for table in (Label, Note, SnapshotItem)),
     )

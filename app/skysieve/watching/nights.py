@@ -1,6 +1,7 @@
 """Taking arrivals into a dataset per night, and going over past nights again."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -9,15 +10,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from skysieve.batching import chunked
 from skysieve.database import OUTAGES
-from skysieve.ensembles.scoring import score_dataset, scoring_arrivals, standing_of
+from skysieve.ensembles.scoring import score_dataset, scoring_arrivals
 from skysieve.ensembles.services import queue_scoring
 from skysieve.errors import Refused, Rejection
 from skysieve.home import Home
 from skysieve.items.ingest import IngestReport, ingest
-from skysieve.items.models import Dataset
-from skysieve.items.services import list_datasets
+from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import in_project, list_datasets
 from skysieve.items.sources import read_paths
 from skysieve.kinds import kind_of, ztf
 from skysieve.kinds.contract import File, name_of
@@ -28,8 +31,9 @@ from skysieve_ml.contract import Progress
 _POLL_S = 0.5
 _OUTAGE_PAUSE_S = 3
 _FILES_PER_BATCH = 10_000
-# Half an image or an archive is refused, but half a table reads well: a table counts once it is this old.
-_TABLE_SETTLES_S = 3600
+# Half an image or a compressed archive is refused. Half of one of these may read well, so it is read
+# whenever it changes, and for the last time when it is an hour old.
+_READABLE_IN_PART, _SETTLES_S = (".txt", ".tar"), 3600
 
 log = logging.getLogger(__name__)
 
@@ -75,20 +79,26 @@ class Intake:
 
     def _resume(self) -> Tree:
         """A crash between storing and scoring leaves items that no file will bring again."""
+        unscored = sa.exists().where(Entry.dataset_id == Dataset.id, Entry.ensemble_id.is_(None))
         with self._home.db.write() as session:
-            for dataset in list_datasets(session, self._project)[:2]:
-                if standing_of(session, dataset, self._project.ensemble_id).unscored:
-                    queue_scoring(session, self._project, dataset)
+            for dataset in session.scalars(
+                sa.select(Dataset).where(in_project(self._project), unscored)
+            ).all():
+                queue_scoring(session, self._project, dataset)
         return Tree(self._home, self._project, self._root)
 
     def _take_arrivals(self, tree: Tree, arrivals: Sequence[Arrival]) -> None:
+        read_at = time.time()
         troubled = self._take([arrival.path for arrival in arrivals])
-        whole: list[Arrival] = []
-        provisional: list[Arrival] = []
+        whole, provisional = [], []
         for arrival in arrivals:
-            young = time.time() - arrival.modified_ns / 1e9 < _TABLE_SETTLES_S
-            unsure = arrival.path in troubled or (young and arrival.name.lower().endswith(".txt"))
-            (provisional if unsure else whole).append(arrival)
+            settles_at = arrival.modified_s + _SETTLES_S
+            if arrival.path in troubled:
+                provisional.append((arrival, math.inf))
+            elif read_at < settles_at and arrival.name.lower().endswith(_READABLE_IN_PART):
+                provisional.append((arrival, settles_at))
+            else:
+                whole.append(arrival)
         tree.record(whole, provisional)
 
     def _take(self, paths: Sequence[str]) -> set[str]:

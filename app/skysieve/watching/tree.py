@@ -27,6 +27,9 @@ _QUIET_FOLDERS_PER_LOOK = 5000
 # A change this soon after the last may leave a folder's modification time as it was.
 _CLOCK_GRAIN_S = 2
 
+# A file's size and its status time, which a change of permissions also moves.
+Stamp = tuple[int, int]
+
 log = logging.getLogger(__name__)
 
 
@@ -38,15 +41,15 @@ class Folder:
     listed_ns: int | None = None
     # Loaded only while the folder is busy.
     taken: set[int] | None = None
-    # Files that were read but may yet change: name -> their size and modification time then.
-    provisional: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # Files that were read but may yet change: name -> their stamp then, and when to read them regardless.
+    provisional: dict[str, tuple[Stamp, float]] = field(default_factory=dict)
 
 
 class Arrival(NamedTuple):
     folder: Folder
     name: str
-    size: int
-    modified_ns: int
+    stamp: Stamp
+    modified_s: float
 
     @property
     def path(self) -> str:
@@ -81,7 +84,8 @@ class Tree:
                 log.warning("Cannot look into %r: %s", folder.path, error.strerror)
                 self._rest(folder)
 
-    def record(self, whole: Sequence[Arrival], provisional: Sequence[Arrival]) -> None:
+    def record(self, whole: Sequence[Arrival], provisional: Sequence[tuple[Arrival, float]]) -> None:
+        """A provisional file arrives again when it changes, or at the time given with it."""
         with self._home.db.write() as session:
             for folder_id, hashes in _by_folder(whole).items():
                 ours = (WatchedFile.folder_id == folder_id, WatchedFile.name_hash.in_(hashes))
@@ -93,8 +97,8 @@ class Tree:
             arrival.folder.provisional.pop(arrival.name, None)
             if arrival.folder.taken is not None:
                 arrival.folder.taken.add(_hash(arrival.name))
-        for arrival in provisional:
-            arrival.folder.provisional[arrival.name] = arrival.size, arrival.modified_ns
+        for arrival, again_s in provisional:
+            arrival.folder.provisional[arrival.name] = arrival.stamp, again_s
 
     def _look_at(self, folder: Folder) -> Iterator[Arrival]:
         modified_ns = os.stat(folder.path).st_mtime_ns
@@ -107,9 +111,10 @@ class Tree:
                 status = os.stat(os.path.join(folder.path, name))
             except OSError:  # gone again, or a broken link
                 continue
-            if folder.provisional.get(name) != (status.st_size, status.st_mtime_ns):
+            stamp, again_s = folder.provisional.get(name, (None, 0))
+            if stamp != (status.st_size, status.st_ctime_ns) or time.time() >= again_s:
                 found = True
-                yield Arrival(folder, name, status.st_size, status.st_mtime_ns)
+                yield Arrival(folder, name, (status.st_size, status.st_ctime_ns), status.st_mtime)
         folder.listed_ns = None if changed and abs(age_s) < _CLOCK_GRAIN_S else modified_ns
         if age_s > _BUSY_S and not found and folder.path != self._root:
             self._rest(folder)
