@@ -48,7 +48,9 @@ FORMS = {
         fits.PrimaryHDU(), fits.BinTableHDU(), fits.ImageHDU(sky[None, ::-1])
     ),
     "unsigned.fits": lambda sky: plain_fits((sky + 50_000).astype(np.uint16)),
-    "wide.fits": lambda sky: plain_fits(np.pad(sky, 100, "reflect")),
+    "masked.fits": lambda sky: as_fits(
+        fits.PrimaryHDU(), fits.ImageHDU(np.zeros_like(sky), name="MASK"), fits.ImageHDU(sky[::-1])
+    ),
     "counts.png": lambda sky: as_picture(sky.astype(np.uint16), "PNG"),
     "counts.tif": lambda sky: as_picture(sky.astype(np.uint16), "TIFF"),
     "float.tif": lambda sky: as_picture(sky, "TIFF"),
@@ -66,6 +68,22 @@ def jpeg(cutouts):
 def test_every_form_of_one_sky_is_rendered_as_its_jpeg(jpeg, name):
     decoded = CUTOUTS.decode(FORMS[name](counts_of(jpeg)))
     assert np.abs(decoded.astype(int) - images.decode(jpeg)).mean() < 1.5
+
+
+def wide_fits(jpeg, *corners):
+    field = np.random.default_rng(0).normal(1000, 61, (400, 500)).astype(np.float32)
+    for top, left in corners:
+        field[top : top + 157, left : left + 157] = counts_of(jpeg)
+    return plain_fits(field)
+
+
+def test_a_streak_anywhere_in_a_wide_image_is_scored_and_two_are_refused(jpeg):
+    places = [(121, 171)], [(0, 0)], [(240, 300)], []
+    decoded = [CUTOUTS.decode(wide_fits(jpeg, *corners)) for corners in places]
+    assert ensemble.load(ensemble.STARTER).score(decoded).passed.tolist() == [True, True, True, False]
+    with pytest.raises(Unreadable, match="500x400 px hold several candidates"):
+        CUTOUTS.decode(wide_fits(jpeg, (121, 171), (0, 0)))
+    assert KINDS["image"].decode(wide_fits(jpeg, (121, 171), (0, 0))).shape == (400, 500)
 
 
 def agreement(jpegs):

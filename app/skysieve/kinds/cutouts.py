@@ -14,7 +14,6 @@ from skysieve_ml.contract import Example, Outcome, Progress, Scorer, TrainingRun
 from skysieve_ml.streaks import deep_images, ensemble, images
 from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.recipes import FAMILIES, RECIPES
-from skysieve_ml.streaks.rendering import SIDE_PX
 
 _PLAIN_TYPES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PN": "image/png"}
 
@@ -24,8 +23,8 @@ class Cutouts:
     families = MappingProxyType({"paper": FAMILIES})
     starter = ensemble.STARTER
     max_file_bytes = 64 << 20
-    # The middle of a deep image that is scored, and so also what is shown and labelled.
-    field_px = SIDE_PX
+    # Of a wide deep image, only the cutout that is scored is shown and labelled.
+    shows_whole = False
 
     def read(self, file: File) -> Iterator[Record | Metadata | Rejection]:
         name = name_of(file.path)
@@ -43,7 +42,7 @@ class Cutouts:
 
     def decode(self, content: bytes) -> Any:
         if deep_images.format_of(content):
-            return deep_images.decode(content, self.field_px)
+            return deep_images.decode(content, whole=self.shows_whole)
         if content and content[:3] not in _PLAIN_TYPES:
             raise Unreadable("not a JPEG, PNG, TIFF or FITS image")
         return self.decode_plain(content)
@@ -58,7 +57,7 @@ class Cutouts:
 
     def sigmas(self, content: bytes) -> deep_images.Sigmas | None:
         """The pixels that a picture was rendered from, if they hold more than it does."""
-        return deep_images.sigmas(content, self.field_px) if deep_images.format_of(content) else None
+        return deep_images.sigmas(content, whole=self.shows_whole) if deep_images.format_of(content) else None
 
     def thresholds(self, folder: Path, /) -> Mapping[str, float]:
         return Manifest.read(folder).thresholds

@@ -6,13 +6,12 @@ from PIL import Image
 
 from skysieve.kinds.cutouts import Cutouts
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks.images import MAX_SIDE_PX
 
 MAX_PICTURE_SIDE_PX = 4096
 
 
 class Images(Cutouts):
-    field_px = MAX_SIDE_PX
+    shows_whole = True
 
     def decode_plain(self, content: bytes) -> None:
         """Check that a browser could show it."""

@@ -1,6 +1,8 @@
 """FITS, TIFF and 16-bit PNG: pixel values that still have to be rendered as ZTF would."""
 
+import gzip
 import io
+import re
 import warnings
 import zlib
 from typing import Any
@@ -17,6 +19,8 @@ Sigmas = NDArray[np.float32]
 
 _GZIP_START = b"\x1f\x8b"
 _MAX_FITS_BYTES = 64 << 20
+# The names of extensions that pipelines store beside an image, and sometimes before it.
+_NOT_SKY = re.compile("MASK|MSK|FLAG|BPM|^DQ|QUAL|ERR|UNC|VAR|RMS|WEIGHT|WHT|PSF")
 _TIFF_BITS_PER_SAMPLE = 258
 # One grey level of an 8-bit picture that was saved with 16 bits.
 _WIDENED = 257
@@ -26,24 +30,30 @@ def format_of(data: bytes) -> str | None:
     """The name of a format that only this module reads."""
     if data.startswith((b"SIMPLE  =", _GZIP_START)):
         return "FITS"
-    if data.startswith((b"II*\0", b"MM\0*")):
+    if data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return "TIFF"
     return "16-bit PNG" if data.startswith(b"\x89PNG") and data[24:25] == b"\x10" else None
 
 
-def decode(data: bytes, field_px: int = SIDE_PX) -> Grey:
+def decode(data: bytes, *, whole: bool = False) -> Grey:
     """The image in ZTF's rendering, with blank pixels as sky."""
-    return render(np.nan_to_num(sigmas(data, field_px)))
+    return render(np.nan_to_num(sigmas(data, whole=whole)))
 
 
-def sigmas(data: bytes, field_px: int = SIDE_PX) -> Sigmas:
+def sigmas(data: bytes, *, whole: bool = False) -> Sigmas:
     """Brightness above the sky in sky sigmas, top row first, with NaN where blank.
 
-    The pixel scale is taken to be ZTF's, and the candidate to be in the middle, so a wider field is cropped.
+    The pixel scale is taken to be ZTF's, so of a wider field this is the cutout around its candidate.
     """
-    values = _read_fits(data) if format_of(data) == "FITS" else _read_picture(data)
-    top, left = (max(side - field_px, 0) // 2 for side in values.shape)
-    values = values[top : top + field_px, left : left + field_px].astype(np.float64)
+    values = (_read_fits(data) if format_of(data) == "FITS" else _read_picture(data)).astype(np.float64)
+    if not whole and max(values.shape) > SIDE_PX:
+        from skysieve_ml.streaks.fields import find_cutout  # SciPy is as slow to import as astropy
+
+        values = values[find_cutout(_above_sky(values))]
+    return _above_sky(values)
+
+
+def _above_sky(values: NDArray[np.float64]) -> Sigmas:
     finite = np.isfinite(values)
     if not finite.any():
         raise Unreadable("every pixel of the image is blank")
@@ -82,26 +92,26 @@ def _read_fits(data: bytes) -> NDArray[Any]:
         with fits.open(io.BytesIO(data), ignore_missing_simple=True) as file:
             for unit in file:
                 shape = [side for side in unit.shape if side != 1] if unit.is_image else []
-                if len(shape) == 2 and all(shape):
+                if len(shape) == 2 and all(shape) and not _NOT_SKY.search(unit.name):
                     _refuse_oversize(*shape[::-1])
                     return np.array(unit.data).reshape(shape)[::-1]  # FITS counts rows from the bottom
     except Unreadable:
         raise
     except Exception as error:  # astropy has no one error for a damaged file
         raise Unreadable("the FITS file is damaged or truncated") from error
-    raise Unreadable("the FITS file holds no two-dimensional image")
+    raise Unreadable("the FITS file holds no two-dimensional image of the sky")
 
 
 def _gunzip(data: bytes) -> bytes:
-    stream = zlib.decompressobj(wbits=31)
     try:
-        content = stream.decompress(data, _MAX_FITS_BYTES)
-    except zlib.error as error:
-        raise Unreadable("the gzip file is damaged") from error
+        with gzip.open(io.BytesIO(data)) as file:
+            content = file.read(_MAX_FITS_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise Unreadable("the gzip file is damaged or cut short") from error
     if not content.startswith(b"SIMPLE  ="):
         raise Unreadable("the gzip file does not hold a FITS image")
-    if not stream.eof:
-        raise Unreadable(f"the gzip file is cut short, or unpacks to over {_MAX_FITS_BYTES >> 20} MiB")
+    if len(content) > _MAX_FITS_BYTES:
+        raise Unreadable(f"the gzip file unpacks to over the limit of {_MAX_FITS_BYTES >> 20} MiB")
     return content
 
 

@@ -1,0 +1,68 @@
+"""Choosing the cutout to score in an image that shows more sky than one."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from skysieve_ml.contract import Unreadable
+from skysieve_ml.streaks.rendering import SIDE_PX, sky_level
+
+# A source is the pixels over the first level, if its peak is over the second: in sigmas of the smoothed sky.
+_EDGE, _PEAK = 2.5, 5.0
+_SMOOTHING_PX = 1.2
+# The least that real asteroid streaks show: length, and length over width.
+_MIN_LENGTH_PX, _MIN_ELONGATION = 10, 2.4
+# The faintest point along a short streak over its brightest. Two stars that touch have a dip between them.
+_MIN_EVENNESS = 0.35
+# A stamp that was cut around a candidate has it this near the middle.
+_CENTRED_PX = 10
+
+
+class _Source(NamedTuple):
+    flux: float
+    centre: NDArray[np.float64]  # row and column
+    streak_px: float  # 0 for any other shape
+
+
+def find_cutout(sigmas: NDArray[np.float32]) -> tuple[slice, slice]:
+    """The part around the source in the middle, or else around the brightest streak, a short one if any.
+
+    An item has one verdict, so an image is refused if that part leaves a short streak out.
+    """
+    shape, sources = np.array(sigmas.shape), _sources(sigmas)
+    streaks = sorted((source for source in sources if source.streak_px), key=lambda source: -source.flux)
+    short = [streak for streak in streaks if streak.streak_px < SIDE_PX]
+    centred = any(np.hypot(*(source.centre - shape / 2)) < _CENTRED_PX for source in sources)
+    centre = shape / 2 if centred or not streaks else (short or streaks)[0].centre
+    top, left = low = (centre - SIDE_PX / 2).clip(0, (shape - SIDE_PX).clip(0)).astype(int)
+    for streak in short:
+        if (streak.centre < low).any() or (streak.centre >= low + SIDE_PX).any():
+            row, column = streak.centre.round().astype(int)
+            raise Unreadable(
+                f"its {shape[1]}x{shape[0]} px hold several candidates, one of them {column} px from "
+                f"the left and {row} from the top; send a {SIDE_PX} px cutout of each"
+            )
+    return slice(top, top + SIDE_PX), slice(left, left + SIDE_PX)
+
+
+def _sources(sigmas: NDArray[np.float32]) -> list[_Source]:
+    # Clipping keeps a hot pixel from outshining a faint streak.
+    smooth = ndimage.gaussian_filter(np.nan_to_num(sigmas).clip(-10, 10), _SMOOTHING_PX)
+    sky, noise = sky_level(smooth[np.isfinite(sigmas)])
+    smooth -= sky
+    numbers, _ = ndimage.label(smooth > _EDGE * noise, np.ones((3, 3)))
+    sources = []
+    for pixels in ndimage.value_indices(numbers, ignore_value=0).values():
+        if (weights := smooth[pixels]).max() > _PEAK * noise and len(weights) > 2:
+            places = np.array(pixels)
+            centre = np.average(places, axis=1, weights=weights)
+            (across, along), axes = np.linalg.eigh(np.cov(places, aweights=weights))
+            length_px = np.sqrt(12 * (along - across))  # of an even line with these moments
+            spine = centre[:, None] + axes[:, 1:] * np.linspace(-0.3, 0.3, 15) * length_px
+            profile = ndimage.map_coordinates(smooth, spine, order=1)
+            is_line = along > _MIN_ELONGATION**2 * across and length_px > _MIN_LENGTH_PX
+            is_even = profile.min() > _MIN_EVENNESS * profile.max() or length_px > 4 * _MIN_LENGTH_PX
+            sources.append(_Source(weights.sum(), centre, length_px if is_line and is_even else 0))
+    return sources
