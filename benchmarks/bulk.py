@@ -1,170 +1,152 @@
-"""Upload, import and export over HTTP on SQLite, beside Label Studio's measured rates.
+"""Bulk in and out.
 
-python -m benchmarks.bulk prepare FOLDER     # a 2.5 GB archive, and a home that holds 10^6 items
-python -m benchmarks.bulk run FOLDER [--full] [--no-worker]
+The client talks over HTTP to `skysieve serve` on SQLite, which answers once all is durable, while its worker
+scores what has arrived. The cutouts are 300 simulated ones of 25 kB, repeated with a serial number that makes
+each file new. Every figure is taken in an empty home, and again in one that holds 10^6 items. Memory is the
+peak of the proportional set sizes of the server's processes added up, the worker's included.
+
+Label Studio Community 1.23.2 was measured on the same two cores, with 100 files of 20 kB to a request.
+
+For the last figure, real ZTF cutouts are turned back into counts and saved as FITS.
 """
 
 import io
 import os
 import re
 import shutil
-import subprocess
-import sys
 import tarfile
-import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from threading import Event
 
-import click
+import numpy as np
+from astropy.io import fits
+from benchmarks.big_home import big_home, served
+from benchmarks.harness import Bench, Figure
+from tests.support import PASSWORD
 
 from skysieve.accounts.services import create_token
-from skysieve.batching import chunked
-from skysieve.database import insert_rows
+from skysieve.home import Home
 from skysieve.installation import open_home
-from skysieve.items.models import Entry, Item
-from skysieve.items.services import ensure_dataset
-from skysieve.labels.services import open_submission, record
-from skysieve.projects.services import enrol, get_project
+from skysieve.kinds import KINDS
+from skysieve.projects.services import enrol
 from skysieve.settings import Settings
 from skysieve_client import Client
-from skysieve_ml.streaks import simulate
+from skysieve_ml.streaks import ensemble, images, simulate
+from skysieve_ml.streaks.rendering import SKY
 
-# Label Studio Community 1.23.2 on SQLite, a second, on the same two cores.
-LABEL_STUDIO = {"upload": 500, "import": 1600, "export": 1000}
-ARCHIVED, LOOSE, STORED, STORED_LABELS = 100_000, 30_000, 1_000_000, 100_000
-BATCH_SIZES = (5000, 1000, 100)
-
-folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-
-
-@click.group()
-def main() -> None:
-    pass
+ARCHIVED = 85_000
+# Files to a request -> files in all.
+LOOSE = {100: 5000, 1000: 10_000, 5000: 15_000}
+# A second: Label Studio's rate, and our target.
+UPLOAD, IMPORT, EXPORT = (500, 2500), (1600, 20_000), (1000, 50_000)
 
 
-@main.command()
-@folder_argument
-def prepare(folder: Path) -> None:
-    """Make the inputs: 300 simulated cutouts, repeated with a serial number that makes each file new."""
+def measure(bench: Bench) -> Iterator[Figure]:
+    inputs = bench.cached("bulk", partial(_prepare, bench))
+    os.environ["XDG_CACHE_HOME"] = str(bench.scratch)  # for the client's journal
+    empty = Settings(home=bench.scratch / "empty" / "home", database_url=None, storage_url=None)
+    yield from _through_the_client(open_home(empty), inputs, "an empty home")
+    yield from _through_the_client(big_home(bench), inputs, "10^6 items stored")
+    if bench.data:
+        yield _fits_agreement(sorted(bench.data.glob("ztf/test/**/*.jpg")))
+
+
+def _through_the_client(home: Home, inputs: Path, state: str) -> Iterator[Figure]:
+    with home.db.write() as session:
+        token = create_token(session, enrol(session, "uploader", PASSWORD, "lead"))
+    home.db.engine.dispose()
+    archive, out = inputs / "night.tar", home.path / "out.csv"
+
+    def rate(what: str, rates: tuple[int, int], work: Callable[[], int]) -> Figure:
+        start = time.perf_counter()
+        value = work() / (time.perf_counter() - start)
+        return Figure(f"{what}; {state}", value, "a second", rates[0], "Label Studio, quoted", rates[1])
+
+    with served(home) as url, Client(url, token) as sky, _memory_watched(home) as samples_gb:
+
+        def upload(name: str, batch_size: int = 1) -> int:
+            return sky.upload(name, inputs / name, batch_size=batch_size).new
+
+        def import_labels() -> int:
+            return sky.upload(archive.name, labels=inputs / "labels.csv").labels["changed"]
+
+        def export_labels() -> int:
+            sky.download("labels.csv", to=out)
+            return out.read_bytes().count(b"\n") - 1
+
+        for size in LOOSE:
+            yield rate(
+                f"cutouts uploaded, {size:,} files a request", UPLOAD, partial(upload, f"by-{size}", size)
+            )
+        whole = f"cutouts uploaded, in one archive of {archive.stat().st_size / 1e9:.1f} GB"
+        yield rate(whole, UPLOAD, partial(upload, archive.name))
+        yield rate("labels imported", IMPORT, import_labels)
+        yield rate("labels exported", EXPORT, export_labels)
+    yield Figure(f"the server's memory meanwhile; {state}", max(samples_gb), "GB", at_most=1)
+    shutil.rmtree(home.path)
+
+
+@contextmanager
+def _memory_watched(home: Home) -> Iterator[list[float]]:
+    """A list that gains a sample twice a second, of the processes that were started on this home."""
+    samples_gb: list[float] = []
+    done, mark = Event(), f"SKYSIEVE_HOME={home.path}\0".encode()
+
+    def watch() -> None:
+        while True:
+            kib = 0
+            for process in Path("/proc").glob("[0-9]*"):
+                with suppress(OSError):
+                    if mark in (process / "environ").read_bytes():
+                        kib += sum(
+                            map(int, re.findall(r"\nPss: *(\d+)", (process / "smaps_rollup").read_text()))
+                        )
+            samples_gb.append(kib * 1024 / 1e9)
+            if done.wait(0.5):
+                return
+
+    with ThreadPoolExecutor(1) as thread:
+        watching = thread.submit(watch)
+        try:
+            yield samples_gb
+        finally:
+            done.set()
+        watching.result()
+
+
+def _fits_agreement(jpegs: list[Path]) -> Figure:
+    def as_fits(cutout: images.Grey) -> bytes:
+        content = io.BytesIO()
+        fits.writeto(content, (SKY - cutout[::-1].astype(np.float32)) * 3 + 1000)
+        return content.getvalue()
+
+    scorer, cutouts = ensemble.load(ensemble.STARTER), [images.decode(path.read_bytes()) for path in jpegs]
+    deep = [KINDS["cutout"].decode(as_fits(cutout)) for cutout in cutouts]
+    same = scorer.score(cutouts).passed == scorer.score(deep).passed
+    return Figure(
+        f"of {len(jpegs)} real cutouts, the same verdict as FITS", 100 * same.mean(), "%", at_least=99
+    )
+
+
+def _prepare(bench: Bench, folder: Path) -> None:
     jpegs = [cutout.jpeg for cutout in simulate.night(300, seed=1, asteroids=0.01)]
     files = (
-        (f"strkid{number:016d}_pid{500_000_000_000 + number // 50 * 10_000}_scimref.jpg", number)
-        for number in range(ARCHIVED + LOOSE)
+        (f"strkid{n:016d}_pid{500_000_000_000 + n // 50 * 10_000}_scimref.jpg", b"%s%d" % (jpegs[n % 300], n))
+        for n in range(10**9)
     )
-    for size in BATCH_SIZES:
-        (folder / f"by-{size}").mkdir(parents=True)
     with tarfile.open(folder / "night.tar", "w") as archive, (folder / "labels.csv").open("w") as table:
         print("name,rb,sl,kd", file=table)
-        for name, number in files:
-            content = jpegs[number % len(jpegs)] + str(number).encode()
-            if number >= ARCHIVED:
-                (folder / f"by-{BATCH_SIZES[number % len(BATCH_SIZES)]}" / name).write_bytes(content)
-                continue
+        for number, (name, content) in zip(range(bench.size(ARCHIVED)), files, strict=False):
             member = tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
             print(name, "bogus,,ditch" if number % 10 else "real,short,keep", sep=",", file=table)
-    _fill(folder / "full")
-
-
-def _fill(path: Path) -> None:
-    """Rows alone, since nothing that is measured reads the pixels of what was stored before."""
-    home = open_home(Settings(home=path, database_url=None))
-    with home.db.write() as session:
-        project, author = get_project(session, "streaks"), enrol(session, "earlier", "password", "lead")
-        dataset = ensure_dataset(session, project, "earlier")
-        dataset.size = STORED
-        item = {"project_id": project.id, "split": "train", "pack_offset": 0, "size": 0, "checksum": 0}
-        item |= {"edition": 0, "meta": {}}
-        submission = open_submission(session, project, author, "earlier", "import")
-        for ids in chunked(range(1, STORED + 1), 10_000):
-            keys = {id_: os.urandom(16).hex() for id_ in ids}
-            names = {id_: f"strkid{id_:016d}_pid400000000000_scimref.jpg" for id_ in ids}
-            insert_rows(session, Item, [{"id": n, "key": k, "group_key": k, **item} for n, k in keys.items()])
-            entries = [{"item_id": id_, "path": name, "name": name} for id_, name in names.items()]
-            insert_rows(session, Entry, [{"dataset_id": dataset.id, **entry} for entry in entries])
-            labelled = ids[:: STORED // STORED_LABELS]
-            record(session, project, submission, dict.fromkeys(labelled, frozenset(["bogus"])))
-    home.db.engine.dispose()
-
-
-@main.command()
-@folder_argument
-@click.option("--full", is_flag=True, help="Start from the home that holds 10^6 items.")
-@click.option("--no-worker", is_flag=True, help="Leave out the scoring that otherwise shares the cores.")
-def run(folder: Path, full: bool, no_worker: bool) -> None:
-    path = folder / "home"
-    shutil.rmtree(path, ignore_errors=True)
-    if full:
-        shutil.copytree(folder / "full", path)
-    home = open_home(Settings(home=path, database_url=None))
-    with home.db.write() as session:
-        token = create_token(session, enrol(session, "lead", "password", "lead"))
-    os.sync()
-    with _served(home.settings, no_worker) as (url, server), Client(url, token) as sky:
-
-        def export() -> int:
-            sky.download("labels.csv", to=path / "out.csv")
-            return (path / "out.csv").read_bytes().count(b"\n") - 1
-
-        def upload(name: str, batch_size: int = 1) -> int:
-            return sky.upload(name, folder / name, batch_size=batch_size).new
-
-        memory = _watch_memory(server)
-        for files in BATCH_SIZES:
-            _measure("upload", f"{files:,} files a request", partial(upload, f"by-{files}", files))
-        size = f"one archive of {(folder / 'night.tar').stat().st_size / 1e9:.1f} GB"
-        _measure("upload", size, partial(upload, "night.tar"))
-        _measure(
-            "import",
-            "labels",
-            lambda: sky.upload("night.tar", labels=folder / "labels.csv").labels["changed"],
-        )
-        _measure("export", "labels", export)
-        print(f"Peak memory of all the server's processes together: {max(memory):,} MB")
-    shutil.rmtree(path)
-
-
-@contextmanager
-def _served(settings: Settings, no_worker: bool) -> Iterator[tuple[str, int]]:
-    command = [sys.executable, "-m", "skysieve", "serve", "--port", "0", *["--no-worker"] * no_worker]
-    environment = os.environ | settings.as_environment()
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(found[0] for line in server.stdout or () if (found := re.search(r"http://\S+", line)))
-            time.sleep(5)  # for the worker to finish starting
-            yield url, server.pid
-        finally:
-            server.terminate()
-
-
-def _measure(step: str, what: str, work: Callable[[], int]) -> None:
-    start = time.perf_counter()
-    count = work()
-    rate = count / (time.perf_counter() - start)
-    print(f"{step}, {what}: {count:,} at {rate:,.0f} a second, {rate / LABEL_STUDIO[step]:.1f}x Label Studio")
-
-
-def _watch_memory(server: int) -> list[int]:
-    """A list that gains a sample each second: proportional set sizes, so that shared pages count once."""
-    samples: list[int] = []
-
-    def sample() -> None:
-        with suppress(OSError):
-            while True:
-                pids = [server, *Path(f"/proc/{server}/task/{server}/children").read_text().split()]
-                usage = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
-                samples.append(
-                    sum(map(int, re.findall(r"^Pss:\s*(\d+)", usage, re.MULTILINE))) * 1024 // 10**6
-                )
-                time.sleep(1)
-
-    threading.Thread(target=sample, daemon=True).start()
-    return samples
-
-
-if __name__ == "__main__":
-    main()
+    for size, count in LOOSE.items():
+        (folder / f"by-{size}").mkdir()
+        for _, (name, content) in zip(range(bench.size(count)), files, strict=False):
+            (folder / f"by-{size}" / name).write_bytes(content)

@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 
 const FILES_PER_REQUEST = 1000;
+const FOLDERS_TOLD = 100;
 const REJECTIONS_SHOWN = 1000;
 const TABLE = /\.(csv|tsv|json|jsonl|ndjson)$/i;
 const byId = (id) => document.getElementById(id);
@@ -50,11 +51,15 @@ function requests(dryRun) {
   parts.push(...[...form.elements.labels.files].map((table) => ["labels", table]));
   const mapped = [...selects].filter(([, select]) => select.selectedIndex > 0);
   const mapping = JSON.stringify(Object.fromEntries(mapped.map(([word, select]) => [word, select.value])));
+  // With these the server can tell a set of class folders from a batch that holds only one of them.
+  const folders = [...new Set(chosen.map(([path]) => path.replace(/[^/]*$/, "")))].slice(0, FOLDERS_TOLD).join("\n");
+  const fields = { mapping, folders, key: importKey, dry_run: dryRun };
+  if (form.elements.folder_labels.value) fields.folder_labels = form.elements.folder_labels.value;
   // A dry run stores nothing for a later request to find, so it is one request.
   const size = dryRun ? Math.max(parts.length, 1) : FILES_PER_REQUEST;
   return Array.from({ length: Math.ceil(parts.length / size) }, (_, number) => {
     const body = new FormData();
-    for (const field of Object.entries({ mapping, key: importKey, dry_run: dryRun })) body.append(...field);
+    for (const field of Object.entries(fields)) body.append(...field);
     for (const part of parts.slice(number * size, (number + 1) * size)) body.append(...part);
     return body;
   });
@@ -85,7 +90,8 @@ async function upload(dryRun) {
     }
   }
   const labels = answers.map((answer) => answer.labels).filter(Boolean);
-  const folders = new Set(answers.flatMap((answer) => Object.keys(answer.other_folders)));
+  const named = (field) => new Set(answers.flatMap((answer) => Object.keys(answer[field])));
+  const [folders, unsure] = [named("other_folders"), named("unsure_folders")];
   offerMapping(labels.flatMap((report) => Object.keys(report.unknown_words)), "word");
   if (folders.size <= 30 && (folders.size > 1 || labels.length)) offerMapping([...folders], "folder");
 
@@ -95,6 +101,7 @@ async function upload(dryRun) {
     `${sum(answers, "new")} new, ${sum(answers, "known")} known, ${sum(answers, "rejected")} rejected.`,
     labels.length && `Labels: ${sum(labels, "changed")} stored, ${sum(labels, "unchanged")} unchanged,`,
     labels.length && `${sum(labels, "blank")} left blank, ${sum(labels, "rejected")} rejected.`,
+    unsure.size && `These folders gave no label; if they should, choose "always" and upload again: ${[...unsure].join(", ")}`,
   ].filter(Boolean).join(" ");
 }
 

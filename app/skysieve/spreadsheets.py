@@ -66,7 +66,9 @@ def _lines(file: IO[bytes]) -> Iterator[str]:
                 raise UnicodeError
             yield line
     except UnicodeError:
-        raise Refused("The table is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise Refused(
+            "The table is not UTF-8 text, but a workbook or another encoding. Save it as CSV UTF-8."
+        ) from None
 
 
 def _header(line: str, separator: str, key_columns: Collection[str]) -> list[str]:

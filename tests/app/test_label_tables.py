@@ -81,7 +81,7 @@ def test_a_mapping_takes_phrases_and_can_ignore_a_word():
 @given(st.sets(st.sampled_from(sorted(STREAKS.question_of))).filter(lambda words: STREAKS.consistent(words)))
 def test_a_class_folders_name_reads_back_as_its_label(words):
     folder = "+".join(shortest(STREAKS, STREAKS.closure(words)))
-    assert STREAKS.closure(Vocabulary(STREAKS).folders(["night", folder])) == STREAKS.closure(words)
+    assert STREAKS.closure(Vocabulary(STREAKS).label([folder])) == STREAKS.closure(words)
 
 
 JSON = st.recursive(

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, row_counts, stored, upload, vote, zipped
-from tests.support import STREAKS_API, logged_in, noise, tarred, write_files
+from tests.support import STREAKS_API, logged_in, multipart, noise, tarred, write_files
 
 from skysieve.items import sources
 from skysieve.web import uploads
@@ -31,10 +31,35 @@ def test_the_innermost_folders_give_the_label(lead, slash):
 def test_other_folders_give_labels_only_through_a_mapping(lead):
     files = {"streak/a.jpg": noise(1), "no_streak/b.jpg": noise(2), "keep/c.jpg": noise(3)}
     assert upload(lead, files, folder_labels="false").json["labels"] is None
-    assert upload(lead, files).json["other_folders"] == {"streak": 1, "no_streak": 1}
+    assert upload(lead, files, folder_labels="true").json["other_folders"] == {"streak": 1, "no_streak": 1}
     assert exported(lead) == [f"c.jpg,{KEEP}"]
     upload(lead, files, mapping={"streak": "real", "no_streak": "bogus"})
     assert exported(lead) == ["a.jpg,real,,", f"b.jpg,{BOGUS}", f"c.jpg,{KEEP}"]
+
+
+@ON_SQLITE_ALONE
+def test_a_folder_that_only_happens_to_be_named_like_a_class_gives_no_label(lead):
+    files = {"night/keep/a.jpg": noise(1), "night/rest/b.jpg": noise(2), "exposures/long/c.jpg": noise(3)}
+    assert upload(lead, files).json["unsure_folders"] == {"keep": 1, "long": 1}
+    assert not exported(lead)
+    assert not upload(lead, {"night/keep/a.jpg": noise(1)}, folders="night/bogus").json["unsure_folders"]
+    assert exported(lead) == [f"a.jpg,{KEEP}"]
+
+
+@ON_SQLITE_ALONE
+def test_a_misspelt_or_misplaced_field_is_refused_and_nothing_is_stored(lead, home):
+    def table():
+        return io.BytesIO(b"name,label\na.jpg,keep\n"), "labels.csv"
+
+    for query, fields, cause in [
+        ("", {"dry-run": "true"}, "'dry-run' is not expected"),
+        ("?dry_run=true", {}, "'dry_run' is not expected"),
+        ("", {"label": table()}, "'label' is not expected"),
+        ("", {"labels": [table(), table()]}, "Send one table"),
+    ]:
+        body = multipart({"a.jpg": noise(1)}) | fields
+        assert cause in lead.post(f"{STREAKS_API}/datasets/d/items{query}", data=body).json["message"]
+    assert not stored(home)
 
 
 @ON_SQLITE_ALONE
@@ -44,19 +69,20 @@ def test_a_table_inside_an_archive_is_about_its_own_folder_and_corrects_the_fold
         "one/keep/a.jpg": noise(1),
         "two/a.jpg": noise(2),
         "two/labels.jsonl": b'{"name": "a.jpg", "label": "keep"}',
+        "one/long/c.jpg": noise(3),
         "two/notes.csv": b"just,notes",
     }
     response = upload(lead, {"set.tgz": tarred(files, "w:gz")})
-    assert counts(response) == (2, 0, 1)
+    assert counts(response) == (3, 0, 1)
     assert "no header" in response.json["rejections"][0]["reason"]
-    assert exported(lead) == [f"one/keep/a.jpg,{BOGUS}", f"two/a.jpg,{KEEP}"]
+    assert exported(lead) == [f"one/keep/a.jpg,{BOGUS}", f"two/a.jpg,{KEEP}", "c.jpg,real,long,ditch"]
 
 
 def test_one_image_in_two_classes_is_reported_even_across_the_requests_of_an_import(lead):
     together = upload(lead, {"keep/a.jpg": noise(1), "bogus/b.jpg": noise(1)})
     assert (together.json["labels"]["rejected"], exported(lead)) == (2, [])
-    upload(lead, {"keep/c.jpg": noise(2)}, key="one")
-    apart = upload(lead, {"bogus/d.jpg": noise(2)}, key="one")
+    upload(lead, {"keep/c.jpg": noise(2)}, key="one", folders="bogus")
+    apart = upload(lead, {"bogus/d.jpg": noise(2)}, key="one", folders="keep")
     assert "disagree" in apart.json["labels"]["rejections"][0]["reason"]
 
 
@@ -104,16 +130,18 @@ def test_a_dry_run_gives_the_real_runs_report_and_stores_nothing(lead, home):
     }
     table = "name,label\nsame.jpg,keep\ncopy.jpg,bogus\nb.jpg,what\nnone.jpg,keep\n"
     before = row_counts(home), list(home.path.glob("packs/*/*"))
-    rehearsed = upload(lead, files, table, dry_run="true").json
+    rehearsed = upload(lead, files, table, dry_run="true", folder_labels="true").json
     assert counts(upload(lead, files, table, dataset="fresh", dry_run="true")) == (3, 1, 1)
     assert (row_counts(home), list(home.path.glob("packs/*/*"))) == before
-    assert rehearsed == upload(lead, files, table).json | {"import_id": None}
+    assert rehearsed == upload(lead, files, table, folder_labels="true").json | {"import_id": None}
     assert (rehearsed["labels"]["changed"], rehearsed["labels"]["unchanged"]) == (2, 1)
 
 
 def test_withdrawing_an_import_puts_back_what_was_there_and_keeps_others_work(lead, api, home, app):
     upload(lead, {"old.jpg": noise(1)}, "name,label\nold.jpg,keep\n")
-    upload(lead, {"bogus/a.jpg": noise(2), "bogus/b.jpg": noise(3), "bad.jpg": b"x"}, key="wrong")
+    upload(
+        lead, {"bogus/a.jpg": noise(2), "bogus/b.jpg": noise(3), "bad.jpg": b"x"}, key="wrong", folders="keep"
+    )
     import_id = upload(lead, {}, "name,label\nold.jpg,bogus\n", key="wrong").json["import_id"]
     vote(api("scanner", "scanner"), 3, "long")
     listed = lead.get(f"{STREAKS_API}/imports").json["results"][1]
@@ -146,6 +174,13 @@ class TestOnSqliteAlone:
         assert [each["reason"] for each in response.json["rejections"]] == 2 * [
             "unpacks to more than the limit of 100 times its size"
         ]
+
+    @pytest.mark.parametrize(("place", "byte", "cause"), [(8, 1, "password"), (10, 9, "Deflate64")])
+    def test_a_zip_that_cannot_be_unpacked_gets_one_message(self, lead, place, byte, cause):
+        archive = bytearray(zipped({"a.jpg": noise(1), "b.jpg": noise(2)}))
+        archive[archive.rindex(b"PK\1\2") + place] = byte
+        (rejection,) = upload(lead, {"a.zip": bytes(archive)}).json["rejections"]
+        assert cause in rejection["reason"]
 
     def test_a_tar_header_of_any_size_is_not_read(self, lead):
         header = tarfile.TarInfo("header")

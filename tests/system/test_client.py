@@ -46,7 +46,7 @@ def test_the_command_uploads_a_labelled_set_and_fails_if_anything_is_rejected(se
         ]
         return CliRunner().invoke(main, arguments, env={"SKYSIEVE_URL": server.url, "SKYSIEVE_TOKEN": token})
 
-    assert "2 new, 0 known, 0 rejected. Labels: 0 blank, 2 changed" in run("--dry-run").output
+    assert "2 new, 0 known, 0 rejected. Labels: 2 stored, 0 unchanged" in run("--dry-run").output
     assert not stored(home)
     assert run().exit_code == 0
     assert stored(home) == images
@@ -76,6 +76,7 @@ def test_an_interrupted_upload_resumes_unless_it_was_withdrawn(server, token, tm
             report = sky.upload(dataset, folder, batch_size=10)
             assert (report.new, report.known) == expected  # a batch that was sent twice would be known
             assert sky.call("GET", "imports", report.import_id)["added"] == 40
+            assert report.labels["changed"] + report.labels["unchanged"] == 40  # each batch has one class
 
 
 def test_an_upload_survives_the_server_being_killed_half_way(server, token, home, tmp_path):

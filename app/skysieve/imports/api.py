@@ -23,7 +23,12 @@ class UploadIn(OptionsIn):
         default=None, description="Images, catalogues, metadata files, tables of labels, or archives of them."
     )
     labels: UploadFile | None = Field(default=None, description="A table of labels for the dataset's items.")
-    folder_labels: bool = Field(default=True, description="Label the files of a folder named after a class.")
+    folder_labels: bool | None = Field(
+        default=None,
+        description="Whether folders named after classes give labels. "
+        "By default they do if two lie side by side, or if one is in the mapping.",
+    )
+    folders: str = Field(default="", description="The folders of the import's other requests, one to a line.")
     key: str = Field(
         default="", pattern=r"^[A-Za-z0-9_-]{0,64}$", description="Requests with one key are one import."
     )
@@ -36,6 +41,7 @@ class UploadOut(Body):
     rejections: list[RejectionOut]
     labels: LabelReportOut | None
     import_id: Id | None = Field(description="Null if nothing was stored.")
+    unsure_folders: dict[str, int] = Field(description="Folders named like a class that gave no label.")
     other_folders: dict[str, int] = Field(description="Folders that a mapping could turn into classes.")
 
 
@@ -71,12 +77,14 @@ def upload(project: Project, dataset: str, files_data: UploadIn) -> dict[str, An
 
     Makes the dataset if need be, and answers once all is durable. Scoring follows in the background.
     """
+    files_data.refuse_strays()
     streams = ((file.filename or "", file.stream) for file in files_data.files or ())
     request = Upload(
         dataset,
         read_streams(streams, kind_of(project)),
         files_data.labels.stream if files_data.labels else None,
         files_data.folder_labels,
+        files_data.folders.splitlines(),
         mapping=parse_mapping(files_data.mapping),
         dry_run=files_data.dry_run,
         key=files_data.key,

@@ -19,7 +19,11 @@ from skysieve.terminal import (
 @click.option("--dataset", required=True, help="The dataset to add to. It is made if need be.")
 @click.option("--labels", type=INPUT_FILE, help="A table of labels for these files.")
 @map_option
-@click.option("--no-folder-labels", is_flag=True, help="Take no labels from the names of folders.")
+@click.option(
+    "--folder-labels/--no-folder-labels",
+    default=None,
+    help="Whether folders named after classes give labels. By default they do if two lie side by side.",
+)
 @dry_run_option
 @project_option
 def import_(
@@ -27,7 +31,7 @@ def import_(
     dataset: str,
     labels: Path | None,
     mapping: dict[str, str],
-    no_folder_labels: bool,
+    folder_labels: bool | None,
     dry_run: bool,
     project_name: str,
 ) -> None:
@@ -45,7 +49,7 @@ def import_(
         author = command_line_author(session)
     files = tqdm(read_paths(paths, kind_of(project), labels), unit=" files", disable=None, leave=False)
     with labels.open("rb") if labels else nullcontext() as table, scoring_arrivals(home, project) as score:
-        upload = Upload(dataset, files, table, not no_folder_labels, mapping=mapping, dry_run=dry_run)
+        upload = Upload(dataset, files, table, folder_labels, mapping=mapping, dry_run=dry_run)
         items, votes = import_upload(home, project, author, upload, score)
     if dry_run:
         click.echo("Dry run; nothing was stored.")
@@ -58,6 +62,9 @@ def import_(
         click.echo(f"Version {ensemble.version} finds {plausible} of {items.dataset.size} plausible.")
     if votes:
         click.echo(votes)
+    if items.unsure_folders:
+        names = ", ".join(items.unsure_folders)
+        click.echo(f"These folders gave no label; if they should, use --folder-labels: {names}")
     if len(items.other_folders) > 1 and not labels:
         click.echo(
             f"These folders gave no label; if they are classes, use --map: {', '.join(items.other_folders)}"

@@ -5,35 +5,57 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from skysieve.errors import Refused, Rejection
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Metadata, Record, name_of
 from skysieve.labels.tables import FOLDER_NAMES, TABLE_SUFFIXES, LabelRow, read_labels
-from skysieve.labels.taxonomy import NO_WORDS
+from skysieve.labels.taxonomy import NO_WORDS, Words
 from skysieve.labels.vocabulary import Vocabulary, WordMapping
 from skysieve.projects.models import Project
 
 # With more folders than this they are quadrants or nights, not classes.
 _MOST_CLASSES = 30
+_PARTS = re.compile(r"[^/\\]+")
 
 
 class LabelledSet:
-    """Reads files as the project's kind does, and gathers the labels that it meets on the way."""
+    """Reads files as the project's kind does, and gathers the labels that it meets on the way.
 
-    def __init__(self, project: Project, mapping: WordMapping, *, folder_labels: bool) -> None:
+    A path can hold `keep/` or `long/` for other reasons. So unless `folder_labels` settles it, folders give
+    labels only once two classes are seen side by side, or a folder's name is in the mapping.
+    """
+
+    def __init__(self, project: Project, mapping: WordMapping, *, folder_labels: bool | None) -> None:
         self.table_rows: list[LabelRow] = []
-        self.folder_rows: list[LabelRow] = []
+        self._folder_rows: list[LabelRow] = []
         self._kind, self._mapping, self._folder_labels = kind_of(project), mapping, folder_labels
         self._vocabulary = Vocabulary(project.taxonomy, mapping)
+        self._class_folders: Counter[str] = Counter()
         self._other_folders: Counter[str] = Counter()
+        # The folders above a class -> the first label that was seen below them.
+        self._first_below: dict[tuple[str, ...], Words] = {}
         self._label_of = lru_cache(1000)(self._read_folder)
+
+    @property
+    def folder_rows(self) -> list[LabelRow]:
+        return self._folder_rows if self._folder_labels else []
+
+    @property
+    def unsure_folders(self) -> dict[str, int]:
+        """Folders named like a class that gave no label, each with its number of files."""
+        return {} if self._folder_labels else dict(self._class_folders)
 
     @property
     def other_folders(self) -> dict[str, int]:
         """Folders that a mapping could turn into classes, each with its number of files."""
         return dict(self._other_folders) if len(self._other_folders) <= _MOST_CLASSES else {}
+
+    def notice(self, folders: Iterable[str]) -> None:
+        """Take account of folders whose files come in other requests."""
+        for folder in folders if self._folder_labels is None else ():
+            self._label_of(folder)
 
     def read(self, file: File) -> Iterable[Record | Metadata | Rejection]:
         found = self._kind.read(file)
@@ -44,32 +66,35 @@ class LabelledSet:
                 return self._read_table(file, first[0])
             found = chain(first, found)
         folder = file.path.removesuffix(name_of(file.path))
-        if not folder or not self._folder_labels:
+        if not folder or self._folder_labels is False:
             return found
-        if label := self._label_of(folder):
-            return self._labelled(found, label)
-        self._other_folders[name_of(folder[:-1])] += 1
-        return found
+        label = self._label_of(folder)
+        (self._class_folders if label else self._other_folders)[name_of(folder[:-1])] += 1
+        return self._labelled(found, label) if label else found
 
     def add_path(self, path: str) -> None:
         """Count in the folder of a file that an earlier request brought."""
         if label := self._label_of(path.removesuffix(name_of(path))):
-            self.folder_rows.append(label._replace(name=path))
+            self._folder_rows.append(label._replace(name=path))
 
     def _labelled(
         self, found: Iterable[Record | Metadata | Rejection], label: LabelRow
     ) -> Iterator[Record | Metadata | Rejection]:
         for each in found:
             if isinstance(each, Record):
-                self.folder_rows.append(label._replace(name=each.path))
+                self._folder_rows.append(label._replace(name=each.path))
             yield each
 
     def _read_folder(self, folder: str) -> LabelRow | None:
-        words = self._vocabulary.folders(re.findall(r"[^/\\]+", folder))
-        if words is None:
+        """The label that a file's innermost folders spell, or None if its own folder is not a class."""
+        vocabulary, parts = self._vocabulary, _PARTS.findall(folder)
+        if not (classes := list(takewhile(vocabulary.knows, reversed(parts)))):
             return None
+        words, above = vocabulary.label(classes), tuple(parts[: -len(classes)])
+        if self._first_below.setdefault(above, words) != words or any(map(vocabulary.is_mapped, classes)):
+            self._folder_labels = True
         try:
-            return LabelRow(FOLDER_NAMES, 0, "", self._vocabulary.taxonomy.check(words), {})
+            return LabelRow(FOLDER_NAMES, 0, "", vocabulary.taxonomy.check(words), {})
         except Refused as error:
             return LabelRow(FOLDER_NAMES, 0, "", NO_WORDS, {}, error)
 

@@ -44,14 +44,17 @@ class Upload(Options):
     dataset: str
     files: Iterable[File | Rejection]
     labels: IO[bytes] | None = None
-    # Files in a folder that is named after a class get that label.
-    folder_labels: bool = True
+    # Whether a folder that is named after a class labels its files. None leaves it to `LabelledSet`.
+    folder_labels: bool | None = None
+    # The folders of the import's other requests.
+    folders: Sequence[str] = ()
 
 
 @dataclass
 class UploadReport(IngestReport):
     import_id: int | None = None
-    # Folders that a mapping could turn into classes, each with its number of files.
+    # As `LabelledSet` gives them.
+    unsure_folders: dict[str, int] = field(default_factory=dict)
     other_folders: dict[str, int] = field(default_factory=dict)
 
 
@@ -68,6 +71,7 @@ def import_upload(
     if existing:
         writable(existing)
     found = LabelledSet(project, upload.mapping, folder_labels=upload.folder_labels)
+    found.notice(upload.folders)
     if upload.labels:
         found.table_rows += read_labels(upload.labels, project.taxonomy, upload.mapping)
     entry: Import | None = None
@@ -93,11 +97,11 @@ def import_upload(
             entry = open_import(session, project, author, dataset, upload.import_key)
             note_rejections(entry, files=stored.rejections)
     report = UploadReport(stored.new, stored.known, stored.rejections, dataset, entry.id if entry else None)
-    report.other_folders = found.other_folders
+    report.unsure_folders, report.other_folders = found.unsure_folders, found.other_folders
     if not dataset or not (found.table_rows or found.folder_rows):
         return report, None
 
-    if entry and stored.known:
+    if entry and stored.known and found.folder_rows:
         for path in _twins(home, entry, found.folder_rows):
             found.add_path(path)
     refused = {rejection.name for rejection in stored.rejections}.union(entry.rejected_files if entry else ())

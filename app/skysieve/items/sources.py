@@ -23,10 +23,11 @@ Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _MAX_HEADER_BYTES = 16 << 20
+_ZIP_ENCRYPTED, _ZIP_DEFLATE64 = 0x1, 9  # a flag, and a method that Python lacks
 _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
 # What macOS, Windows and editors leave beside a user's files.
 _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
-# zipfile raises RuntimeError for an encrypted member or an unknown compression method.
+# zipfile raises RuntimeError for an unknown compression method.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
 
@@ -115,8 +116,13 @@ def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
         *_, entries, list_bytes = end[:6]
         _check_archive(max(entries, list_bytes // _ZIP_ENTRY_BYTES), 0, room)
     with zipfile.ZipFile(stream, metadata_encoding="utf-8") as archive:
-        _check_archive(len(archive.infolist()), sum(member.file_size for member in archive.infolist()), room)
-        for member in archive.infolist():
+        members = archive.infolist()
+        _check_archive(len(members), sum(member.file_size for member in members), room)
+        if any(member.flag_bits & _ZIP_ENCRYPTED for member in members):
+            raise Refused("is encrypted; pack it again without a password")
+        if any(member.compress_type == _ZIP_DEFLATE64 for member in members):
+            raise Refused("uses Deflate64, as Windows does for large files; pack it again with tar")
+        for member in members:
             if member.filename.endswith(("/", "\\")) or _CLUTTER.search(member.filename):
                 continue
             path = folder + member.filename

@@ -1,8 +1,9 @@
 from apiflask import APIBlueprint, FileSchema
 from apiflask.fields import UploadFile
-from flask import Response
+from flask import Response, request
 from pydantic import BaseModel, Field
 
+from skysieve.errors import Refused
 from skysieve.imports.services import Options, import_table
 from skysieve.items.models import Dataset
 from skysieve.items.services import dataset_or_all
@@ -28,6 +29,16 @@ class Scope(Body):
 class OptionsIn(BaseModel):
     mapping: str = Field(default="", description='Your words for ours, as JSON: `{"streak": "real"}`.')
     dry_run: bool = Field(default=False, description="Report what would happen, and store nothing.")
+
+    def refuse_strays(self, *in_query: str) -> None:
+        """APIFlask drops what it does not expect, which would lose a table, or store a dry run."""
+        fields = type(self).model_fields
+        if strays := {*request.form, *request.files} - fields.keys() | request.args.keys() - set(in_query):
+            raise Refused(
+                f"{min(strays)!r} is not expected there. The form's fields are {', '.join(fields)}."
+            )
+        if len(request.files.getlist("labels")) > 1:
+            raise Refused("Send one table as `labels`. An upload takes more among its `files`.")
 
 
 class TableIn(OptionsIn):
@@ -68,5 +79,6 @@ def votes(project: Project, query_data: Scope) -> Response:
 @allow("lead")
 def import_(project: Project, query_data: Scope, files_data: TableIn) -> LabelReport:
     """Import a table of labels"""
+    files_data.refuse_strays(*Scope.model_fields)
     options = Options(mapping=parse_mapping(files_data.mapping), dry_run=files_data.dry_run)
     return import_table(home(), project, me(), files_data.labels.stream, query_data.dataset, options)

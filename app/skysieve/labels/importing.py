@@ -14,7 +14,6 @@ from skysieve.items.services import merge_metadata
 from skysieve.labels.matching import Places, match_rows, why_unmatched
 from skysieve.labels.services import open_submission, record
 from skysieve.labels.tables import FOLDER_NAMES, LabelRow
-from skysieve.labels.tables import read_labels as read_labels
 from skysieve.labels.taxonomy import Taxonomy, Words
 from skysieve.labels.vocabulary import UnknownWord
 from skysieve.projects.models import Project
@@ -56,13 +55,6 @@ class Matched:
 
     by_item: dict[int, list[LabelRow]]
     report: LabelReport
-
-
-def import_labels(
-    home: Home, project: Project, author: User, table: Sequence[LabelRow], dataset: Dataset | None = None
-) -> LabelReport:
-    """Vote as `author`, looking for the rows' items in one dataset or in the whole project."""
-    return cast_votes(home, project, author, match_labels(home, project, table, dataset))
 
 
 def match_labels(

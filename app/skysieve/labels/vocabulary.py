@@ -1,6 +1,7 @@
 """From the words that people wrote to a project's own. Nothing is guessed: others need a mapping."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 from pydantic import TypeAdapter, ValidationError
@@ -50,16 +51,15 @@ class Vocabulary:
             return own
         raise UnknownWord(f"{question} must be {' or '.join(options)}, not {text!r}", specific)
 
-    def folders(self, folders: Sequence[str]) -> Words | None:
-        """The label that a file's innermost folders spell, or None if its own folder is not a class."""
-        classes = []
-        for folder in reversed(folders):
-            try:
-                self._all([folder])
-            except UnknownWord:
-                break
-            classes.append(folder)
-        return self.label(classes) if classes else None
+    def knows(self, text: str) -> bool:
+        try:
+            self._words(text)
+        except UnknownWord:
+            return False
+        return True
+
+    def is_mapped(self, text: str) -> bool:
+        return _folded(text) in self._mapped
 
     def _all(self, texts: Iterable[str]) -> Words:
         return NO_WORDS.union(*map(self._words, texts))
@@ -110,4 +110,4 @@ def meanings(taxonomy: Taxonomy) -> list[list[str]]:
 
 
 def _folded(text: str) -> str:
-    return text.strip().casefold()
+    return unicodedata.normalize("NFC", text).strip().casefold()

@@ -20,7 +20,7 @@ MAX_BODY_BYTES = 16 << 20
 
 TOO_LARGE = (
     f"The request is over a limit: {MAX_UPLOAD_BYTES >> 30} GiB and {MAX_FILES_PER_REQUEST:,} files "
-    f"for an upload, and {MAX_BODY_BYTES >> 20} MiB for anything else. Send it in parts."
+    f"for an upload as multipart/form-data, and {MAX_BODY_BYTES >> 20} MiB for anything else."
 )
 
 

@@ -11,6 +11,7 @@ from skysieve_client.report import Rejection
 
 _BATCH_BYTES = 128 << 20
 _PIECE_BYTES = 1 << 20
+_FOLDERS_TOLD = 100
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 
 
@@ -60,6 +61,11 @@ def _walk(source: str, name: str, above: tuple[str, ...]) -> Iterator[Part | Rej
         yield Rejection(ascii(name), "its name is not UTF-8 text")
     except OSError as error:
         yield Rejection(name or source, f"cannot be read: {error.strerror}")
+
+
+def folders_of(parts: Sequence[Part]) -> list[str]:
+    """Enough for the server to tell a set of class folders from a batch that holds only one of them."""
+    return [*dict.fromkeys(part.name.rpartition("/")[0] for part in parts)][:_FOLDERS_TOLD]
 
 
 def in_batches(parts: Sequence[Part], most_files: int) -> Iterator[list[Part]]:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import requests
 
-from skysieve_client.batches import Body, FileChanged, Part, find_parts, in_batches
+from skysieve_client.batches import Body, FileChanged, Part, find_parts, folders_of, in_batches
 from skysieve_client.connection import Connection, SkySieveError
 from skysieve_client.journal import Journal, fingerprint
 from skysieve_client.report import Report
@@ -66,7 +66,7 @@ class Client:
         *,
         labels: FilePath | None = None,
         mapping: Mapping[str, str] | None = None,
-        folder_labels: bool = True,
+        folder_labels: bool | None = None,
         dry_run: bool = False,
         batch_size: int = 5000,
         progress: Progress = lambda _sent, _total: None,
@@ -75,14 +75,13 @@ class Client:
         sources = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
         self.call("GET", "imports", limit=1)  # a wrong token or role is refused before anything is sent
         parts, unreadable = find_parts(sources, Path(labels) if labels else None)
-        report, url = (
-            Report(rejected=len(unreadable), rejections=unreadable),
-            self._url(["datasets", dataset, "items"]),
-        )
+        report = Report(rejected=len(unreadable), rejections=unreadable)
+        url = self._url(["datasets", dataset, "items"])
         fields = {"mapping": dict(mapping or {}), "folder_labels": folder_labels, "dry_run": dry_run}
         state = fingerprint(self._connection.url, url, fields, [path.resolve() for path in sources])
         journal = self._open_journal(state)
-        texts = {name: json.dumps(value) for name, value in fields.items()} | {"key": journal.key}
+        texts = {name: json.dumps(value) for name, value in fields.items() if value is not None}
+        texts |= {"key": journal.key, "folders": "\n".join(folders_of(parts))}
 
         total, sent = sum(part.size for part in parts), 0
         # A dry run stores nothing for a later request to find, so it is one request.

@@ -8,13 +8,19 @@ from tqdm import tqdm
 
 from skysieve_client import Client, SkySieveError
 
+_MOST_CLASSES = 30
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--dataset", required=True, help="The dataset to add to. It is made if need be.")
 @click.option("--labels", type=click.Path(exists=True, dir_okay=False), help="A table of labels.")
 @click.option("--map", "pairs", multiple=True, metavar="THEIRS=OURS", help="Such as streak=real; repeatable.")
-@click.option("--folder-labels/--no-folder-labels", default=True, help="Take labels from folders' names.")
+@click.option(
+    "--folder-labels/--no-folder-labels",
+    default=None,
+    help="Whether folders named after classes give labels. By default they do if two lie side by side.",
+)
 @click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
 @click.option("--batch-size", type=click.IntRange(1, 50_000), default=5000, show_default=True)
 @click.option("--retries", type=click.IntRange(0), default=8, show_default=True)
@@ -45,6 +51,12 @@ def main(url: str, token: str, project: str, retries: int, pairs: tuple[str, ...
         except (SkySieveError, OSError) as error:
             raise click.ClickException(str(error)) from error
     click.echo(f"Dry run; nothing was stored. {report}" if upload["dry_run"] else report)
+    if report.unsure_folders:
+        names = ", ".join(report.unsure_folders)
+        click.echo(f"These folders gave no label; if they should, use --folder-labels: {names}")
+    if 1 < len(report.other_folders) <= _MOST_CLASSES and not upload["labels"]:
+        names = ", ".join(report.other_folders)
+        click.echo(f"These folders gave no label; if they are classes, use --map: {names}")
     for name, reason in report.rejections:
         click.echo(f"{name}: {reason}", err=True)
     if report.rejections:

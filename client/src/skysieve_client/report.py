@@ -19,6 +19,9 @@ class Report:
     labels: Counter[str] = field(default_factory=Counter)
     # Of files and of labels.
     rejections: list[Rejection] = field(default_factory=list)
+    # Folders that gave no label, with their numbers of files: those named like a class, and the others.
+    unsure_folders: Counter[str] = field(default_factory=Counter)
+    other_folders: Counter[str] = field(default_factory=Counter)
     # What a lead can withdraw it by.
     import_id: str | None = None
 
@@ -26,6 +29,8 @@ class Report:
         self.new += answer["new"]
         self.known += answer["known"]
         self.rejected += answer["rejected"]
+        self.unsure_folders.update(answer["unsure_folders"])
+        self.other_folders.update(answer["other_folders"])
         self.import_id = answer["import_id"] or self.import_id
         self.rejections += [Rejection(**each) for each in answer["rejections"]]
         if labels := answer["labels"]:
@@ -33,7 +38,6 @@ class Report:
             self.rejections += [Rejection(**each) for each in labels["rejections"]]
 
     def __str__(self) -> str:
-        labels = ", ".join(f"{count} {name}" for name, count in self.labels.items())
-        return f"{self.new} new, {self.known} known, {self.rejected} rejected." + (
-            labels and f" Labels: {labels}."
-        )
+        labels = "Labels: {changed} stored, {unchanged} unchanged, {blank} left blank, {rejected} rejected."
+        files = f"{self.new} new, {self.known} known, {self.rejected} rejected."
+        return f"{files} {labels.format_map(self.labels)}" if self.labels else files
