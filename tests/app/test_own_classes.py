@@ -22,7 +22,9 @@ def test_a_single_choice_project_takes_any_image_and_has_no_scores(api, app):
     wide = io.BytesIO()
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (300, 1500, 3), np.uint8)).save(wide, "JPEG")
     files = {"spiral ARM/wide.jpg": wide.getvalue(), "cut.jpg": wide.getvalue()[:9000], **FILES}
-    answer = upload(lead, files, "name,class\na.jpg,ring\nb.jpg,ring+spiral arm\n", project="zoo")
+    answer = upload(
+        lead, files, "name,class\na.jpg,ring\nb.jpg,ring+spiral arm\n", project="zoo", folder_labels="true"
+    )
     assert (counts(answer), answer.json["labels"]["rejected"]) == ((4, 0, 1), 1)
     assert exported(lead, "zoo") == ["wide.jpg,Spiral arm", "a.jpg,Ring"]
     assert "Spiral arm/wide.jpg" in unzipped(lead.get(f"{ZOO}/images.zip").data)

@@ -18,7 +18,7 @@ from skysieve.imports.models import Import
 from skysieve.items.ingest import IngestReport, ingest
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.rehearsal import rehearse
-from skysieve.items.services import dataset_or_all, find_dataset, writable
+from skysieve.items.services import dataset_or_all, find_writable
 from skysieve.kinds.contract import File, Record
 from skysieve.labels.importing import LabelReport, Matched, NothingMatches, cast_votes, match_labels
 from skysieve.labels.tables import LabelRow, read_labels
@@ -67,9 +67,7 @@ def import_upload(
 ) -> tuple[UploadReport, LabelReport | None]:
     """Store files, then their labels. Scoring is left to a worker unless the caller does it in `score`."""
     with home.db.read() as session:
-        existing = find_dataset(session, project, upload.dataset)
-    if existing:
-        writable(existing)
+        existing = find_writable(session, project, upload.dataset)
     found = LabelledSet(project, upload.mapping, folder_labels=upload.folder_labels)
     found.notice(upload.folders)
     if upload.labels:

@@ -13,11 +13,12 @@ from skysieve.ensembles.snapshots import mark_test_only
 from skysieve.exports.scores import LATEST_SCORE
 from skysieve.items import services
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.pictures import picture_of
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home
+from skysieve.web.access import allow, home, me
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id, Page, Paging, Text, Time
 
@@ -149,9 +150,9 @@ def picture(project: Project, item_id: int) -> Any:
     """Get an item's picture"""
     with home().db.read() as session:
         found = services.get_item(session, project, item_id)
-    content, media_type = services.picture_of(home(), project, found)
-    # An orbit's picture changes with its elements, so a browser soon has to ask again.
-    response = Response(content, mimetype=media_type, headers={"Cache-Control": "private, max-age=60"})
+    content, media_type = picture_of(home(), project, found, me())
+    # An orbit's picture changes with its elements, and once it is answered, so a browser must ask again.
+    response = Response(content, mimetype=media_type, headers={"Cache-Control": "private, no-cache"})
     response.add_etag()
     return response.make_conditional(request)
 

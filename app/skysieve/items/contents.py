@@ -89,9 +89,8 @@ def _revise(session: Session, project: Project, arrivals: Sequence[tuple[Record,
     ensembles = sa.select(Ensemble.id).where(Ensemble.project_id == project.id)
     connection = session.connection()
     connection.execute(sa.delete(Score).where(Score.ensemble_id.in_(ensembles), Score.item_id.in_(replaced)))
-    connection.execute(
-        sa.update(Entry).where(Entry.item_id.in_(replaced)).values(ensemble_id=None, verdict=None)
-    )
+    renewed = Entry.item_id.in_([*replaced, *refilled])
+    connection.execute(sa.update(Entry).where(renewed).values(ensemble_id=None, verdict=None))
 
 
 def _among(project: Project, records: Sequence[Record]) -> sa.ColumnElement[bool]:

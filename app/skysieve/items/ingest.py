@@ -13,7 +13,7 @@ from skysieve.errors import Rejection
 from skysieve.home import Home
 from skysieve.items.contents import item_ids, store_contents, unseen_contents
 from skysieve.items.models import Dataset, EarlyMetadata, Entry, Item
-from skysieve.items.services import ensure_dataset, merge_metadata
+from skysieve.items.services import ensure_dataset, find_writable, merge_metadata
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Kind, Metadata, Record, name_of
 from skysieve.projects.models import Project
@@ -69,6 +69,8 @@ def ingest(
     ledger: Ledger | None = None,
 ) -> IngestReport:
     """Store what can be read and report the rest. `on_stored` hears of each chunk once it is durable."""
+    with home.db.read() as session:
+        find_writable(session, project, dataset_name)  # before any pack is written
     report = IngestReport()
     for chunk in one_ahead(read_chunks(kind_of(project), files, read)):
         report.rejections += chunk.rejections

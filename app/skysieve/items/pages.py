@@ -1,4 +1,4 @@
-from flask import Blueprint, redirect, render_template, url_for
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.ensembles.scoring import standing_of
@@ -7,7 +7,6 @@ from skysieve.ensembles.snapshots import mark_test_only
 from skysieve.imports.ledger import recent_imports
 from skysieve.items.services import best_entries, get_dataset, list_datasets
 from skysieve.jobs.services import active_jobs
-from skysieve.labels.services import count_labelled
 from skysieve.labels.vocabulary import meanings
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home
@@ -16,6 +15,7 @@ from skysieve.web.failures import flashing_refusals
 pages = Blueprint("items", __name__, url_prefix="/projects/<project>/datasets")
 
 _BEST_SHOWN = 48
+_DATASETS_SHOWN = 30
 _IMPORTS_SHOWN = 10
 
 pages.add_app_template_filter(meanings)
@@ -24,12 +24,13 @@ pages.add_app_template_filter(meanings)
 @pages.get("")
 @allow("lead")
 def datasets(project: Project) -> ResponseReturnValue:
+    start = max(request.args.get("start", 0, type=int), 0)
     with home().db.read() as session:
-        found = {d: standing_of(session, d, project.ensemble_id) for d in list_datasets(session, project)}
+        every, end = list_datasets(session, project), start + _DATASETS_SHOWN
         return render_template(
             "items/datasets.html",
-            datasets=found,
-            labelled=count_labelled(session, project),
+            datasets={each: standing_of(session, each, project.ensemble_id) for each in every[start:end]},
+            older=end if end < len(every) else None,
             imports=recent_imports(session, project, _IMPORTS_SHOWN),
         )
 

@@ -5,12 +5,10 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.database import update_rows
-from skysieve.ensembles.models import Ensemble
 from skysieve.errors import Conflict, NotFound, Refused
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds import kind_of
-from skysieve.kinds.contract import Carded, Picture
 from skysieve.kinds.cutouts import Cutouts
 from skysieve.names import checked_name
 from skysieve.projects.models import Project
@@ -41,16 +39,17 @@ def dataset_or_all(session: Session, project: Project, name: str | None) -> Data
 
 
 def ensure_dataset(session: Session, project: Project, name: str) -> Dataset:
-    dataset = find_dataset(session, project, name)
+    dataset = find_writable(session, project, name)
     if not dataset:
         dataset = Dataset(project_id=project.id, name=checked_name(name, "dataset"))
         session.add(dataset)
         session.flush()
-    return writable(dataset)
+    return dataset
 
 
-def writable(dataset: Dataset) -> Dataset:
-    if dataset.deleted_at:
+def find_writable(session: Session, project: Project, name: str) -> Dataset | None:
+    dataset = find_dataset(session, project, name)
+    if dataset and dataset.deleted_at:
         raise Conflict(f"The dataset {dataset.name} was deleted. Restore it, or choose another name.")
     return dataset
 
@@ -93,15 +92,6 @@ def sigmas_of(home: Home, project: Project, item: Item) -> Sigmas:
     if sigmas is None:
         raise NotFound(f"Item {item.id} has no more pixel depth than its picture.")
     return sigmas
-
-
-def picture_of(home: Home, project: Project, item: Item) -> Picture:
-    kind, content = kind_of(project), home.storage.read(item.location)
-    if not isinstance(kind, Carded):
-        return kind.picture(content)
-    with home.db.read() as session:
-        folder = session.get_one(Ensemble, project.ensemble_id).folder
-    return kind.card(content, home.storage.ensemble_folder(folder))
 
 
 def merge_metadata(session: Session, additions: Mapping[int, Mapping[str, Any]]) -> None:
