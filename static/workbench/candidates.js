@@ -63,7 +63,7 @@ function show(night) {
   const more = night.more ? [button("Show more", "", () => ([limit, stamp] = [Math.min(limit + PAGE, 2000), ""]))] : [];
   arrange(grid.box, [...night.exposures.map(sectionFor), ...more]);
   grid.settle();
-  byId("found").textContent = `${thousands(night.plausible)} plausible, ${thousands(night.unanswered)} unanswered`;
+  byId("found").textContent = `${thousands(night.plausible)}${night.capped ? "+" : ""} plausible, ${thousands(night.unanswered)} unanswered`;
   byId("finished").hidden = night.exposures.length > 0;
   byId("why").textContent = night.plausible
     ? "Every candidate has an answer. New ones appear here as they are scored."

@@ -22,7 +22,7 @@ async function loadMore() {
     grid.settle();
     [cursor, ended] = [page.next_cursor, !page.next_cursor];
     const count = grid.onPage().length;
-    byId("found").textContent = `${thousands(count)}${ended ? "" : "+"} found`;
+    byId("found").textContent = count || ended ? `${thousands(count)}${ended ? "" : "+"} found` : "Searching…";
     byId("finished").hidden = count > 0 || !ended;
     showTrouble(null);
   } catch (error) {

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from tests.scanning import FIRST_EXPOSURE, act, answer, cutout_name, set_verdicts, upload
 from tests.support import STREAKS_API, logged_in, read_rows
 
-from skysieve.browsing import filters
+from skysieve.browsing import candidates, filters, searching
 from skysieve.database import now
 from skysieve.ensembles.models import Embeddings
 from skysieve.items.services import merge_metadata
@@ -61,18 +61,33 @@ def grouped(night):
     return [[int(tile["item_id"]) for tile in exposure["tiles"]] for exposure in night["exposures"]]
 
 
+@pytest.fixture(autouse=True)
+def short_runs(monkeypatch):
+    monkeypatch.setattr(searching, "_RUNS", 2)
+    monkeypatch.setattr(searching, "_RUN", 2)
+
+
 def test_paging_keeps_the_order_through_ties_unscored_items_and_datasets(lead, home):
     upload(lead, "other", ["b.jpg", "a.jpg"], first_seed=50)
     set_verdicts(home, {8: None, 9: 0.8})
-    for limit in (1, 2, 100):
-        assert walk(lead, limit=limit) == [4, 1, 9, 7, 3, 2, 5, 6, 8]
-        assert walk(lead, limit=limit, order="worst", dataset="night") == [5, 2, 3, 7, 1, 4, 6]
-        assert walk(lead, limit=limit, order="path") == [7, 6, 1, 2, 3, 4, 5, 9, 8]
+    for query in ({"limit": 1}, {"limit": 2}, {}, {"name": "jpg", "limit": 1}, {"name": "jpg", "limit": 3}):
+        assert walk(lead, **query) == [4, 1, 9, 7, 3, 2, 5, 6, 8]
+        assert walk(lead, **query, order="worst", dataset="night") == [5, 2, 3, 7, 1, 4, 6]
+        assert walk(lead, **query, order="path") == [7, 6, 1, 2, 3, 4, 5, 9, 8]
 
 
-@pytest.mark.parametrize("few", [0, 100])
-def test_each_filter_finds_its_items(lead, api, monkeypatch, few):
-    monkeypatch.setattr(filters, "_FEW", few)
+def test_a_call_reads_only_so_far_unless_an_index_names_the_matches(lead):
+    def page(**query):
+        found = lead.get(f"{STREAKS_API}/browse", query_string=query).json
+        return [tile["item_id"] for tile in found["results"]], bool(found["next_cursor"])
+
+    assert page(meta="filter=zg") == page(name="0005_") == ([], True)
+    assert page(name=NAMES[4]) == (["5"], False)
+    assert page(since="2019-09-28", until="2019-09-28") == (["6"], False)
+    assert page(since="2018-06-01", until="2018-06-30") == ([], False)
+
+
+def test_each_filter_finds_its_items(lead, api, monkeypatch):
     ann = api("ann", "scanner")
     answer(ann, [1, 5], "keep"), answer(lead, [2], "long")
     act(ann, {"do": "undo", "key": answer(ann, [3], "bogus")}, {"do": "note", "item": 7, "text": "odd"})
@@ -82,6 +97,7 @@ def test_each_filter_finds_its_items(lead, api, monkeypatch, few):
         ({"since": "2018-05-11", "until": "2018-05-11"}, [1, 3, 2]),
         ({"since": "2018-05-12", "until": "2019-09-28"}, [4, 5, 6]),
         ({"since": now().date(), "until": date.max}, [7]),
+        ({"since": now().date(), "until": now().date()}, [7]),
         ({"label": "real"}, [1, 2, 5]),
         ({"label": "keep", "min_score": 0.5}, [1]),
         ({"scanner": "ann"}, [1, 5]),
@@ -100,7 +116,9 @@ def test_each_filter_finds_its_items(lead, api, monkeypatch, few):
         ({"name": "%_M"}, [7]),
         ({"exposure": NEXT_NIGHT}, [4, 5]),
     ]:
-        assert walk(lead, **query, limit=2) == expected, query
+        for few in (0, 100):
+            monkeypatch.setattr(filters, "_FEW", few)
+            assert walk(lead, **query, limit=2) == expected, query
 
 
 def test_a_bad_filter_gets_its_cause(lead, app):
@@ -134,7 +152,7 @@ def test_candidates_come_by_exposure_and_only_changes_are_sent(lead, home):
     ]
 
 
-def test_a_trailed_field_does_not_crowd_out_other_exposures(lead, home):
+def test_a_trailed_field_does_not_crowd_out_other_exposures(lead, home, monkeypatch):
     upload(lead, "night", [cutout_name(number, FIRST_EXPOSURE + 52) for number in range(40)], first_seed=50)
     set_verdicts(home, dict.fromkeys(range(8, 48), 1.0))
     night = tonight(lead, limit=20)["night"]
@@ -144,6 +162,12 @@ def test_a_trailed_field_does_not_crowd_out_other_exposures(lead, home):
         (3, 3),
         (1, 1),
     ]
+    monkeypatch.setattr(candidates, "_RANKED", 10)
+    assert tonight(lead)["night"]["capped"]
+    marks = ({"do": "exposure", "item": item, "bad": True} for item in (8, 7))
+    assert act(lead, *marks) == [None, "The name of item 7 gives no exposure."]
+    night = tonight(lead)["night"]
+    assert (grouped(night), night["capped"]) == ([[4], [1, 3, 2], [7]], False)
 
 
 def test_keepers_export_with_times_and_coordinates(lead, api):

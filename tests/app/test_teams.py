@@ -175,10 +175,10 @@ def test_a_tie_trains_nothing_until_a_ruling_which_outweighs_any_number(lead, sc
 
 
 def test_gold_is_slipped_in_and_scored_by_the_first_answer(lead, scanners, home, project):
-    ann, bo, _ = scanners
+    ann, bo, cy = scanners
     gold = {"do": "gold", "key": "g", "item": 1, "gold": True}
     assert "Label it first" in act(lead, gold)[0]
-    answer(lead, [1], "keep")
+    answer(cy, [1], "keep")
     assert (act(ann, gold), act(lead, gold, gold)) == (["Only a lead of streaks can do that."], [None, None])
     assert draw(lead, gold=1, votes=2)["size"] == 11
     assert sorted(held(ann)) == sorted(held(bo)) == list(ITEMS)
@@ -187,7 +187,7 @@ def test_gold_is_slipped_in_and_scored_by_the_first_answer(lead, scanners, home,
     assert 1 not in held(ann)
     assert trained(home, project) == {1: {"real", "short", "keep"}}
     scores = lead.get(f"{STREAKS_API}/agreement").json["scanners"]
-    assert [(each["gold_right"], each["gold"]) for each in scores] == [(0, 1), (0, 1), (0, 0)]
+    assert [(each["gold_right"], each["gold"]) for each in scores] == [(0, 1), (0, 1), (0, 0), (0, 0)]
 
 
 def test_agreement_leaves_out_ones_own_vote_and_outlasts_membership(lead, scanners, app):

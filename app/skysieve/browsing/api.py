@@ -1,6 +1,3 @@
-from datetime import datetime
-from typing import Any
-
 from apiflask import APIBlueprint, FileSchema
 from flask import Response
 from pydantic import Field
@@ -12,27 +9,10 @@ from skysieve.browsing.tiles import Viewer
 from skysieve.items.services import get_dataset, list_datasets
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home, me, my_roles
+from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id
 
 api = APIBlueprint("browsing_api", __name__, tag="Browsing")
-
-
-class TileOut(Body):
-    item_id: Id
-    name: str
-    score: float | None
-    words: list[str] = Field(description="What the team agrees on.")
-    mine: list[str] = Field(description="Your own vote.")
-    disputed: bool
-    ruled: bool
-    gold: bool
-    bad_exposure: bool
-    blind: bool = Field(description="A campaign may yet ask you, so scores and others' votes are left out.")
-
-
-class TilePage(Body):
-    results: list[TileOut]
-    next_cursor: str | None = Field(description="The `cursor` of the next page, or null on the last.")
 
 
 class LikeIn(Body):
@@ -49,67 +29,12 @@ class NightIn(Body):
     stamp: str | None = Field(default=None, description="That of the last answer, to hear only of a change.")
 
 
-class ExposureOut(Body):
-    exposure: str | None
-    observed_at: datetime | None
-    item_id: Id
-    count: int
-    tiles: list[TileOut]
-
-
-class NightOut(Body):
-    exposures: list[ExposureOut]
-    bad_exposures: list[ExposureOut]
-    plausible: int
-    unanswered: int
-    more: bool
-
-
 class TonightOut(Body):
     dataset: str | None
     size: int
     newest: str | None = Field(description="The dataset that was made last.")
     stamp: str | None
-    night: NightOut | None = Field(description="Null if nothing has changed since `stamp`.")
-
-
-class PlaceOut(Body):
-    dataset: str
-    path: str
-
-
-class ScoredOut(Body):
-    version: int
-    verdict: float
-    questions: dict[str, float]
-    members: dict[str, float]
-
-
-class SaidOut(Body):
-    author: str
-    words: list[str]
-    reason: str | None
-    ruling: bool
-    origin: str
-    at: datetime
-    current: bool
-
-
-class WrittenOut(Body):
-    author: str
-    text: str
-    mine: bool
-
-
-class DetailsOut(Body):
-    tile: TileOut
-    places: list[PlaceOut]
-    exposure: str | None
-    observed_at: datetime | None
-    meta: dict[str, Any]
-    notes: list[WrittenOut]
-    scores: list[ScoredOut]
-    history: list[SaidOut]
+    night: candidates.Night | None = Field(description="Null if nothing has changed since `stamp`.")
 
 
 def viewer_of(project: Project) -> Viewer:
@@ -118,28 +43,30 @@ def viewer_of(project: Project) -> Viewer:
 
 @api.get("/projects/<project>/browse")
 @api.input(Filter, location="query")
-@api.output(TilePage)
+@api.output(searching.Found)
 @allow("scanner")
-def browse(project: Project, query_data: Filter) -> dict[str, object]:
-    """Find items by date, score, label, scanner and metadata"""
+def browse(project: Project, query_data: Filter) -> searching.Found:
+    """Find items by date, score, label, scanner and metadata
+
+    One call looks through at most 14,000 items, so a page may be short or empty.
+    Go on until `next_cursor` is null.
+    """
     with home().db.read() as session:
-        return searching.browse(session, viewer_of(project), query_data)._asdict()
+        return searching.browse(session, viewer_of(project), query_data)
 
 
 @api.get("/projects/<project>/items/<int:item_id>/lookalikes")
 @api.input(LikeIn, location="query")
-@api.output(TilePage)
+@api.output(searching.Found)
 @allow("scanner")
-def lookalikes(project: Project, item_id: int, query_data: LikeIn) -> dict[str, object]:
+def lookalikes(project: Project, item_id: int, query_data: LikeIn) -> searching.Found:
     """Find the items most like one"""
     options = query_data.model_dump(exclude={"cursor"})
-    return searching.like(
-        home(), viewer_of(project), item_id, start=int(query_data.cursor), **options
-    )._asdict()
+    return searching.like(home(), viewer_of(project), item_id, start=int(query_data.cursor), **options)
 
 
 @api.get("/projects/<project>/items/<int:item_id>/details")
-@api.output(DetailsOut)
+@api.output(Details)
 @allow("scanner")
 def details(project: Project, item_id: int) -> Details:
     """Get an item's metadata, scores, notes and label history"""
@@ -179,7 +106,4 @@ def keepers(project: Project, name: str) -> Response:
     """Export a dataset's keepers, with their times and coordinates"""
     with home().db.read() as session:
         dataset = get_dataset(session, project, name)
-    rows = candidates.export_keepers(home(), project, dataset)
-    return Response(
-        rows, mimetype="text/csv", headers={"Content-Disposition": "attachment; filename=keepers.csv"}
-    )
+    return download(candidates.export_keepers(home(), project, dataset), "keepers.csv")

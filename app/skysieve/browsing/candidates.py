@@ -3,11 +3,11 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.browsing.dates import time_of_exposure, time_of_mjd
@@ -22,27 +22,26 @@ from skysieve.spreadsheets import write_table
 
 # A trailed star field has hundreds, and a few show what it is. The rest follow as these are answered.
 SHOWN_PER_EXPOSURE = 12
-_RANKED = 20_000
+# No more than this many of the best are ranked, beside those of bad exposures.
+_RANKED = 10_000
 _WHEN_AND_WHERE = ("start_mjd", "end_mjd", "ra1", "dec1", "ra2", "dec2")
 
 
-@dataclass(frozen=True)
-class Exposure:
+class Exposure(BaseModel):
     exposure: str | None
     observed_at: datetime | None
-    # Any of its items, by which to mark it.
-    item_id: int
+    item_id: str = Field(description="Any of its items, by which to mark it.")
     count: int
     tiles: list[Tile]
 
 
-@dataclass(frozen=True)
-class Night:
+class Night(BaseModel):
     exposures: list[Exposure]
     bad_exposures: list[Exposure]
     plausible: int
     unanswered: int
-    more: bool
+    capped: bool = Field(description="There are too many to rank, so the counts are of the best only.")
+    more: bool = Field(description="A higher `limit` would show more.")
 
 
 def stamp_of(session: Session, dataset: Dataset) -> str:
@@ -68,16 +67,23 @@ def night_of(session: Session, viewer: Viewer, dataset: Dataset, limit: int, onl
         session.scalars(sa.select(BadExposure.group).where(BadExposure.project_id == dataset.project_id))
     )
     groups: defaultdict[str, list[Any]] = defaultdict(list)
-    for row in {row[0]: row for row in session.connection().execute(query.limit(_RANKED))}.values():
-        groups[row[4]].append(row)
+    met, ranked = set(), 0
+    with session.connection().execute(query.execution_options(yield_per=1000)) as found:
+        for row in found:
+            item_id, *_, group, _ = row
+            if item_id not in met:
+                met.add(item_id)
+                groups[group].append(row)
+                if (ranked := ranked + (group not in bad)) == _RANKED:
+                    break
 
     shown: dict[str, list[Any]] = {}
-    room, plausible, unanswered, more = limit, 0, 0, False
+    room, unanswered, more = limit, 0, False
     for group, rows in groups.items():
         if group in bad:
             continue
         waiting = [row for row in rows if not row.answered]
-        plausible, unanswered = plausible + len(rows), unanswered + len(waiting)
+        unanswered += len(waiting)
         held_back = {row.item_id for row in waiting[SHOWN_PER_EXPOSURE:]}
         chosen = [row for row in (waiting if only_unanswered else rows) if row.item_id not in held_back]
         if chosen and room > 0:
@@ -89,14 +95,21 @@ def night_of(session: Session, viewer: Viewer, dataset: Dataset, limit: int, onl
     def exposure(group: str, its_tiles: list[Tile]) -> Exposure:
         best = groups[group][0]
         name = exposure_of(best.key, group)
-        return Exposure(name, time_of_exposure(name), best.item_id, len(groups[group]), its_tiles)
+        return Exposure(
+            exposure=name,
+            observed_at=time_of_exposure(name),
+            item_id=str(best.item_id),
+            count=len(groups[group]),
+            tiles=its_tiles,
+        )
 
     return Night(
-        [exposure(group, [next(tiles) for _ in rows]) for group, rows in shown.items()],
-        [exposure(group, []) for group in groups if group in bad],
-        plausible,
-        unanswered,
-        more,
+        exposures=[exposure(group, [next(tiles) for _ in rows]) for group, rows in shown.items()],
+        bad_exposures=[exposure(group, []) for group in groups if group in bad],
+        plausible=ranked,
+        unanswered=unanswered,
+        capped=ranked == _RANKED,
+        more=more,
     )
 
 

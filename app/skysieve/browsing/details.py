@@ -1,10 +1,10 @@
 """All that is known of one item."""
 
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
@@ -18,22 +18,21 @@ from skysieve.labels.exposures import exposure_of
 from skysieve.labels.models import Label, Note, Submission
 
 
-class Place(NamedTuple):
+class Place(BaseModel):
     dataset: str
     path: str
 
 
-class Scored(NamedTuple):
+class Scored(BaseModel):
     version: int
     verdict: float
     questions: dict[str, float]
     members: dict[str, float]
 
 
-class Said(NamedTuple):
+class Said(BaseModel):
     author: str
-    # Empty where a vote was taken back.
-    words: list[str]
+    words: list[str] = Field(description="Empty where a vote was taken back.")
     reason: str | None
     ruling: bool
     origin: str
@@ -41,23 +40,21 @@ class Said(NamedTuple):
     current: bool
 
 
-class Written(NamedTuple):
+class Written(BaseModel):
     author: str
     text: str
     mine: bool
 
 
-@dataclass
-class Details:
+class Details(BaseModel):
     tile: Tile
     places: list[Place]
     exposure: str | None
     observed_at: datetime | None
     meta: dict[str, Any]
     notes: list[Written]
-    # Newest first, and empty while the viewer must stay blind.
-    scores: list[Scored] = field(default_factory=list)
-    history: list[Said] = field(default_factory=list)
+    scores: list[Scored] = Field(description="Newest first, and empty while you must stay blind.")
+    history: list[Said] = Field(description="Likewise.")
 
 
 def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
@@ -77,20 +74,18 @@ def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
     notes = session.execute(
         sa.select(User.name, Note.text, User.id == viewer.user.id).join(Note).where(Note.item_id == item.id)
     )
-    details = Details(
+    return Details(
         tile=tile,
-        places=[Place(entry.dataset, entry.path) for entry in entries],
+        places=[Place(dataset=entry.dataset, path=entry.path) for entry in entries],
         exposure=exposure,
         observed_at=observed and observed.replace(tzinfo=UTC),
         meta=item.meta,
-        notes=[Written(name, text, mine) for name, text, mine in notes if mine or not tile.blind],
+        notes=[
+            Written(author=name, text=text, mine=mine) for name, text, mine in notes if mine or not tile.blind
+        ],
+        scores=[] if tile.blind else _scores(session, viewer, item.id),
+        history=[] if tile.blind else _history(session, viewer, item.id),
     )
-    if not tile.blind:
-        details.scores, details.history = (
-            _scores(session, viewer, item.id),
-            _history(session, viewer, item.id),
-        )
-    return details
 
 
 def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
@@ -98,7 +93,7 @@ def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
     # An outer join makes SQLite start from the ensembles, as the key of `scores` needs.
     query = query.outerjoin(Score, sa.and_(Score.ensemble_id == Ensemble.id, Score.item_id == item_id))
     query = query.where(Ensemble.project_id == viewer.project.id).order_by(Ensemble.version.desc())
-    return [Scored(*row) for row in session.execute(query) if row.verdict is not None]
+    return [Scored(**row._mapping) for row in session.execute(query) if row.verdict is not None]
 
 
 def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
@@ -113,8 +108,15 @@ def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
     )
     history, heard = [], set()
     for author, words, reason, ruling, origin, at in session.execute(query.order_by(Label.id.desc())):
-        said = sorted(viewer.project.taxonomy.closure(words))
-        current = bool(words) and author not in heard
-        history.append(Said(author, said, reason, ruling, origin, at.replace(tzinfo=UTC), current))
+        said = Said(
+            author=author,
+            words=sorted(viewer.project.taxonomy.closure(words)),
+            reason=reason,
+            ruling=ruling,
+            origin=origin,
+            at=at.replace(tzinfo=UTC),
+            current=bool(words) and author not in heard,
+        )
+        history.append(said)
         heard.add(author)
     return history

@@ -2,9 +2,9 @@
 
 import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -16,6 +16,7 @@ from skysieve.browsing.models import NAMES_AN_EXPOSURE
 from skysieve.browsing.tiles import Viewer
 from skysieve.errors import Refused
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.kinds import ztf
 from skysieve.labels.models import BadExposure, Consensus, Gold, Label, Note
 from skysieve.labels.services import has_voted
 
@@ -70,28 +71,49 @@ class Filter(BaseModel):
     cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}(_[0-9]\.[0-9]{17}e[-+][0-9]{2})?$")
 
 
-def conditions(session: Session, viewer: Viewer, wanted: Filter) -> tuple[list[Condition], bool]:
-    """Conditions on `Entry`, and whether they name few enough items to start from those."""
-    found, few = list(_on_entries(viewer, wanted)), False
+class Narrowing(NamedTuple):
+    """A filter as conditions on `Entry`."""
+
+    # Those that the index of scores answers, and the rest.
+    by_score: list[Condition]
+    others: list[Condition]
+    # Where an index can name them, a few items that include every match.
+    few: Sequence[int] | None
+
+
+def narrow(session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]) -> Narrowing:
+    bounds = (operator.ge, wanted.min_score), (operator.le, wanted.max_score)
+    by_score = [compare(Entry.verdict, bound) for compare, bound in bounds if bound is not None]
+    others = list(_on_entries(viewer, wanted))
     if on_items := list(_on_items(session, wanted)):
-        found.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
+        others.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
     if by_votes := list(_by_votes(session, viewer, wanted)):
-        found.append(~viewer.is_blind_to(Entry.item_id))
-    for item_id, members in (*by_votes, *_by_exposure(viewer, wanted)):
-        count = sa.select(sa.func.count()).select_from(members.limit(_FEW + 1).subquery())
-        if session.scalars(count).one() <= _FEW:
-            found.append(Entry.item_id.in_(members))
-            few = True
-        else:
-            found.append(members.where(item_id == Entry.item_id).exists())
-    return found, few
+        others.append(~viewer.is_blind_to(Entry.item_id))
+    sets = [*_by_exposure(viewer, wanted), *by_votes]
+    others += [members.where(item_id == Entry.item_id).exists() for item_id, members in sets]
+    for members in (*_shortcuts(session, viewer, wanted, dataset_ids), *(members for _, members in sets)):
+        if len(few := session.connection().scalars(members.limit(_FEW + 1)).all()) <= _FEW:
+            return Narrowing(by_score, others, few)
+    return Narrowing(by_score, others, None)
+
+
+def _shortcuts(
+    session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]
+) -> Iterator[sa.Select[int]]:
+    """Indexed queries whose items include every match: of a ZTF cutout's whole name, or of the dates."""
+    named = sa.select(Entry.item_id).where(Entry.name == wanted.name)
+    if wanted.name and ztf.exposure_of(wanted.name) and session.scalar(named.limit(1)):
+        yield named
+    if wanted.since and wanted.until:
+        first, last = (f"{int(first_exposure_on(day)):08d}" for day in (wanted.since, wanted.until))
+        days = datetime.combine(wanted.since, time.min), datetime.combine(wanted.until, time.max)
+        made_then = sa.exists().where(Dataset.id.in_(dataset_ids), Dataset.created_at.between(*days))
+        # Numbers compare as text only at one length.
+        if len(first) == len(last) and not session.scalar(sa.select(made_then)):
+            yield _in_exposures(viewer).where(Item.group.between(first, f"{last[:-5]}99999"))
 
 
 def _on_entries(viewer: Viewer, wanted: Filter) -> Iterator[Condition]:
-    if wanted.min_score is not None:
-        yield Entry.verdict >= wanted.min_score
-    if wanted.max_score is not None:
-        yield Entry.verdict <= wanted.max_score
     if wanted.name:
         yield Entry.path.icontains(wanted.name, autoescape=True)
     if wanted.state == "unlabelled":
@@ -136,8 +158,12 @@ def _on_metadata(clause: str, is_sqlite: bool) -> Condition:
     return equal if sign == "=" else ~equal
 
 
+def _in_exposures(viewer: Viewer) -> sa.Select[int]:
+    return sa.select(Item.id).where(Item.project_id == viewer.project.id, NAMES_AN_EXPOSURE)
+
+
 def _by_exposure(viewer: Viewer, wanted: Filter) -> Iterator[_Members]:
-    items = sa.select(Item.id).where(Item.project_id == viewer.project.id, NAMES_AN_EXPOSURE)
+    items = _in_exposures(viewer)
     if wanted.exposure:
         yield Item.id, items.where(Item.group == wanted.exposure)
     if wanted.state == "bad_exposure":

@@ -1,10 +1,10 @@
 """Items as a grid shows them, without what a campaign must keep from the viewer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
@@ -26,19 +26,17 @@ class Viewer(NamedTuple):
         return sa.false() if self.is_lead else awaits_answer(self.user, item_id)
 
 
-@dataclass(frozen=True, slots=True)
-class Tile:
-    item_id: int
+class Tile(BaseModel):
+    item_id: str
     name: str
     score: float | None
-    # What the team agrees on, and the viewer's own vote.
-    words: list[str]
-    mine: list[str]
+    words: list[str] = Field(description="What the team agrees on.")
+    mine: list[str] = Field(description="Your own vote.")
     disputed: bool
     ruled: bool
     gold: bool
     bad_exposure: bool
-    blind: bool
+    blind: bool = Field(description="A campaign may yet ask you, so scores and others' votes are left out.")
 
 
 def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[Tile]:
@@ -60,7 +58,7 @@ def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[T
         mine = ballots[entry.item_id].get(viewer.user.id, NO_VOTE).words
         tiles.append(
             Tile(
-                item_id=entry.item_id,
+                item_id=str(entry.item_id),
                 name=entry.name,
                 score=None if blind else entry.verdict,
                 words=[] if blind else sorted(words or ()),
@@ -68,8 +66,8 @@ def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[T
                 disputed=bool(disputed and not blind),
                 ruled=bool(ruled and not blind),
                 gold=bool(gold and viewer.is_lead),
-                bad_exposure=bool(bad_exposure),
-                blind=bool(blind),
+                bad_exposure=bad_exposure,
+                blind=blind,
             )
         )
     return tiles

@@ -60,6 +60,9 @@ class Label(Base):
     ruling: Mapped[bool] = mapped_column(server_default=sa.false())
 
 
+HAS_BALLOT = sa.text("ballot != '[]'")
+
+
 class Consensus(Base):
     """What the votes on an item add up to. An item is labelled exactly when it has a row here."""
 
@@ -70,6 +73,14 @@ class Consensus(Base):
             "project_id",
             sqlite_where=sa.text("contested = 1"),
             postgresql_where=sa.text("contested"),
+        ),
+        # Every row is in it. The condition keeps SQLite from preferring it for other queries on a project.
+        sa.Index(
+            "ix_consensus_ballot",
+            "project_id",
+            "ballot",
+            sqlite_where=HAS_BALLOT,
+            postgresql_where=HAS_BALLOT,
         ),
     )
 
@@ -82,6 +93,9 @@ class Consensus(Base):
     contested: Mapped[bool] = mapped_column(server_default=sa.false())
     ruled: Mapped[bool] = mapped_column(server_default=sa.false())
     votes: Mapped[int] = mapped_column(server_default="1")
+    # The votes that stand, as JSON: [author's id, words, is a ruling], with the newest ruling last.
+    # Most items share theirs with many others, so agreement is worked out once for each distinct text.
+    ballot: Mapped[str] = mapped_column(server_default="[]")
 
     @classmethod
     def says(cls, word: str) -> sa.ColumnElement[bool]:

@@ -1,10 +1,12 @@
 """Recording votes. Every label, from any interface, is written by `_append`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
@@ -222,14 +224,16 @@ def _append(
         return {"submission_id": submission.id, "author_id": author_id, **vote._asdict()}
 
     @cache
-    def consensus_row(votes: tuple[Vote, ...]) -> dict[str, Any]:
-        return {"project_id": project.id, **_add_up(taxonomy, votes)}
+    def consensus_row(ballot: tuple[tuple[int, Vote], ...]) -> dict[str, Any]:
+        return {"project_id": project.id, **_add_up(taxonomy, dict(ballot))}
 
     labels, consensus = [], []
     for item_id, vote in changed.items():
         labels.append({"item_id": item_id, **label_row(vote)})
-        others = [each for voter, each in ballots[item_id].items() if voter != author_id]
-        if standing := tuple(each for each in (*others, vote) if each.words):
+        others = [
+            (voter, each) for voter, each in ballots[item_id].items() if voter != author_id and each.words
+        ]
+        if standing := (*others, (author_id, vote)) if vote.words else tuple(others):
             consensus.append({"item_id": item_id, **consensus_row(standing)})
     insert_rows(session, Label, labels)
     if voted_before := [item_id for item_id in changed if ballots[item_id]]:
@@ -238,8 +242,9 @@ def _append(
     count_votes(session, author_id, list(changed))
 
 
-def _add_up(taxonomy: Taxonomy, votes: Sequence[Vote]) -> dict[str, Any]:
-    ruling = ruling_among(votes)
+def _add_up(taxonomy: Taxonomy, ballot: Mapping[int, Vote]) -> dict[str, Any]:
+    votes, ruling = ballot.values(), ruling_among(ballot.values())
+    cast = [(voter, sorted(vote.words), vote.ruling) for voter, vote in ballot.items()]
     words, disputed = taxonomy.agree([vote.words for vote in votes], ruling)
     divided = not ruling and not taxonomy.consistent(word for vote in votes for word in vote.words)
     return {
@@ -248,4 +253,5 @@ def _add_up(taxonomy: Taxonomy, votes: Sequence[Vote]) -> dict[str, Any]:
         "contested": disputed or divided,
         "ruled": bool(ruling),
         "votes": len(votes),
+        "ballot": orjson.dumps(sorted(cast, key=lambda each: math.inf if each[2] else each[0])).decode(),
     }

@@ -15,7 +15,7 @@ from skysieve.labels.services import submit, undo
 from skysieve.projects.models import Project
 from skysieve.scanning import marks
 from skysieve.scanning.guide import simulated_example
-from skysieve.scanning.pictures import bundle
+from skysieve.scanning.pictures import Bundled, bundle
 from skysieve.web.access import allow, home, me, my_roles
 from skysieve.web.schemas import Body, Id
 
@@ -131,15 +131,8 @@ class BundleIn(Body):
     items: str = Field(pattern=r"^[0-9]{1,18}(,[0-9]{1,18}){0,49}$", description="Ids, between commas.")
 
 
-class BundledOut(Body):
-    item_id: Id
-    url: str | None = Field(description="A data URL.")
-    problem: str | None
-    deep: bool
-
-
 class BundleOut(Body):
-    pictures: list[BundledOut]
+    pictures: list[Bundled]
 
 
 @api.post("/projects/<project>/submissions")
@@ -196,7 +189,7 @@ def act(project: Project, json_data: ActionsIn) -> dict[str, object]:
 def pictures(project: Project, query_data: BundleIn) -> dict[str, object]:
     """Get several items' pictures at once"""
     item_ids = dict.fromkeys(map(int, query_data.items.split(",")))
-    return {"pictures": [each._asdict() for each in bundle(home(), project, item_ids, me())]}
+    return {"pictures": list(bundle(home(), project, item_ids, me()))}
 
 
 @api.get("/guide/<kind>/<int:number>")

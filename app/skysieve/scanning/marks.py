@@ -4,10 +4,12 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
+from skysieve.browsing.models import NAMES_AN_EXPOSURE
 from skysieve.campaigns.models import Draw
 from skysieve.campaigns.progress import recount
-from skysieve.errors import Conflict
+from skysieve.errors import Conflict, Refused
 from skysieve.items.models import Item
+from skysieve.labels.exposures import exposure_of
 from skysieve.labels.models import BadExposure, Consensus, Gold, Note
 from skysieve.labels.services import submit
 from skysieve.projects.models import Project
@@ -21,16 +23,18 @@ def write_note(session: Session, author: User, item: Item, text: str) -> None:
 
 def mark_exposure(session: Session, author: User, item: Item, bad: bool) -> None:
     """Set the item's whole exposure aside, or bring it back. Its labels stay as they are."""
+    if not exposure_of(item.key, item.group):
+        raise Refused(f"The name of item {item.id} gives no exposure.")
     mark = session.get(BadExposure, (item.project_id, item.group))
     if bad and not mark:
         session.add(BadExposure(project_id=item.project_id, group=item.group, author_id=author.id))
     elif mark and not bad:
         session.delete(mark)
     session.flush()
-    members = sa.exists().where(
-        Item.id == Draw.item_id, Item.project_id == item.project_id, Item.group == item.group
+    members = (
+        sa.select(Item.id).filter_by(project_id=item.project_id, group=item.group).where(NAMES_AN_EXPOSURE)
     )
-    recount(session, members)
+    recount(session, Draw.item_id.in_(members))
 
 
 def set_gold(session: Session, project: Project, lead: User, item: Item, key: str, gold: bool) -> None:

@@ -2,9 +2,9 @@
 
 import base64
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import sqlalchemy as sa
+from pydantic import BaseModel, Field
 
 from skysieve.accounts.models import User
 from skysieve.errors import Refused
@@ -15,13 +15,11 @@ from skysieve.projects.models import Project
 from skysieve_ml.contract import Unreadable
 
 
-class Bundled(NamedTuple):
-    item_id: int
-    # A data URL, or else why there is none.
-    url: str | None = None
-    problem: str | None = None
-    # It has more than 8 bits a pixel, which the viewer can fetch and stretch.
-    deep: bool = False
+class Bundled(BaseModel):
+    item_id: str
+    url: str | None = Field(default=None, description="A data URL.")
+    problem: str | None = Field(default=None, description="Why there is none.")
+    deep: bool = Field(default=False, description="It has more than 8 bits a pixel, which `pixels` gives.")
 
 
 def bundle(home: Home, project: Project, item_ids: Collection[int], viewer: User) -> Iterator[Bundled]:
@@ -31,14 +29,16 @@ def bundle(home: Home, project: Project, item_ids: Collection[int], viewer: User
         items = {item.id: item for item in found if item.project_id == project.id}
     for item_id in item_ids:
         if not (item := items.get(item_id)):
-            yield Bundled(item_id, problem=f"{project.name} has no item {item_id}.")
+            yield Bundled(item_id=str(item_id), problem=f"{project.name} has no item {item_id}.")
             continue
         try:
             content, media_type = picture_of(home, project, item, viewer)
         except (Refused, Unreadable) as error:
-            yield Bundled(item_id, problem=str(error))
+            yield Bundled(item_id=str(item_id), problem=str(error))
         except OSError:
-            yield Bundled(item_id, problem="The server cannot read this picture from its storage.")
+            yield Bundled(
+                item_id=str(item_id), problem="The server cannot read this picture from its storage."
+            )
         else:
             url = f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-            yield Bundled(item_id, url, deep="depth" in item.meta)
+            yield Bundled(item_id=str(item_id), url=url, deep="depth" in item.meta)

@@ -1,17 +1,17 @@
 """Each scanner's answers against the team's: a ruling where there is one, else the other voters' majority."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.batching import chunked
-from skysieve.labels.models import Consensus, Gold, Label
-from skysieve.labels.services import Vote, current_ballots, has_voted, is_listed, ruling_among
-from skysieve.labels.taxonomy import Taxonomy, Words
+from skysieve.labels.models import HAS_BALLOT, Consensus, Gold, Label
+from skysieve.labels.services import Vote, is_listed, ruling_among
+from skysieve.labels.taxonomy import Words
 from skysieve.projects.models import Project
 
 
@@ -19,7 +19,7 @@ from skysieve.projects.models import Project
 class Record:
     """One scanner's standing."""
 
-    name: str
+    name: str = ""
     votes: int = 0
     # Items on which there is something to compare with, and those where nothing contradicts it.
     compared: int = 0
@@ -47,15 +47,7 @@ class Record:
 def records_of(session: Session, project: Project) -> dict[int, Record]:
     """By user id, for everyone who has a vote, including people who have since left the project."""
     taxonomy = project.taxonomy
-    counts = (
-        sa.select(User.id, User.name, sa.func.count(Label.item_id.distinct()))
-        .join(Label, Label.author_id == User.id)
-        .join(Consensus, Consensus.item_id == Label.item_id)
-        .where(Consensus.project_id == project.id, has_voted(User.id, Label.item_id))
-        .group_by(User.id, User.name)
-        .order_by(User.name)
-    )
-    records = {user_id: Record(name, votes) for user_id, name, votes in session.execute(counts)}
+    records: defaultdict[int, Record] = defaultdict(Record)
 
     @cache
     def compare(own: Words, others: tuple[Vote, ...]) -> list[tuple[str, str, str]]:
@@ -63,19 +55,21 @@ def records_of(session: Session, project: Project) -> dict[int, Record]:
         answers = taxonomy.answers(own)
         return [(q, word, answers[q]) for q, word in taxonomy.answers(team).items() if q in answers]
 
-    shared = sa.select(Consensus.item_id).where(Consensus.project_id == project.id, Consensus.votes > 1)
-    for chunk in chunked(session.scalars(shared).all()):
-        for ballot in current_ballots(session, chunk).values():
-            for author_id, own in ballot.items():
-                others = tuple(vote for voter, vote in ballot.items() if voter != author_id and vote.words)
-                if author_id in records and not own.ruling and (pairs := compare(own.words, others)):
-                    record = records[author_id]
-                    record.compared += 1
-                    record.agreed += all(team_word == word for _, team_word, word in pairs)
-                    for question, team_word, word in pairs:
-                        record.confusion[question][team_word, word] += 1
-    _count_gold(session, project, taxonomy, records)
-    return records
+    query = sa.select(Consensus.ballot, sa.func.count()).where(Consensus.project_id == project.id, HAS_BALLOT)
+    for text, count in session.execute(query.group_by(Consensus.ballot)):
+        ballot = {voter: Vote(frozenset(words), None, ruling) for voter, words, ruling in orjson.loads(text)}
+        for author_id, own in ballot.items():
+            record = records[author_id]
+            record.votes += count
+            others = tuple(vote for voter, vote in ballot.items() if voter != author_id)
+            if not own.ruling and (pairs := compare(own.words, others)):
+                record.compared += count
+                record.agreed += count * all(team_word == word for _, team_word, word in pairs)
+                for question, team_word, word in pairs:
+                    record.confusion[question][team_word, word] += count
+    _count_gold(session, project, records)
+    users = session.execute(sa.select(User.id, User.name).where(User.id.in_(records)).order_by(User.name))
+    return {user_id: replace(records[user_id], name=name) for user_id, name in users}
 
 
 def count_disputes(session: Session, project: Project) -> tuple[int, int]:
@@ -92,7 +86,8 @@ def count_gold(session: Session, project: Project) -> int:
     return session.scalars(query).one()
 
 
-def _count_gold(session: Session, project: Project, taxonomy: Taxonomy, records: dict[int, Record]) -> None:
+def _count_gold(session: Session, project: Project, records: dict[int, Record]) -> None:
+    """Votes from before an item's ruling are left out: the lead chose it, and its answer, by those."""
     query = (
         sa.select(Label.item_id, Label.author_id, Label.words, Label.ruling, Consensus.words)
         .join_from(Gold, Label, Label.item_id == Gold.item_id)
@@ -100,10 +95,11 @@ def _count_gold(session: Session, project: Project, taxonomy: Taxonomy, records:
         .where(Gold.project_id == project.id, Consensus.ruled)
         .order_by(Label.id)
     )
-    rows = session.execute(query).all()
-    heard = {(item_id, author_id) for item_id, author_id, _, ruling, _ in rows if ruling}
-    for item_id, author_id, words, _, answer in rows:
-        if (item_id, author_id) not in heard and author_id in records:
-            heard.add((item_id, author_id))
+    ruled, heard = set(), set()
+    for item_id, author_id, words, ruling, answer in session.execute(query):
+        if ruling:
+            ruled.add(item_id)
+        elif item_id in ruled and (item_id, author_id) not in heard and author_id in records:
             records[author_id].gold += 1
-            records[author_id].gold_right += taxonomy.consistent(words | answer)
+            records[author_id].gold_right += project.taxonomy.consistent(words | answer)
+        heard.add((item_id, author_id))
