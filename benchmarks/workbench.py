@@ -1,55 +1,57 @@
-"""A scanner's waits in a project of 10^6 items on SQLite, beside Label Studio's measured ones at 10^5.
+"""The scanners' workbench.
 
-python -m benchmarks.workbench prepare FOLDER
-python -m benchmarks.workbench keys|requests|crowd FOLDER
+`skysieve serve` runs on a SQLite home of 10^6 scored cutouts, with 20,000 labels and a campaign of 20,000.
+Times are at the 95th percentile. Label Studio 1.23.2 was measured apart, on two such cores, at 10^5 items
+and with no network delay.
+
+- **Keys**: in Chromium, with 100 ms added to every request, from a key's time stamp until the next picture is
+  drawn, over 500 labels.
+- **Requests**: one scanner, over HTTP. A filter's time runs until it has given 100 items or has ended.
+- **Ten scanners** at five labels a second each, for up to a minute, and only while an import of 40,000
+  cutouts and a retrain are both under way. What is stored is then compared with what was sent.
 """
 
+import io
 import os
 import random
-import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
+import threading
 import time
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import requests
 import sqlalchemy as sa
+from benchmarks.big_home import DATASET, SCANNERS, big_home, served
+from benchmarks.harness import Bench, Figure
 from playwright.sync_api import Browser, sync_playwright
-from tests.support import PASSWORD, STREAKS_API, Server, wait_for
+from tests.support import PASSWORD, STREAKS_API, wait_for
 
 from skysieve.accounts.services import create_token, get_user
 from skysieve.batching import CHUNK
 from skysieve.campaigns.drawing import create_campaign
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.database import insert_rows
-from skysieve.ensembles.models import Embeddings, Score
-from skysieve.ensembles.scoring import current_scorer
 from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.home import Home
-from skysieve.installation import open_home
-from skysieve.items.models import Entry, Item
-from skysieve.items.services import ensure_dataset
+from skysieve.items.models import Dataset
 from skysieve.jobs.models import Job
+from skysieve.jobs.services import cancel
 from skysieve.labels.models import Label, Submission
-from skysieve.labels.services import open_submission, record
-from skysieve.projects.services import enrol, get_project
-from skysieve.settings import Settings
-from skysieve_ml.splits import split_of
-from skysieve_ml.streaks import images, simulate
+from skysieve.projects.models import Project
+from skysieve.projects.services import get_project
+from skysieve_ml.streaks import simulate
 
-ITEMS, LABELLED, CAMPAIGN, IMPORTED = 1_000_000, 20_000, 20_000, 20_000
-SCANNERS, LABELS_A_SECOND = 10, 5
-# Label Studio Community 1.23.2 on SQLite, at the 95th percentile, on the same two cores.
-LABEL_STUDIO_MS = {"key": 403, "next batch": 199, "save a label": 54, "first 100": 312}
+LABELS_A_SECOND, CROWD_S = 5, 60
 FILTERS = {
     "not labelled by me": {"state": "not_mine"},
     "a score range": {"min_score": 0.1, "max_score": 0.9},
@@ -58,6 +60,7 @@ FILTERS = {
     "a scanner": {"scanner": "lead"},
     "one date of three": {"since": "2018-05-12", "until": "2018-05-12"},
     "one exposure": {"exposure": "49510052"},
+    "a cutout's name": {"name": "strkid4951000000150007_pid495100000015_scimref.jpg"},
     "metadata, 1 in 3": {"meta": "filter=zr"},
     "metadata, 1 in 20": {"meta": "length>95"},
 }
@@ -80,70 +83,29 @@ _STOPWATCH = """() => {
     }, true);
 }"""
 
-folder_argument = click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    count = bench.size(40_000, least=10_000)
+    arrivals = bench.cached(f"arrivals-{count}", partial(_write_arrivals, count=count)) / "arrivals.tar"
+    home = big_home(bench)
+    with home.db.read() as session:
+        project = get_project(session, "streaks")
+    wanted = CampaignRequest(datasets=[DATASET], size=bench.size(20_000, least=8000), strategy="random")
+    campaign = create_campaign(home, project, wanted, lambda *_: None)
+    with served(home) as url:
+        yield from _keys(home, url, bench.size(500, least=50))
+        scanners = [_Scanner(home, url, name, campaign.id) for name in SCANNERS]
+        yield from _requests(
+            _Scanner(home, url, SCANNERS[1], campaign.id), bench.size(1_000_000, least=10_000)
+        )
+        yield from _crowd(home, project, scanners, arrivals, count)
 
 
-@click.group()
-def main() -> None:
-    pass
-
-
-@main.command()
-@folder_argument
-def prepare(folder: Path) -> None:
-    """Fill the tables directly. The items share 1,000 simulated cutouts, with their scores jittered."""
-    home, rng = open_home(Settings(home=folder / "prepared", database_url=None)), np.random.default_rng(1)
-    cutouts = list(simulate.night(CHUNK, seed=1, asteroids=0.005))
-    places = home.storage.write_pack([cutout.jpeg for cutout in cutouts])
-    with home.db.write() as session:
-        project, lead = get_project(session, "streaks"), enrol(session, "lead", PASSWORD, "lead")
-        for number in range(SCANNERS):
-            enrol(session, f"scanner{number}", PASSWORD, "scanner")
-        dataset = ensure_dataset(session, project, "nights")
-        dataset.size = ITEMS
-    ensemble, scorer = current_scorer(home, project)
-    scores = scorer.score([images.decode(cutout.jpeg) for cutout in cutouts])
-    odds = np.log(scores.verdict.astype(float).clip(1e-12) / (1 - scores.verdict.astype(float)).clip(1e-7))
-    with home.db.write() as session:
-        for chunk in range(ITEMS // CHUNK):
-            exposure = str(49_510_000 + chunk % 3 * 100_000 + chunk // 3 * 52)
-            ids = range(chunk * CHUNK + 1, (chunk + 1) * CHUNK + 1)
-            verdicts = (1 / (1 + np.exp(-odds - rng.normal(0, 1, CHUNK)))).tolist()
-            items, entries, scored = [], [], []
-            for id_, (pack, offset, size), verdict in zip(ids, places, verdicts, strict=True):
-                name = f"strkid{exposure}0015{id_ % CHUNK:04}_pid{exposure}0015_scimref.jpg"
-                meta = {"filter": random.choice(["zg", "zr", "zi"]), "length": random.uniform(0, 100)}
-                items.append(
-                    {"id": id_, "project_id": project.id, "key": f"{id_:032x}", "group_key": exposure}
-                    | {"pack": pack, "pack_offset": offset, "size": size, "checksum": 0, "edition": 0}
-                    | {"split": split_of(exposure), "meta": meta}
-                )
-                score = {"ensemble_id": ensemble.id, "item_id": id_, "verdict": verdict}
-                entries.append({"dataset_id": dataset.id, "path": name, "name": name, **score})
-                scored.append({"questions": {}, "members": {}, **score})
-            for model, rows in ((Item, items), (Entry, entries), (Score, scored)):
-                insert_rows(session, model, rows)
-            vectors = (scores.embedding + rng.integers(-8, 9, scores.embedding.shape)).clip(-127, 127)
-            blobs = {"item_ids": np.array(ids, "<i8").tobytes(), "vectors": vectors.astype(np.int8).tobytes()}
-            insert_rows(session, Embeddings, [{"ensemble_id": ensemble.id, **blobs}])
-        submission = open_submission(session, project, lead, "earlier", "import")
-        for ids in np.split(rng.choice(ITEMS, LABELLED, replace=False), LABELLED // CHUNK):
-            record(session, project, submission, {int(n) + 1: cutouts[n % CHUNK].words for n in ids})
-    create_campaign(home, project, CampaignRequest(datasets=["nights"], size=CAMPAIGN), lambda *_: None)
-    home.db.engine.dispose()
-    (folder / "arrivals").mkdir()
-    for number in range(IMPORTED):
-        (folder / "arrivals" / f"{number}.jpg").write_bytes(cutouts[number % CHUNK].jpeg + b"%d" % number)
-
-
-@main.command()
-@folder_argument
-def keys(folder: Path) -> None:
-    """Key press to next picture in Chromium, with 100 ms added to every request."""
-    with _served(folder) as (home, url), _chromium() as browser:
+def _keys(home: Home, url: str, count: int) -> Iterator[Figure]:
+    with _chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.goto(f"{url}/login?next=/label")
-        page.get_by_label("Username").fill("scanner0")
+        page.get_by_label("Username").fill(SCANNERS[0])
         page.get_by_label("Password").fill(PASSWORD)
         network = page.context.new_cdp_session(page)
         network.send("Network.enable")
@@ -154,83 +116,99 @@ def keys(folder: Path) -> None:
         page.evaluate(_STOPWATCH)
         for pause_s in (0.07, 0):
             start = time.perf_counter()
-            for _ in range(500):
+            for _ in range(count):
                 page.keyboard.press(random.choice("kdlb"))
                 page.evaluate("drawn")
                 time.sleep(pause_s)
-            pace = 500 / (time.perf_counter() - start)
-            _report(
-                "key", page.evaluate("waits.splice(0)"), f" to next picture, at {pace:.0f} labels a second"
+            name = (
+                f"key press to next picture, at {count / (time.perf_counter() - start):.0f} labels a second"
             )
+            yield _p95(name, page.evaluate("waits.splice(0)"), 30, 403)
         page.get_by_text("All saved").wait_for()
-        print(f"{len(_stored(home)):,} of 1,000 labels are stored")
+    assert len(_stored(home)) == 2 * count
 
 
-@main.command("requests")
-@folder_argument
-def requests_(folder: Path) -> None:
-    """Each request of the workbench over HTTP, from one scanner."""
-    with _served(folder) as (home, url):
-        scanner = _Scanner(home, url, "scanner0")
-        for _ in range(40):
-            for item in scanner.lease()[:10]:
-                scanner.label(item)
-        for what, query in FILTERS.items():
-            query = {"dataset": "nights", "limit": 100, **query}
-            for _ in range(40):
-                page = scanner.send(f"first 100, {what}", "GET", "browse", params=query)
-                assert len(page["results"]) > 50
-        for _ in range(3):
-            scanner.send("a filter that nothing meets", "GET", "browse", params={"meta": "filter=none"})
-        for _ in range(60):
-            path = f"items/{random.randint(1, ITEMS)}/lookalikes"
-            assert len(scanner.send("more like this", "GET", path, params={"limit": 100})["results"]) == 100
-        for _ in range(20):
-            stamp = scanner.send("candidates", "GET", "tonight")["stamp"]
-            scanner.send("candidates, unchanged", "GET", "tonight", params={"stamp": stamp})
-        for what, waits in scanner.waits.items():
-            _report(what.partition(",")[0], waits, "".join(what.partition(",")[1:]))
+def _requests(scanner: "_Scanner", items: int) -> Iterator[Figure]:
+    for _ in range(40):
+        for item in scanner.lease()[:10]:
+            scanner.label(item)
+    yield _p95("next batch", scanner.waits["next batch"], 20, 199)
+    yield _p95("save a label", scanner.waits["save a label"], 15, 54)
+    for what, query in FILTERS.items():
+        searches = [scanner.search(query) for _ in range(40)]
+        assert all(found for found, _ in searches), what
+        yield _p95(f"first 100 by score: {what}", [wait for _, wait in searches], 50, 312)
+    scanner.waits.clear()
+    _, wait = scanner.search({"meta": "filter=none"})
+    yield _p95("a filter that nothing meets: each call", scanner.waits["browse"], 200)
+    yield Figure("a filter that nothing meets: all its calls", wait / 1000, "s")
+    for _ in range(60):
+        path = f"items/{random.randint(1, items)}/lookalikes"
+        assert len(scanner.send("like", "GET", path, params={"limit": 100})["results"]) == 100
+    yield _p95("more like this", scanner.waits["like"], 200)
+    for _ in range(20):
+        scanner.send("candidates", "GET", "tonight")
+    yield _p95("the night's candidates", scanner.waits["candidates"], 200)
 
 
-@main.command()
-@folder_argument
-@click.option("--seconds", default=100, help="Stop then, even if the retrain has not ended.")
-def crowd(folder: Path, seconds: int) -> None:
-    """Ten scanners at five labels a second each, during an import and a retrain."""
-    with _served(folder) as (home, url):
-        scanners = [_Scanner(home, url, f"scanner{number}") for number in range(SCANNERS)]
-        with home.db.write() as session:
-            job = queue_training(session, get_project(session, "streaks"), TrainingRequest(seed=1))
-        command = [sys.executable, "-m", "skysieve", "import", str(folder / "arrivals"), "--dataset", "new"]
-        importing = subprocess.Popen(command, env=os.environ | home.settings.as_environment())
-        start = time.monotonic()
-
-        def scan(scanner: _Scanner) -> None:
-            items: list[str] = []
-            first = start + random.random() / LABELS_A_SECOND
-            for number in range(seconds * LABELS_A_SECOND):
-                time.sleep(max(first + number / LABELS_A_SECOND - time.monotonic(), 0))
-                if number % 10 == 0:
-                    items = scanner.lease()
-                    scanner.send("pictures", "GET", "pictures", params={"items": ",".join(items[-10:])})
-                scanner.label(items.pop(0))
-
-        with ThreadPoolExecutor(SCANNERS) as threads:
-            list(threads.map(scan, scanners))
-        rate = SCANNERS * LABELS_A_SECOND * seconds / (time.monotonic() - start)
+def _crowd(
+    home: Home, project: Project, scanners: Sequence["_Scanner"], arrivals: Path, count: int
+) -> Iterator[Figure]:
+    def read(query: sa.Select[Any]) -> Any:
         with home.db.read() as session:
-            job = session.get_one(Job, job.id)
-        print(f"The import's exit status: {importing.wait()}. The retrain: {job.state}, {job.message}")
-        sent = sorted(label for scanner in scanners for label in scanner.sent)
-        print(f"{len(sent):,} labels at {rate:.1f} a second, with no error")
-        print(f"Stored exactly as sent: {_stored(home) == sent}")
-        print(f"Items handed to two people: {len(sent) - len({item for _, item in sent})}")
-        _report("save a label", [wait for scanner in scanners for wait in scanner.waits["save a label"]])
+            return session.scalar(query)
+
+    def scan(scanner: _Scanner) -> None:
+        due = time.monotonic() + random.random() / LABELS_A_SECOND
+        while not over.wait(due - time.monotonic()):
+            if len(scanner.sent) % 10 == 0:
+                items = scanner.lease()
+                scanner.send("pictures", "GET", "pictures", params={"items": ",".join(items[-10:])})
+            scanner.label(items.pop(0))
+            due += 1 / LABELS_A_SECOND
+
+    before, over = _stored(home), threading.Event()
+    imported = sa.select(Dataset.size).where(Dataset.name == "arrivals")
+    command = [sys.executable, "-m", "skysieve", "import", arrivals, "--dataset", "arrivals"]
+    environment = os.environ | home.settings.as_environment()
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as importing:
+        wait_for(lambda: read(imported))
+        with home.db.write() as session:
+            job = queue_training(session, project, TrainingRequest(seed=1))
+        state = sa.select(Job.state).where(Job.id == job.id)
+        wait_for(lambda: read(state) != "queued")
+        with ThreadPoolExecutor(len(scanners)) as threads:
+            start, scanning = time.monotonic(), threads.map(scan, scanners)
+            try:
+                while (
+                    time.monotonic() < start + CROWD_S and read(state) == "running" and read(imported) < count
+                ):
+                    time.sleep(0.25)
+            finally:
+                over.set()
+            seconds = time.monotonic() - start
+            list(scanning)  # any request that failed raises here
+        assert read(state) in ("running", "done")
+        with home.db.write() as session:
+            cancel(session, project, job.id)
+    assert (importing.returncode, read(imported)) == (0, count)
+    wait_for(lambda: read(state) != "running")
+
+    sent = Counter(label for scanner in scanners for label in scanner.sent)
+    stored = _stored(home) - before
+    waits = [wait for scanner in scanners for wait in scanner.waits["save a label"]]
+    yield Figure("ten scanners: time beside both the import and the retrain", seconds, "s", at_least=15)
+    yield Figure("ten scanners: labels a second, with no error", sent.total() / seconds, at_least=49)
+    yield Figure(
+        "ten scanners: labels lost or doubled", ((sent - stored) + (stored - sent)).total(), at_most=0
+    )
+    yield Figure("ten scanners: items handed out twice", len(sent) - len({i for _, i in sent}), at_most=0)
+    yield _p95("ten scanners: save a label", waits)
 
 
 class _Scanner:
-    def __init__(self, home: Home, url: str, name: str) -> None:
-        self._http, self._url = requests.Session(), f"{url}{STREAKS_API}"
+    def __init__(self, home: Home, url: str, name: str, campaign_id: int) -> None:
+        self._http, self._url, self._campaign_id = requests.Session(), f"{url}{STREAKS_API}", campaign_id
         with home.db.write() as session:
             self._http.headers["Authorization"] = f"Bearer {create_token(session, get_user(session, name))}"
         self.waits: defaultdict[str, list[float]] = defaultdict(list)
@@ -243,8 +221,16 @@ class _Scanner:
         response.raise_for_status()
         return response.json()
 
+    def search(self, query: dict[str, Any]) -> tuple[int, float]:
+        """How many it found, and in how many milliseconds."""
+        query, found, start = {"dataset": DATASET, "limit": 100, **query}, 0, time.perf_counter()
+        while found < 100 and query.get("cursor", "first"):
+            page = self.send("browse", "GET", "browse", params=query)
+            found, query["cursor"] = found + len(page["results"]), page["next_cursor"]
+        return found, 1000 * (time.perf_counter() - start)
+
     def lease(self) -> list[str]:
-        handout = self.send("next batch", "POST", "campaigns/1/leases", json={"count": 40})
+        handout = self.send("next batch", "POST", f"campaigns/{self._campaign_id}/leases", json={"count": 40})
         return [item["item_id"] for item in handout["items"]]
 
     def label(self, item: str) -> None:
@@ -253,17 +239,14 @@ class _Scanner:
         self.sent.append((str(action["key"]), int(item)))
 
 
-@contextmanager
-def _served(folder: Path) -> Iterator[tuple[Home, str]]:
-    """`skysieve serve`, on a fresh copy of the prepared home."""
-    path = folder / "home"
-    shutil.rmtree(path, ignore_errors=True)
-    home = open_home(Settings(home=shutil.copytree(folder / "prepared", path), database_url=None))
-    os.sync()
-    with Server(["serve"], home.settings.as_environment(), folder / "server.log") as server:
-        time.sleep(5)  # for the worker to finish starting
-        yield home, server.url
-    shutil.rmtree(path)
+def _write_arrivals(folder: Path, count: int) -> None:
+    """1,000 cutouts over and over, each with a tail of its own that makes it a new item."""
+    jpegs = [cutout.jpeg for cutout in simulate.night(CHUNK, seed=2, asteroids=0.005)]
+    with tarfile.open(folder / "arrivals.tar", "w") as archive:
+        for number in range(count):
+            content, member = jpegs[number % CHUNK] + b"%d" % number, tarfile.TarInfo(f"{number}.jpg")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
 
 
 @contextmanager
@@ -281,17 +264,15 @@ def _chromium() -> Iterator[Browser]:
                 process.terminate()
 
 
-def _stored(home: Home) -> list[tuple[str, int]]:
+def _stored(home: Home) -> Counter[tuple[str, int]]:
     query = sa.select(Submission.key, Label.item_id).join(Label).where(Submission.origin == "scanner")
     with home.db.read() as session:
-        return sorted((key, item_id) for key, item_id in session.execute(query))
+        return Counter((key, item_id) for key, item_id in session.execute(query))
 
 
-def _report(step: str, waits_ms: Sequence[float], detail: str = "") -> None:
-    median, p95, worst = np.percentile(waits_ms, [50, 95, 100])
-    ratio = f", {LABEL_STUDIO_MS[step] / p95:.1f}x Label Studio" if step in LABEL_STUDIO_MS else ""
-    print(f"{step}{detail}: median {median:.1f} ms, worst {worst:.0f} ms, p95 {p95:.1f} ms{ratio}")
-
-
-if __name__ == "__main__":
-    main()
+def _p95(
+    name: str, waits_ms: Sequence[float], target: float | None = None, label_studio: float | None = None
+) -> Figure:
+    return Figure(
+        name, np.percentile(waits_ms, 95), "ms", label_studio, "Label Studio, quoted", at_most=target
+    )
