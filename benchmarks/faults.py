@@ -1,264 +1,195 @@
-"""Kill SkySieve's processes at random, fill its disk and restart its database, then look for anything lost.
+"""Kills, a full disk and database crashes.
 
-    python -m benchmarks.faults [--kills 100] [--sqlite]
+A web process, a worker and a watcher run on PostgreSQL while users upload, label and fill a night's folder.
+They are killed with `kill -9` at random moments of uploads, intake, scoring and training. A promotion is too
+brief to hit by chance, so a table lock holds its transaction open for the kill. The home's disk is also filled three
+times, and PostgreSQL is crashed four times. One retrain loses its worker four times, and must fail visibly.
+Another, at a hundredth of the usual effort, loses it three times and the database once, and must finish.
+At the end, all that was confirmed to a user is compared with what is stored.
 
 It needs root, to mount a small disk and to run a PostgreSQL of its own.
 """
 
-import argparse
 import glob
-import itertools
-import os
 import random
 import shutil
-import signal
-import socket
 import subprocess
-import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import requests
 import sqlalchemy as sa
+from benchmarks.harness import Bench, Figure
+from benchmarks.survey import Survey
 
-from skysieve.accounts.services import create_token
-from skysieve.database import OUTAGES
-from skysieve.ensembles.scoring import standing_of
-from skysieve.ensembles.services import current_ensemble, list_ensembles, promote
+from skysieve.database import now
+from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.training import TrainingRequest, queue_training
-from skysieve.home import Home
 from skysieve.installation import open_home
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import ACTIVE, Job
-from skysieve.jobs.services import active_jobs
-from skysieve.kinds import kind_of
 from skysieve.labels.models import Label, Submission
-from skysieve.projects.services import enrol, get_project
 from skysieve.settings import Settings
 from skysieve.upkeep.verifying import find_damage
-from skysieve_ml.streaks import simulate
+
+# The two retrains take seven more.
+_KILLS = {"an upload": 34, "the watcher's intake": 34, "scoring": 13, "a promotion": 12}
 
 
-@contextmanager
-def postgresql(folder: Path) -> Iterator[tuple[str, Callable[[], None]]]:
-    """A server's URL, and a function that crashes and restarts it."""
-    programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
-    folder.mkdir()
-    shutil.chown(folder, "postgres")
-
-    def run(program: str, *arguments: str) -> None:
-        command = [f"{programs}/{program}", "-D", f"{folder}/data", *arguments]
-        subprocess.run(command, user="postgres", cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-    options = ("-l", f"{folder}/log", "-w", "-o", f"-c listen_addresses='' -k {folder}")
-    run("initdb", "--auth", "trust", "--encoding", "UTF8")
-    run("pg_ctl", *options, "start")
-    try:
-        yield (
-            f"postgresql://postgres@/postgres?host={folder}",
-            lambda: run("pg_ctl", *options, "-m", "immediate", "restart"),
-        )
-    finally:
-        run("pg_ctl", "-m", "immediate", "stop")
+def measure(bench: Bench) -> Iterator[Figure]:
+    with _small_disk(bench.scratch / "disk") as disk, _postgresql() as (url, crash):
+        settings = Settings(home=disk / "home", database_url=url, storage_url=None, training_effort=0.01)
+        with Survey(open_home(settings), bench.scratch) as survey:
+            kills = _Kills(survey)
+            plan = [during for during, count in _KILLS.items() for _ in range(bench.size(count))]
+            faults = [partial(kills.aim, during) for during in plan]
+            faults += [crash, partial(_fill, disk, survey)] * bench.size(3)
+            for fault in random.sample(faults, len(faults)):
+                fault()
+            kills.wear_a_retrain_out()
+            kills.retrain(crash)
+            survey.finish()
+        yield Figure("kills", kills.landed.total(), at_least=100 * bench.scale)
+        for during in (*_KILLS, "training"):
+            yield Figure(f"kills that landed in {during}", kills.landed[during], at_least=1)
+        yield Figure("kills after which the current ensemble did not load", kills.unloadable, at_most=0)
+        yield from _outcome(survey)
 
 
-class Survey:
-    """A running installation, and users who note what it has confirmed to them."""
+class _Kills:
+    def __init__(self, survey: Survey) -> None:
+        self._survey, self._started = survey, now()
+        self.landed, self.unloadable = Counter[str](), 0
 
-    def __init__(self, home: Home, scratch: Path) -> None:
-        self.home, self.scratch, self.stop = home, scratch, threading.Event()
-        self.pictures = list(simulate.night(200, seed=3, asteroids=0.2))
-        self.sent: dict[str, bytes] = {}
-        self.labels: dict[str, int] = {}
-        self.numbers = itertools.count()
-        with home.db.write() as session:
-            token = create_token(session, enrol(session, "lead", os.urandom(8).hex(), "lead"))
-            self.project = get_project(session, "streaks")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        (scratch / "night").mkdir()
-        self.api, self.headers = (
-            f"http://127.0.0.1:{port}/api/v1/projects/streaks",
-            {"Authorization": f"Bearer {token}"},
-        )
-        self.commands = {
-            "web": ["serve", "--no-worker", "--port", str(port)],
-            "worker": ["worker"],
-            "watcher": ["watch", str(scratch / "night")],
-        }
-        self.processes: dict[str, subprocess.Popen[bytes]] = {}
-
-    def keep_running(self) -> None:
-        """What a service manager does."""
-        for name, arguments in self.commands.items():
-            if name not in self.processes or self.processes[name].poll() is not None:
-                with (self.scratch / f"{name}.log").open("a") as log:
-                    self.processes[name] = subprocess.Popen(
-                        [sys.executable, "-m", "skysieve", *arguments],
-                        env=os.environ | self.home.settings.as_environment(),
-                        stdout=log,
-                        stderr=log,
-                        process_group=0,
-                    )
-
-    def kill(self, name: str) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self.processes[name].pid, signal.SIGKILL)
-        self.processes[name].wait()
-
-    def post(self, path: str, **body: Any) -> requests.Response:
-        for _ in range(600):
-            with suppress(requests.RequestException):
-                response = requests.post(self.api + path, headers=self.headers, timeout=60, **body)
-                if response.status_code != 503:
-                    response.raise_for_status()
-                    return response
-            time.sleep(0.3)
-        raise TimeoutError(path)
-
-    def new_files(self, count: int) -> dict[str, bytes]:
-        numbers = [next(self.numbers) for _ in range(count)]
-        return {f"{n}.jpg": self.pictures[n % len(self.pictures)].jpeg + b"%d" % n for n in numbers}
-
-    def upload(self) -> None:
-        files = self.new_files(10)
-        assert not self.post(
-            "/datasets/uploads/items", files=[("files", each) for each in files.items()]
-        ).json()["rejected"]
-        self.sent |= files
-
-    def write_to_the_night(self) -> None:
-        for name, content in self.new_files(10).items():
-            (self.scratch / "night" / name).write_bytes(content)
-            self.sent[name] = content
-
-    def label(self) -> None:
-        with self.home.db.read() as session:
-            query = sa.select(Entry.item_id, Entry.name).order_by(Entry.id).offset(len(self.labels)).limit(1)
-            found = session.execute(query).first()
-        if found:
-            words = sorted(self.pictures[int(found.name[:-4]) % len(self.pictures)].words)
-            key = f"label-{len(self.labels)}"
-            self.post(
-                "/submissions", json={"key": key, "answers": [{"item": str(found.item_id), "words": words}]}
+    def aim(self, during: str) -> None:
+        survey = self._survey
+        if during == "an upload":
+            survey.wait(survey.answers)
+            survey.wait(survey.uploading.is_set, pause_s=0.002)
+            self._kill("web", during, 0.02, survey.uploading.is_set)
+        elif during == "the watcher's intake":
+            survey.wait(lambda: " new, " in survey.log("watcher").read_text())
+            last = survey.write_to_the_night(100)
+            self._kill(
+                "watcher", during, 0.5, lambda: not survey.count(Entry.name == last, Entry.verdict >= 0)
             )
-            self.labels[key] = found.item_id
+        elif during == "scoring":
+            survey.wait(scoring := partial(self._running, Job.task == "score"), pause_s=0.01)
+            self._kill("worker", during, 0.02, scoring)
+        else:
+            with self._held_at("audit_events") as reached:
+                survey.users.submit(survey.post, "/ensembles/1/promote")
+                survey.wait(reached)
+                self._kill("web", during)
 
-    def lead(self) -> None:
-        with self.home.db.write() as session:
-            if not active_jobs(session, self.project, "train"):
-                queue_training(session, self.project, TrainingRequest())
-            elif random.random() < 0.1:
-                promote(session, self.project, random.choice(list_ensembles(session, self.project)).version)
+    def wear_a_retrain_out(self) -> None:
+        is_it = self._queue_a_retrain()
+        for _ in range(4):
+            self._survey.wait(training := partial(self._running, is_it))
+            self._kill("worker", "training", 2, training)
+        self._survey.wait(lambda: self._survey.count(is_it, Job.state == "failed"))
 
-    def again_and_again(self, deed: Callable[[], None]) -> None:
-        while not self.stop.wait(0.5):
-            with suppress(*OUTAGES):
-                deed()
+    def retrain(self, crash: Callable[[], None]) -> None:
+        survey = self._survey
+        with self._held_at("ensembles") as reached:  # the version is added and promoted in one transaction
+            is_it = self._queue_a_retrain()
+            for least in (0.05, 0.3):
+                under_way = partial(self._running, is_it, Job.progress > random.uniform(least, least + 0.3))
+                survey.wait(lambda under_way=under_way: under_way() or reached())
+                self._kill("worker", "a promotion" if reached() else "training")
+            survey.wait(reached)
+            self._kill("worker", "a promotion")
+        survey.wait(partial(self._running, is_it))
+        crash()
+        survey.wait(lambda: not survey.count(is_it, Job.state.in_(ACTIVE)))
 
-    def load_the_current_ensemble(self) -> None:
-        with self.home.db.read() as session:
-            folder = current_ensemble(session, self.project).folder
-        kind_of(self.project).load(self.home.storage.ensemble_folder(folder))
+    def _queue_a_retrain(self) -> sa.ColumnElement[bool]:
+        with self._survey.home.db.write() as session:
+            return Job.id == queue_training(session, self._survey.project, TrainingRequest()).id
 
-    def is_settled(self) -> bool:
-        self.keep_running()
-        with self.home.db.read() as session:
-            current = current_ensemble(session, self.project).id
-            datasets = session.scalars(sa.select(Dataset)).all()
-            return (
-                not session.scalar(sa.select(sa.exists().where(Job.state.in_(ACTIVE))))
-                and sum(dataset.size for dataset in datasets) >= len(self.sent)
-                and not any(standing_of(session, dataset, current).unscored for dataset in datasets)
-            )
+    def _kill(
+        self, name: str, during: str, within_s: float = 0, hit: Callable[[], object] = lambda: True
+    ) -> None:
+        time.sleep(random.uniform(0, within_s))
+        self._survey.kill(name)
+        self.landed[during if hit() else "a pause between tasks"] += 1
+        self._started = now() if name == "worker" else self._started
+        self.unloadable += not self._survey.ensemble_loads()
 
-    def check(self) -> None:
-        with self.home.db.read() as session:
-            rows = session.execute(sa.select(Entry.name, Item).join(Item)).all()
-            labels = session.execute(sa.select(Submission.key, Label.item_id).join(Label)).all()
-            jobs = Counter(session.execute(sa.select(Job.task, Job.state)).all())
-            failures = Counter(session.scalars(sa.select(Job.message).where(Job.state == "failed")))
-            assert len(rows) == len(self.sent) == session.scalar(sa.select(sa.func.count(Item.id))), "items"
-            versions = len(list_ensembles(session, self.project))
-        assert {name: self.home.storage.read(item.location) for name, item in rows} == self.sent, "pixels"
-        assert sorted(map(tuple, labels)) == sorted(self.labels.items()), "labels"
-        assert not list(find_damage(self.home, lambda *_: None))
-        assert self.is_settled(), "something is unfinished or unscored"
-        print(
-            f"{len(rows)} items, {len(labels)} labels and {versions} ensembles: none lost, doubled or damaged"
-        )
-        print("jobs:", ", ".join(f"{count} {task} {state}" for (task, state), count in sorted(jobs.items())))
-        for message, count in failures.items():
-            print(f"  {count} failed with: {message.splitlines()[0]}")
+    def _running(self, *which: sa.ColumnElement[bool]) -> int:
+        """Jobs that the present worker has reported on, unlike those that a killed one left."""
+        return self._survey.count(Job.state == "running", Job.updated_at > self._started, *which)
+
+    @contextmanager
+    def _held_at(self, table: str) -> Iterator[Callable[[], object]]:
+        """Stop whoever next writes to a table, and give a test of whether someone has."""
+        waiting = sa.text(f"SELECT 1 FROM pg_locks WHERE relation = '{table}'::regclass AND NOT granted")
+        with self._survey.home.db.engine.begin() as gate:
+            gate.execute(sa.text(f"LOCK TABLE {table} IN SHARE MODE"))
+            yield lambda: gate.scalar(waiting)
 
 
-def fill_for_a_while(disk: Path) -> None:
+def _outcome(survey: Survey) -> Iterator[Figure]:
+    with survey.home.db.read() as session:
+        rows = session.execute(sa.select(Entry.name, Item).join(Item)).all()
+        labels = Counter(map(tuple, session.execute(sa.select(Submission.key, Label.item_id).join(Label))))
+    stored = Counter((name, survey.home.storage.read(item.location)) for name, item in rows)
+    for what, found, confirmed in (("items", stored, survey.sent), ("labels", labels, survey.labels)):
+        expected = Counter(confirmed.items())
+        wrong = (found - expected).total() + (expected - found).total()
+        yield Figure(f"{what} lost, doubled or changed, of {len(confirmed):,}", wrong, at_most=0)
+    yield Figure("items left unscored", survey.count(Entry.verdict.is_(None)), at_most=0)
+    yield Figure(
+        "problems that `verify` finds", len(list(find_damage(survey.home, lambda *_: None))), at_most=0
+    )
+    yield Figure("retrains that made their version", survey.count(Ensemble.job_id > 0), at_least=1)
+    yield Figure("jobs done", survey.count(Job.state == "done"))
+    yield Figure("jobs that failed, and said so", survey.count(Job.state == "failed"))
+    yield Figure("jobs left unfinished", survey.count(Job.state.in_(ACTIVE)), at_most=0)
+
+
+def _fill(disk: Path, survey: Survey) -> None:
+    """Keep the disk full until an upload has been turned away."""
     with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
         while True:
             filler.write(bytes(1 << 20))
-    time.sleep(5)
+    before = survey.turned_away
+    survey.wait(lambda: survey.turned_away > before + 3)
     (disk / "filler").unlink()
 
 
-def torment(survey: Survey, kills: int, restart_database: Callable[[], None]) -> None:
-    deeds = (survey.upload, survey.write_to_the_night, survey.label, survey.lead)
-    users = [threading.Thread(target=survey.again_and_again, args=[deed]) for deed in deeds]
-    survey.keep_running()
-    for user in users:
-        user.start()
+@contextmanager
+def _small_disk(folder: Path) -> Iterator[Path]:
+    folder.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "tmpfs", folder], check=True)
     try:
-        for kill in range(kills):
-            time.sleep(random.uniform(0, 4))
-            # The worker is spared more often, so that some training runs live to be promoted.
-            survey.kill(random.choices(list(survey.commands), weights=(4, 2, 4))[0])
-            survey.keep_running()
-            survey.load_the_current_ensemble()
-            if kill % 30 == 5:
-                fill_for_a_while(survey.home.path.parent)
-            if kill % 30 == 15:
-                restart_database()
+        yield folder
     finally:
-        survey.stop.set()
-        while any(user.is_alive() for user in users):
-            survey.keep_running()
-            time.sleep(0.5)
-    deadline = time.monotonic() + 180
-    while not survey.is_settled() and time.monotonic() < deadline:
-        time.sleep(1)
-    survey.check()
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--sqlite", action="store_true", help="keep the database on the disk that fills")
-    arguments = parser.parse_args()
-    scratch = Path(tempfile.mkdtemp(prefix="skysieve-faults-"))
-    scratch.chmod(0o755)
-    print(f"Logs are in {scratch}")
-    (disk := scratch / "disk").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1g", "tmpfs", disk], check=True)
-    try:
-        with postgresql(scratch / "postgresql") as (url, restart):
-            url_or_none = None if arguments.sqlite else url
-            settings = Settings(
-                home=disk / "home", database_url=url_or_none, storage_url=None, training_effort=0.02
+@contextmanager
+def _postgresql() -> Iterator[tuple[str, Callable[[], None]]]:
+    """The URL of a server that listens only in a folder of its own, and a function that crashes it."""
+    programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.chown(folder, "postgres")
+
+        def run(program: str, *arguments: str) -> None:
+            command = [f"{programs}/{program}", "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user="postgres", cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        control = partial(run, "pg_ctl", "-l", "log", "-w", "-o", f"-c listen_addresses='' -k {folder}")
+        run("initdb", "--auth", "trust", "--encoding", "UTF8", "--no-sync")
+        control("start")
+        try:
+            yield (
+                f"postgresql://postgres@/postgres?host={folder}",
+                partial(control, "-m", "immediate", "restart"),
             )
-            survey = Survey(open_home(settings), scratch)
-            try:
-                torment(survey, arguments.kills, restart)
-            finally:
-                for name in survey.processes:
-                    survey.kill(name)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-if __name__ == "__main__":
-    main()
+        finally:
+            control("-m", "immediate", "stop")

@@ -1,32 +1,35 @@
-"""A whole night through `skysieve watch`: speed from first tenth to last, memory, and delay at a real pace.
+"""A night through `skysieve watch`.
 
-    python -m benchmarks.night [--cutouts 1000000]
+The watcher, on SQLite, stores and scores 10^6 distinct files (5,000 pictures, repeated) and their metadata
+tables. They come in folders of 20,000, with the clock stopped while each is written, and are deleted as it
+goes. The packs take 22 GB.
 
-The packs take 22 kB a cutout. The input is written in pieces, with the clock stopped, and deleted as it goes.
+Then single files arrive in one flat folder, as in ZTF's production layout, which already holds 10^6 names.
+Each is timed until its score is stored; the Candidates page adds its own polling, under a second.
 """
 
-import argparse
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
+from benchmarks.harness import Bench, Figure
 
+from skysieve.batching import chunked
 from skysieve.home import Home
 from skysieve.installation import open_home
 from skysieve.items.models import Entry
+from skysieve.projects.services import get_project
 from skysieve.settings import Settings
+from skysieve.watching.tree import Tree
 from skysieve_ml.streaks import simulate
 
-PIECE = 20_000
-PER_QUADRANT = 50
-SIMULATED = 5_000
-TARGET_PER_S = 10**6 / 600
+_PIECES, _PER_QUADRANT, _SINGLES = 50, 50, 10
 _COLUMNS = (
     "pid streakid strid jd fid diffmaglim programid ra1 dec1 ra2 dec2 startmjd endmjd flux bg length sigma "
     "lengtherr sigmaerr paerr bgerr fitmagerr apsnr apmagerr dmag dmagerr chi2 numfit prob "
@@ -34,12 +37,54 @@ _COLUMNS = (
 )
 
 
+def measure(bench: Bench) -> Iterator[Figure]:
+    piece, pictures = bench.size(20_000), simulated(bench)
+    count, root, staged = piece * _PIECES, bench.scratch / "stamps", bench.scratch / "staged"
+    home = open_home(Settings(home=bench.scratch / "home", database_url=None, storage_url=None))
+    root.mkdir()
+    times = []
+    with _watching(home, root) as watcher:
+        for first in range(0, count, piece):
+            write_piece(staged, range(first, first + piece), pictures)
+            start = time.perf_counter()
+            staged.rename(root / str(first))
+            _wait(home, watcher, entry_id=first + piece, logged=first + piece)
+            times.append(time.perf_counter() - start)
+            shutil.rmtree(root / str(first - piece), ignore_errors=True)
+        status = Path(f"/proc/{watcher.pid}/status").read_text()
+    tenth = _PIECES // 10
+    yield Figure(f"{count:,} cutouts stored and scored", sum(times), "s", at_most=600 * count / 10**6)
+    yield Figure("cutouts a second", count / sum(times))
+    first_tenth = sum(times[:tenth]), "the first tenth"
+    yield Figure("the last tenth", sum(times[-tenth:]), "s", *first_tenth, at_most=1.2, relative=True)
+    yield Figure("peak memory", int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9, "GB", at_most=2)
+    worst = max(_delays(home, flat_folder(bench, count), staged, count, pictures))
+    polling = 60, "DeepStreaks' polling interval, quoted"
+    yield Figure(f"one more file, the slowest of {_SINGLES}", worst, "s", *polling, at_most=5)
+
+
+def simulated(bench: Bench) -> list[bytes]:
+    def make(folder: Path) -> None:
+        for cutout in simulate.night(bench.size(5000, least=100), seed=11, asteroids=0.002):
+            (folder / cutout.name).write_bytes(cutout.jpeg)
+
+    return [path.read_bytes() for path in sorted(bench.cached("night-pictures", make).iterdir())]
+
+
+def flat_folder(bench: Bench, count: int) -> Path:
+    def make(folder: Path) -> None:
+        for number in range(count):
+            os.mknod(folder / f"strkid{number:016d}_pid{number:012d}_earlier.jpg")
+
+    return bench.cached("night-names", make)
+
+
 def write_piece(folder: Path, numbers: Iterable[int], pictures: Sequence[bytes]) -> None:
     """Cutouts and their tables, in the production layout. A JPEG comment makes each file distinct."""
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     tables: dict[str, list[str]] = {}
     for number in numbers:
-        quadrant, strid = divmod(number, PER_QUADRANT)
+        quadrant, strid = divmod(number, _PER_QUADRANT)
         pid = f"911{10_000 + quadrant // 64:05d}{quadrant % 64:02d}15"
         picture = pictures[number % len(pictures)]
         content = picture[:2] + b"\xff\xfe\x00\x0e" + b"%012d" % number + picture[2:]
@@ -51,60 +96,52 @@ def write_piece(folder: Path, numbers: Iterable[int], pictures: Sequence[bytes])
         (folder / name).write_text("\n".join([*lines, f"({len(lines) - 2} rows)\n"]))
 
 
-def seconds_to_take_in(home: Home, staged: Path, target: Path, total: int) -> float:
-    """From a piece's arrival until its last cutout is scored and its last table read."""
-    log = home.path / "watch.log"
-    start = time.perf_counter()
-    staged.rename(target)
-    while True:
-        with home.db.read() as session:
-            scored = session.scalar(sa.select(Entry.verdict).where(Entry.id == total)) is not None
-        if (
-            scored
-            and sum(int(line.split()[-4]) for line in log.read_text().splitlines() if "known" in line)
-            == total
-        ):
-            return time.perf_counter() - start
-        time.sleep(0.05)
+def _delays(home: Home, flat: Path, staged: Path, count: int, pictures: Sequence[bytes]) -> Iterator[float]:
+    with home.db.read() as session:
+        tree = Tree(home, get_project(session, "streaks"), flat)
+    for arrivals in chunked(tree.look(), 10_000):
+        tree.record(arrivals, [])
+    del tree
+    added = []
+    try:
+        with _watching(home, flat) as watcher:
+            for single in range(_SINGLES + 1):
+                write_piece(staged, [count + single], pictures)
+                (file,) = staged.glob("*.jpg")
+                start = time.perf_counter()
+                added.append(file.rename(flat / f"{file.stem}{start}.jpg"))
+                _wait(home, watcher, entry_id=count + single + 1, logged=single + 1)
+                if single:  # the first waits for the watcher to start
+                    yield time.perf_counter() - start
+                time.sleep(single * 0.07)
+    finally:
+        for file in added:
+            file.unlink()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cutouts", type=int, default=10**6)
-    count = parser.parse_args().cutouts
-    pictures = [cutout.jpeg for cutout in simulate.night(SIMULATED, seed=11, asteroids=0.002)]
-    piece = min(PIECE, count // 10)
-    with tempfile.TemporaryDirectory() as scratch:
-        home = open_home(Settings(home=Path(scratch, "home"), database_url=None, storage_url=None))
-        (root := Path(scratch, "stamps")).mkdir()
-        with (home.path / "watch.log").open("w") as log:
-            command = [sys.executable, "-m", "skysieve", "watch", str(root)]
-            watcher = subprocess.Popen(command, env=os.environ | home.settings.as_environment(), stderr=log)
-        try:
-            times, delays = [], []
-            for first in range(0, count, piece):
-                write_piece(Path(scratch, "staged"), range(first, first + piece), pictures)
-                times.append(
-                    seconds_to_take_in(home, Path(scratch, "staged"), root / str(first), first + piece)
-                )
-                shutil.rmtree(root / str(first - piece), ignore_errors=True)
-            for number in range(len(times) * piece, len(times) * piece + 20):
-                write_piece(Path(scratch, "staged"), [number], pictures)
-                delays.append(
-                    seconds_to_take_in(home, Path(scratch, "staged"), root / str(number), number + 1)
-                )
-                time.sleep(0.37)
-        finally:
-            watcher.terminate()
-            peak_kb = os.wait4(watcher.pid, 0)[2].ru_maxrss
-    tenth, rate = len(times) // 10, len(times) * piece / sum(times)
-    print(
-        f"{count:,} cutouts in {sum(times):.0f} s: {rate:,.0f} a second, {rate / TARGET_PER_S:.2f} x target"
+@contextmanager
+def _watching(home: Home, root: Path) -> Iterator[subprocess.Popen[bytes]]:
+    command, variables = (
+        [sys.executable, "-m", "skysieve", "watch", str(root)],
+        home.settings.as_environment(),
     )
-    print(f"last tenth / first tenth: {sum(times[-tenth:]) / sum(times[:tenth]):.2f} (target: at most 1.2)")
-    print(f"peak memory: {peak_kb / 1e6:.2f} GB (target: at most 2)")
-    print(f"one more file, until it is scored: at most {max(delays):.2f} s")
+    with (home.path / "watch.log").open("w") as log:
+        watcher = subprocess.Popen(command, env=os.environ | variables, stderr=log)
+    try:
+        yield watcher
+    finally:
+        watcher.kill()
+        watcher.wait()
 
 
-if __name__ == "__main__":
-    main()
+def _wait(home: Home, watcher: subprocess.Popen[bytes], entry_id: int, logged: int) -> None:
+    """Until the last cutout is scored, and the log shows that its batch, tables and all, is done."""
+    deadline = time.monotonic() + 300
+    while True:
+        log = (home.path / "watch.log").read_text()
+        assert watcher.poll() is None and time.monotonic() < deadline, log[-2000:]
+        if sum(int(line.split()[-4]) for line in log.splitlines() if line.endswith("known")) == logged:
+            with home.db.read() as session:
+                if session.scalar(sa.select(Entry.verdict).where(Entry.id == entry_id)) is not None:
+                    return
+        time.sleep(0.05)

@@ -35,6 +35,7 @@ def pack_path(pack: str) -> str:
 class Storage:
     def __init__(self, url: str, cache: Path) -> None:
         self.url, self._cache = url, cache
+        self._durable_folders: set[Path] = set()
         try:
             files, self._root = fsspec.url_to_fs(url)
         except (ValueError, ImportError) as error:  # an unknown scheme, or no s3fs
@@ -76,8 +77,10 @@ class Storage:
             partial.rename(target)
         finally:
             partial.unlink(missing_ok=True)
-        for folder in Path(path).parents:
+        folders = Path(path).parents
+        for folder in folders[:1] if folders[0] in self._durable_folders else folders:
             _sync(self.folder / folder)
+        self._durable_folders.add(folders[0])
 
     def sizes(self, folder: str) -> dict[str, int]:
         """The bytes in each file under a folder, by its path."""

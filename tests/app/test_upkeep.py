@@ -237,6 +237,8 @@ def test_retention_drops_only_old_unlabelled_rejects_and_only_when_set(night, ho
     assert all(example.read() for example in gather(home, project, seed=1).own)
     cli("import", *(tmp_path / "in" / name for name in night), "--dataset", "night")
     assert pixels(home) == night
+    with home.db.read() as session:
+        assert None not in session.scalars(sa.select(Entry.verdict)).all()
 
 
 def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
