@@ -2,8 +2,10 @@
 
 A web process, a worker and a watcher run on PostgreSQL while users upload, label and fill a night's folder.
 They are killed with `kill -9` at random moments of uploads, intake, scoring and training. A promotion is too
-brief to hit by chance, so a table lock holds its transaction open for the kill. The home's disk is also filled three
-times, and PostgreSQL is crashed four times. One retrain loses its worker four times, and must fail visibly.
+brief to hit by chance, so a table lock holds its transaction open for the kill. The home's disk is also
+filled three times, and PostgreSQL is crashed four times.
+
+One retrain loses its worker four times, and must fail visibly.
 Another, at a hundredth of the usual effort, loses it three times and the database once, and must finish.
 At the end, all that was confirmed to a user is compared with what is stored.
 
