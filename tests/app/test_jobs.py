@@ -3,6 +3,7 @@ from datetime import datetime
 
 import pytest
 import sqlalchemy as sa
+from tests.support import logged_in
 
 from skysieve.jobs.models import QUEUES, Job, Worker
 from skysieve.jobs.parts import share
@@ -53,6 +54,17 @@ def test_a_job_does_every_part_that_no_living_worker_does(home, project, job):
     with home.db.read() as session:
         states = [part.state for part in session.scalars(parts)]
     assert states == ["cancelled", "done", "failed", "cancelled", "cancelled"]
+
+
+def test_many_later_jobs_hide_neither_a_failure_nor_a_long_job(app, add_user, home, project, job):
+    add_user("lead", "lead")
+    with home.db.write() as session:
+        for state in ["failed"] + ["done"] * 60:
+            session.add(
+                Job(project_id=project.id, task="score", title=f"A {state} job", arguments={}, state=state)
+            )
+    page = logged_in(app, "lead").get("/projects/streaks/jobs").text
+    assert ("Tidy up" in page, "A failed job" in page) == (True, True)
 
 
 def test_a_job_outlasts_a_full_disk_but_not_a_missing_file(home, job, monkeypatch):

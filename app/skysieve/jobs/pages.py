@@ -2,12 +2,13 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.jobs import services
+from skysieve.jobs.models import ACTIVE
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home
 
 pages = Blueprint("jobs", __name__, url_prefix="/projects/<project>/jobs")
 
-_SHOWN = 50
+_SHOWN, _FAILURES_SHOWN = 50, 10
 
 
 @pages.get("")
@@ -16,7 +17,10 @@ def jobs(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
         return render_template(
             "jobs/jobs.html",
-            jobs=services.recent_jobs(session, project, _SHOWN),
+            # Apart, or a night's scoring jobs would push a long retrain and every failure off the page.
+            active=services.jobs_in(session, project, ACTIVE, _SHOWN),
+            failed=services.jobs_in(session, project, ["failed"], _FAILURES_SHOWN),
+            ended=services.jobs_in(session, project, ["done", "cancelled"], _SHOWN),
             worker_running=services.count_workers(session) > 0,
         )
 

@@ -48,6 +48,12 @@ def recent_jobs(session: Session, project: Project, count: int, task: str | None
     return session.scalars(query.where(Job.parent_id.is_(None)).order_by(Job.id.desc()).limit(count)).all()
 
 
+def jobs_in(session: Session, project: Project, states: Sequence[str], count: int) -> Sequence[Job]:
+    """The latest whole jobs in these states."""
+    query = sa.select(Job).where(Job.project_id == project.id, Job.parent_id.is_(None), Job.state.in_(states))
+    return session.scalars(query.order_by(Job.id.desc()).limit(count)).all()
+
+
 def cancel(session: Session, project: Project, job_id: int) -> Job:
     job = get_job(session, project, job_id)
     stop(session, job)
