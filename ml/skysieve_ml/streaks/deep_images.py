@@ -53,7 +53,7 @@ def sigmas(data: bytes, *, whole: bool = False) -> Sigmas:
     return _above_sky(values)
 
 
-def _above_sky(values: NDArray[np.float64]) -> Sigmas:
+def _above_sky(values: NDArray[Any]) -> Sigmas:
     finite = np.isfinite(values)
     if not finite.any():
         raise Unreadable("every pixel of the image is blank")
