@@ -12,6 +12,7 @@ from tests.support import noise, read_rows, wait_for, write_files
 
 from skysieve.items.models import Dataset, Entry
 from skysieve_client import Client, SkySieveError
+from skysieve_client.batches import Body, find_parts
 from skysieve_client.command import main
 
 
@@ -105,6 +106,14 @@ def test_an_upload_survives_the_server_being_killed_half_way(server, token, home
     with home.db.read() as session:
         assert session.scalars(sa.select(Dataset.size)).all() == [len(files)]
         assert session.scalar(sa.text("SELECT count(*) FROM labels")) == len(files)
+
+
+@pytest.mark.parametrize("content", [b"", b"ab", b"abcd"])
+def test_a_file_that_changes_size_is_never_sent_under_the_old_one(tmp_path, content):
+    parts, _ = find_parts([write_files(tmp_path, {"a.jpg": b"abc"})], None)
+    write_files(tmp_path, {"a.jpg": content})
+    with pytest.raises(SkySieveError, match="changed during the upload"):
+        list(Body({}, parts))
 
 
 def test_a_server_that_stays_away_is_one_clear_error(server, token):

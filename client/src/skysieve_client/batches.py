@@ -1,4 +1,4 @@
-"""Finding the files of an upload, and sending them as multipart bodies without loading them."""
+"""Finding the files of an upload, and making multipart bodies of them."""
 
 import os
 import uuid
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from skysieve_client.connection import SkySieveError
 from skysieve_client.report import Rejection
 
-_BATCH_BYTES = 128 << 20
+_BATCH_BYTES = 64 << 20
 _PIECE_BYTES = 1 << 20
 _FOLDERS_TOLD = 100
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
@@ -25,7 +26,7 @@ class Part(NamedTuple):
 
 
 def part_for(field: str, name: str, source: str) -> Part:
-    with open(source, "rb") as file:
+    with open(source, "rb", buffering=0) as file:
         status = os.fstat(file.fileno())
     return Part(field, name, source, status.st_size, status.st_mtime_ns)
 
@@ -81,50 +82,57 @@ def in_batches(parts: Sequence[Part], most_files: int) -> Iterator[list[Part]]:
 
 
 class Body:
-    """A multipart body that can be sent again. `on_sent` hears how many bytes of its files have gone."""
+    """A multipart body that can be sent again. One of a batch's size is read now; a larger one as it goes."""
 
-    def __init__(
-        self, fields: Mapping[str, str], parts: Sequence[Part], on_sent: Callable[[int], None]
-    ) -> None:
+    def __init__(self, fields: Mapping[str, str], parts: Sequence[Part]) -> None:
+        # Hears how many bytes of the files are on their way.
+        self.on_sent: Callable[[int], None] = lambda _sent: None
+        self.file_bytes = sum(part.size for part in parts)
         boundary = uuid.uuid4().hex
         start = f"\r\n--{boundary}\r\nContent-Disposition: form-data; name="
         self.content_type = f"multipart/form-data; boundary={boundary}"
         self._fields = "".join(f'{start}"{name}"\r\n\r\n{value}' for name, value in fields.items()).encode()
-        self._parts = [
-            (f"{start}\"{part.field}\"; filename*=UTF-8''{quote(part.name, safe='')}\r\n\r\n".encode(), part)
-            for part in parts
-        ]
-        self._end, self._on_sent = f"\r\n--{boundary}--\r\n".encode(), on_sent
+        self._parts = [(f'{start}"{part.field}"; {_filename(part)}\r\n\r\n'.encode(), part) for part in parts]
+        self._end = f"\r\n--{boundary}--\r\n".encode()
+        self._loaded = list(self._read()) if self.file_bytes <= _BATCH_BYTES else None
 
     def __len__(self) -> int:
-        return len(self._fields) + sum(len(head) + part.size for head, part in self._parts) + len(self._end)
+        return (
+            len(self._fields) + sum(len(head) for head, _ in self._parts) + self.file_bytes + len(self._end)
+        )
 
     def __iter__(self) -> Iterator[bytes]:
-        waiting, sent = bytearray(self._fields), 0
+        for piece, sent in self._loaded or self._read():
+            self.on_sent(sent)
+            yield piece
+
+    def _read(self) -> Iterator[tuple[bytes, int]]:
+        waiting, sent, flushed = [self._fields], 0, 0
         for head, part in self._parts:
-            waiting += head
+            waiting.append(head)
             for piece in _pieces(part):
-                waiting += piece
+                waiting.append(piece)
                 sent += len(piece)
-                if len(waiting) >= _PIECE_BYTES:
-                    yield bytes(waiting)
-                    waiting.clear()
-                    self._on_sent(sent)
-        yield bytes(waiting) + self._end
+                if sent - flushed >= _PIECE_BYTES:
+                    yield b"".join(waiting), sent
+                    waiting, flushed = [], sent
+        yield b"".join([*waiting, self._end]), sent
 
 
-class FileChanged(Exception):
-    """Not an OSError, which `requests` would take for a failure of the network."""
+def _filename(part: Part) -> str:
+    """The plain form is quicker for the server to read, but cannot spell every name."""
+    quoted = quote(part.name)
+    return f'filename="{quoted}"' if quoted == part.name else f"filename*=UTF-8''{quote(part.name, safe='')}"
 
 
 def _pieces(part: Part) -> Iterator[bytes]:
+    """It raises no OSError, which `requests` would take for a failure of the network."""
+    left = part.size
     try:
-        with open(part.source, "rb") as file:
-            if os.fstat(file.fileno()).st_size == part.size:
-                for start in range(0, part.size, _PIECE_BYTES):
-                    yield file.read(min(_PIECE_BYTES, part.size - start))
-                if file.tell() == part.size:
-                    return
+        with open(part.source, "rb", buffering=0) as file:
+            while (piece := file.read(min(left + 1, _PIECE_BYTES))) and (left := left - len(piece)) >= 0:
+                yield piece
     except OSError as error:
-        raise FileChanged(f"{part.source} can no longer be read: {error.strerror}.") from error
-    raise FileChanged(f"{part.source} changed during the upload.")
+        raise SkySieveError(f"{part.source} can no longer be read: {error.strerror}.") from error
+    if left:
+        raise SkySieveError(f"{part.source} changed during the upload.")

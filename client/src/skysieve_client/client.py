@@ -1,5 +1,6 @@
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from urllib.parse import quote
 
 import requests
 
-from skysieve_client.batches import Body, FileChanged, Part, find_parts, folders_of, in_batches
+from skysieve_client.batches import Body, find_parts, folders_of, in_batches
 from skysieve_client.connection import Connection, SkySieveError
 from skysieve_client.journal import Journal, fingerprint
 from skysieve_client.report import Report
@@ -83,16 +84,22 @@ class Client:
         texts = {name: json.dumps(value) for name, value in fields.items() if value is not None}
         texts |= {"key": journal.key, "folders": "\n".join(folders_of(parts))}
 
-        total, sent = sum(part.size for part in parts), 0
+        total, sent, unsent = sum(part.size for part in parts), 0, []
         # A dry run stores nothing for a later request to find, so it is one request.
         for batch in [parts] if dry_run else in_batches(parts, batch_size):
             state = fingerprint(state, batch)
-            if not (answer := journal.answers.get(state)):
-                answer = self._send(url, texts, batch, lambda more: progress(sent + more, total))  # noqa: B023
-                journal.note(state, answer)
+            if answer := journal.answers.get(state):
+                report.add(answer)
+                sent += sum(part.size for part in batch)
+            else:
+                unsent.append((state, batch))
+        for state, body in _one_ahead((state, Body(texts, batch)) for state, batch in unsent):
+            body.on_sent = lambda more: progress(sent + more, total)  # noqa: B023
+            headers = {"Content-Type": body.content_type}
+            answer = self._connection.send("POST", url, repeatable=True, data=body, headers=headers).json()
+            journal.note(state, answer)
             report.add(answer)
-            sent += sum(part.size for part in batch)
-            progress(sent, total)
+            sent += body.file_bytes
         journal.forget()
         return report
 
@@ -111,17 +118,14 @@ class Client:
         journal.note("begun", None)
         return journal
 
-    def _send(
-        self, url: str, fields: Mapping[str, str], batch: Sequence[Part], on_sent: Callable[[int], None]
-    ) -> dict[str, Any]:
-        body = Body(fields, batch, on_sent)
-        headers = {"Content-Type": body.content_type}
-        try:
-            return dict(
-                self._connection.send("POST", url, repeatable=True, data=body, headers=headers).json()
-            )
-        except FileChanged as error:
-            raise SkySieveError(str(error)) from None
-
     def _url(self, path: Iterable[str]) -> str:
         return "/".join(quote(part, safe="") for part in ("projects", self.project, *path))
+
+
+def _one_ahead(bodies: Iterator[tuple[str, Body]]) -> Iterator[tuple[str, Body]]:
+    """The next batch's files are read while the server stores this one's."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, bodies, None)
+        while ready := coming.result():
+            coming = thread.submit(next, bodies, None)
+            yield ready
