@@ -30,7 +30,7 @@ def test_no_request_gives_a_server_error_or_departs_from_the_spec(api, app, cli)
     boss.post("/api/v1/projects", json={"name": "zoo", "classes": ["a", "b"]})
     for project in ("streaks", "zoo"):
         files = {"keep/a.jpg": noise(1), "a/b.jpg": noise(2), "c.jpg": noise(3)}
-        upload(boss, files, project=project)
+        upload(boss, files, project=project, folder_labels="true")
     cli("campaign", "create", "--dataset", "night", "--size", 2)
     headers = {"Authorization": boss.environ_base["HTTP_AUTHORIZATION"]}
     schema = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", app, headers=headers)

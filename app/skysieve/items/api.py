@@ -24,6 +24,8 @@ from skysieve.web.schemas import Body, Id, Page, Paging, Text, Time
 
 api = APIBlueprint("item_api", __name__, tag="Items")
 
+_SORTED_UP_TO = 50_000
+
 
 class DatasetIn(Body):
     description: Text = ""
@@ -128,8 +130,9 @@ def items(project: Project, dataset: str, query_data: Paging) -> dict[str, Any]:
     """List a dataset's items, with their labels and scores"""
     with home().db.read() as session:
         found = services.get_dataset(session, project, dataset)
-        # "+ 0" has SQLite walk the ids from the cursor, rather than sort the whole dataset for each page.
-        query = query_data.narrow(_ITEMS.where(Entry.dataset_id + 0 == found.id), Entry.id)
+        # "+ 0" has SQLite walk the ids from the cursor, rather than sort a large dataset for each page.
+        within = (Entry.dataset_id + 0 if found.size > _SORTED_UP_TO else Entry.dataset_id) == found.id
+        query = _ITEMS.where(Entry.id.in_(query_data.narrow(sa.select(Entry.id).where(within), Entry.id)))
         return query_data.page(session.execute(query), _item, lambda row: row.Entry.id)
 
 

@@ -1,6 +1,7 @@
 """Our projects, labels and images, in the shapes that Zwickyverse gives them."""
 
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
 from typing import Any
@@ -28,20 +29,17 @@ ROLES = {"lead": "admin", "scanner": "user"}
 
 
 def project_json(session: Session, project: Project, user: User, role: str) -> dict[str, Any]:
-    named, datasets = (
-        identities(session, project),
-        {each.id: each for each in list_datasets(session, project)},
-    )
-    mine = sa.func.count().filter(has_voted(user.id, Consensus.item_id))
-    query = sa.select(Entry.dataset_id, mine, sa.func.count()).join(
-        Consensus, Consensus.item_id == Entry.item_id
-    )
-    query = query.where(Consensus.project_id == project.id).group_by(Entry.dataset_id + 0, Entry.dataset_id)
-    counts = {dataset_id: (own, anyones) for dataset_id, own, anyones in session.execute(query)}
+    named = identities(session, project)
+    datasets = {each.id: each for each in list_datasets(session, project)}
+    # "+ 0" has SQLite start from the labels, which are far fewer than the entries. GROUP BY would undo that.
+    query = sa.select(Entry.dataset_id, has_voted(user.id, Consensus.item_id))
+    query = query.join_from(Consensus, Entry, Entry.item_id == Consensus.item_id + 0)
+    counts = Counter(map(tuple, session.execute(query.where(Consensus.project_id == project.id))))
     changed = max((dataset.grown_at for dataset in datasets.values()), default=now())
 
     def dataset_json(dataset: Dataset) -> dict[str, Any]:
-        own, anyones = counts.get(dataset.id, (0, 0))
+        own = counts[dataset.id, True]
+        anyones = own + counts[dataset.id, False]
         facts = {
             "name": named[dataset.id].title,
             "description": dataset.description,
