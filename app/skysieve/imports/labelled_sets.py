@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import chain, islice, takewhile
 
 from skysieve.errors import Refused, Rejection
-from skysieve.kinds import kind_of
-from skysieve.kinds.contract import File, Metadata, Record, name_of
+from skysieve.items.ingest import Found
+from skysieve.kinds.contract import File, Record, name_of
 from skysieve.labels.tables import FOLDER_NAMES, TABLE_SUFFIXES, LabelRow, read_labels
 from skysieve.labels.taxonomy import NO_WORDS, Words
 from skysieve.labels.vocabulary import Vocabulary, WordMapping
@@ -21,7 +21,7 @@ _PARTS = re.compile(r"[^/\\]+")
 
 
 class LabelledSet:
-    """Reads files as the project's kind does, and gathers the labels that it meets on the way.
+    """Gathers the labels that it meets as an upload's files are read.
 
     A path can hold `keep/` or `long/` for other reasons. So unless `folder_labels` settles it, folders give
     labels only once two classes are seen side by side, or a folder's name is in the mapping.
@@ -30,7 +30,7 @@ class LabelledSet:
     def __init__(self, project: Project, mapping: WordMapping, *, folder_labels: bool | None) -> None:
         self.table_rows: list[LabelRow] = []
         self._folder_rows: list[LabelRow] = []
-        self._kind, self._mapping, self._folder_labels = kind_of(project), mapping, folder_labels
+        self._mapping, self._folder_labels = mapping, folder_labels
         self._vocabulary = Vocabulary(project.taxonomy, mapping)
         self._class_folders: Counter[str] = Counter()
         self._other_folders: Counter[str] = Counter()
@@ -57,11 +57,10 @@ class LabelledSet:
         for folder in folders if self._folder_labels is None else ():
             self._label_of(folder)
 
-    def read(self, file: File) -> Iterable[Record | Metadata | Rejection]:
-        found = self._kind.read(file)
+    def sift(self, file: File, found: Iterable[Found]) -> Iterable[Found]:
         if file.path.lower().endswith(TABLE_SUFFIXES):
             # A catalogue has the same endings, so the kind has the first say.
-            first = list(islice(found, 2))
+            first = list(islice(found := iter(found), 2))
             if len(first) == 1 and isinstance(first[0], Rejection):
                 return self._read_table(file, first[0])
             found = chain(first, found)
@@ -77,9 +76,7 @@ class LabelledSet:
         if label := self._label_of(path.removesuffix(name_of(path))):
             self._folder_rows.append(label._replace(name=path))
 
-    def _labelled(
-        self, found: Iterable[Record | Metadata | Rejection], label: LabelRow
-    ) -> Iterator[Record | Metadata | Rejection]:
+    def _labelled(self, found: Iterable[Found], label: LabelRow) -> Iterator[Found]:
         for each in found:
             if isinstance(each, Record):
                 self._folder_rows.append(label._replace(name=each.path))

@@ -83,9 +83,9 @@ def import_upload(
         return entry.id
 
     if upload.dry_run:
-        stored, unstored = rehearse(home, project, upload.dataset, upload.files, found.read)
+        stored, unstored = rehearse(home, project, upload.dataset, upload.files, found.sift)
     else:
-        stored, unstored = ingest(home, project, upload.dataset, upload.files, score, found.read, note), {}
+        stored, unstored = ingest(home, project, upload.dataset, upload.files, score, found.sift, note), {}
     dataset = stored.dataset or existing
     if not (stored.dataset or stored.rejections or (found.table_rows and existing)):
         lone = " Import the images that the table is about, with it or before it." if found.table_rows else ""

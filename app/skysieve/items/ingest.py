@@ -1,26 +1,32 @@
 """Storing a stream of files as a dataset's items, one pack and one transaction at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.aliases.services import under_known_keys
-from skysieve.batching import CHUNK, one_ahead
+from skysieve.batching import CHUNK, chunked, one_ahead
 from skysieve.database import insert_rows, now
 from skysieve.errors import Rejection
 from skysieve.home import Home
 from skysieve.items.contents import item_ids, store_contents, unseen_contents
 from skysieve.items.models import Dataset, EarlyMetadata, Entry, Item
 from skysieve.items.services import ensure_dataset, find_writable, merge_metadata
+from skysieve.items.sources import in_batches
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Kind, Metadata, Record, name_of
 from skysieve.projects.models import Project
 
 _CHUNK_BYTES = 64 << 20
+_FILES_PER_TURN = 16
 
-Reader = Callable[[File], Iterable[Record | Metadata | Rejection]]
+Found = Record | Metadata | Rejection
+# Sees what each file holds, and gives what to store of it.
+Sift = Callable[[File, Iterable[Found]], Iterable[Found]]
 # Called inside each chunk's transaction with the number of paths added. It returns their import's id.
 Ledger = Callable[[Session, Dataset, int], int]
 
@@ -42,20 +48,41 @@ class IngestReport:
     dataset: Dataset | None = None
 
 
-def read_chunks(kind: Kind, files: Iterable[File | Rejection], read: Reader | None = None) -> Iterator[Chunk]:
-    chunk, size, read = Chunk(), 0, read or kind.read
-    for file in files:
-        for found in [file] if isinstance(file, Rejection) else read(file):
-            if isinstance(found, Record):
-                chunk.records.append(found)
-                size += len(found.content)
-            elif isinstance(found, Metadata):
-                chunk.metadata.append(found)
-            else:
-                chunk.rejections.append(found)
-            if max(len(chunk.records), len(chunk.metadata)) >= CHUNK or size >= _CHUNK_BYTES:
-                yield chunk
-                chunk, size = Chunk(), 0
+def read_chunks(kind: Kind, files: Iterable[File | Rejection]) -> Iterator[Chunk]:
+    return in_chunks(found for file in files for found in _contents(kind, file))
+
+
+def read_on_threads(kind: Kind, files: Iterable[File | Rejection], sift: Sift | None) -> Iterator[Found]:
+    """Checking an image is half the work of storing it, and needs no lock of Python's."""
+
+    def read(some: list[File | Rejection]) -> list[tuple[File | Rejection, Iterable[Found]]]:
+        return [(file, _contents(kind, file)) for file in some]
+
+    with ThreadPoolExecutor(2) as threads:
+        for batch in in_batches(files):
+            for file, found in chain.from_iterable(threads.map(read, chunked(batch, _FILES_PER_TURN))):
+                yield from sift(file, found) if sift and isinstance(file, File) else found
+
+
+def _contents(kind: Kind, file: File | Rejection) -> Iterable[Found]:
+    """The first is made now, which for an image is all. The rest of a catalogue waits until it is wanted."""
+    contents = iter([file]) if isinstance(file, Rejection) else kind.read(file)
+    return chain(list(islice(contents, 1)), contents)
+
+
+def in_chunks(contents: Iterable[Found]) -> Iterator[Chunk]:
+    chunk, size = Chunk(), 0
+    for found in contents:
+        if isinstance(found, Record):
+            chunk.records.append(found)
+            size += len(found.content)
+        elif isinstance(found, Metadata):
+            chunk.metadata.append(found)
+        else:
+            chunk.rejections.append(found)
+        if max(len(chunk.records), len(chunk.metadata)) >= CHUNK or size >= _CHUNK_BYTES:
+            yield chunk
+            chunk, size = Chunk(), 0
     yield chunk
 
 
@@ -65,14 +92,14 @@ def ingest(
     dataset_name: str,
     files: Iterable[File | Rejection],
     on_stored: Callable[[Dataset, Sequence[Record]], None] | None,
-    read: Reader | None = None,
+    sift: Sift | None = None,
     ledger: Ledger | None = None,
 ) -> IngestReport:
     """Store what can be read and report the rest. `on_stored` hears of each chunk once it is durable."""
     with home.db.read() as session:
         find_writable(session, project, dataset_name)  # before any pack is written
     report = IngestReport()
-    for chunk in one_ahead(read_chunks(kind_of(project), files, read)):
+    for chunk in one_ahead(in_chunks(read_on_threads(kind_of(project), files, sift))):
         report.rejections += chunk.rejections
         if not chunk.records and not chunk.metadata:
             continue

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from skysieve.errors import Rejection
 from skysieve.home import Home
 from skysieve.items.contents import item_ids
-from skysieve.items.ingest import IngestReport, Reader, by_path, keys_at, read_chunks
+from skysieve.items.ingest import IngestReport, Sift, by_path, in_chunks, keys_at, read_on_threads
 from skysieve.items.models import Dataset
 from skysieve.items.services import find_dataset
 from skysieve.kinds import kind_of
@@ -14,14 +14,14 @@ from skysieve.projects.models import Project
 
 
 def rehearse(
-    home: Home, project: Project, dataset_name: str, files: Iterable[File | Rejection], read: Reader
+    home: Home, project: Project, dataset_name: str, files: Iterable[File | Rejection], sift: Sift
 ) -> tuple[IngestReport, dict[str, int]]:
     """What `ingest` would report, and the item at each path that it would add. New items get negative ids."""
     report = IngestReport()
     taken: dict[str, str] = {}
     ids: dict[str, int] = {}
     places: dict[str, int] = {}
-    for chunk in read_chunks(kind_of(project), files, read):
+    for chunk in in_chunks(read_on_threads(kind_of(project), files, sift)):
         report.rejections += chunk.rejections
         if not chunk.records and not chunk.metadata:
             continue

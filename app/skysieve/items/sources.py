@@ -22,6 +22,7 @@ MAX_EXPANSION = 100
 Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_BATCH_FILES, _BATCH_BYTES = 128, 16 << 20
 _MAX_HEADER_BYTES = 16 << 20
 _ZIP_ENCRYPTED, _ZIP_DEFLATE64 = 0x1, 9  # a flag, and a method that Python lacks
 _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
@@ -57,6 +58,17 @@ def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
     for path, stream in streams:
         if not _CLUTTER.search(path):
             yield from _read_stream(path, stream, kind.max_file_bytes)
+
+
+def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Rejection]]:
+    batch, size = [], 0
+    for file in files:
+        batch.append(file)
+        size += len(file.content) if isinstance(file, File) else 0
+        if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _read_folder(
