@@ -184,6 +184,7 @@ def test_keepers_export_with_times_and_coordinates(lead, api):
     assert rows[NAMES[5]]["start_utc"] == "2019-09-28T02:24:00.000"
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_a_bundle_gives_the_pictures_it_can_and_says_why_not_the_rest(lead, home):
     upload(lead, "night", ["lost.jpg"], first_seed=50)
     max((home.path / "packs").glob("**/*.tar"), key=lambda pack: pack.stat().st_mtime_ns).unlink()

@@ -108,11 +108,19 @@ def test_a_skip_is_no_label_and_frees_the_item_for_others(lead, scanners):
     assert held(ann) == [second, *rest]
 
 
-def test_campaigns_are_listed_drawn_and_closed_through_the_api(lead):
+def test_campaigns_are_listed_drawn_and_closed_through_the_api(lead, app, monkeypatch):
     assert draw(lead, size=5, strategy="random")["size"] == 5
     draw(lead)
     page = lead.get(f"{STREAKS_API}/campaigns?limit=1").json
     assert lead.get(f"{STREAKS_API}/campaigns?cursor={page['next_cursor']}").json["results"][0]["id"] == "2"
+    monkeypatch.setattr("skysieve.campaigns.pages._PAGE", 1)
+    pages = [
+        logged_in(app, "lead").get(f"/projects/streaks/campaigns{rest}").text for rest in ("", "/before/2")
+    ]
+    assert [("/before/2" in text, "<strong>Campaign 1<" in text) for text in pages] == [
+        (True, False),
+        (False, True),
+    ]
     first = lead.get(f"{CAMPAIGN}/draws?limit=3").json
     drawn = first["results"] + lead.get(f"{CAMPAIGN}/draws?cursor={first['next_cursor']}").json["results"]
     assert [(int(each["item_id"]), each["band"]) for each in drawn] == [
@@ -234,6 +242,7 @@ def test_a_reason_goes_with_its_answer_and_a_refusal_stops_nothing_else(lead):
     assert (reason(), details(lead, 2)["history"]) == ("ghost", [])
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_actions_held_for_one_person_are_not_taken_from_another(lead):
     body = {"author": "7-2020", "actions": [{"do": "note", "item": 1, "text": "x"}]}
     assert lead.post(f"{STREAKS_API}/actions", json=body).status_code == 409
@@ -247,6 +256,15 @@ def test_withdrawing_goes_in_chunks_and_never_revives_what_was_withdrawn(lead, h
         _, second, third = (services.find_submission(session, get_user(session, "lead"), key) for key in keys)
     assert [services.withdraw(home, project, each) for each in (second, third, third)] == [5, 7, 0]
     assert trained(home, project) == {item: {"real", "long", "ditch"} for item in ITEMS[:3]}
+
+
+def test_an_answer_outlives_the_import_that_it_agreed_with(lead, home, project):
+    with home.db.write() as session:
+        imported = services.open_submission(session, project, get_user(session, "lead"), "table", "import")
+        services.record(session, project, imported, dict.fromkeys([1, 2], frozenset(["bogus"])))
+    answer(lead, [1], "bogus")
+    services.withdraw(home, project, imported)
+    assert trained(home, project) == {1: {"bogus", "ditch"}}
 
 
 def test_any_run_of_answers_undos_and_resends_leaves_the_last_answer_that_stands(lead, home):

@@ -55,7 +55,7 @@ def test_exceptions_then_the_rest_in_one_stroke_which_one_undo_reverses(open_as,
     assert agreed(boss) == {shown[1]: "keepshort"}
 
 
-def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as, boss, home):
+def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as, boss, monkeypatch):
     upload(boss, "night", [f"{number:03}.jpg" for number in range(180)])
     answer(boss, [2], "keep")
     page = open_as("ann", "scanner", viewport={"width": 1000, "height": 600})
@@ -64,8 +64,7 @@ def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as
     expect(page).to_have_url(re.compile(r"browse\?order=path$"))
 
     def on_screen():
-        page.wait_for_load_state("networkidle")
-        page.wait_for_timeout(700)
+        expect(page.locator("#grid .tile")).to_have_count(180)
         return set(
             page.evaluate("""() => {
                 const { top, bottom } = document.getElementById("grid").getBoundingClientRect();
@@ -85,6 +84,10 @@ def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as
     wait_until_saved(page)
     assert 20 < len(seen) < 120
     assert agreed(boss) == dict.fromkeys(seen, "ditch") | {"001.jpg": "keepshort"}
+
+    monkeypatch.setattr("skysieve.browsing.searching._RUN", 5)
+    page.goto("projects/streaks/browse?order=path&name=179")
+    expect(page.locator("#found")).to_have_text("1 found")
 
 
 def test_candidates_arrive_live_and_a_bad_exposure_goes_at_once(open_as, boss, home):

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 from tests.browser.scanner import WORDS, label, on_show, wait_until_saved
 from tests.scanning import stored_labels
-from tests.support import PASSWORD
+from tests.support import PASSWORD, wait_for
 
 from skysieve.accounts.services import set_password
 
@@ -19,7 +19,10 @@ def page(open_as, campaign):
     """A scanner's single view, with the 20 items that it holds already fetched."""
     campaign(40)
     page = open_as("ann", "scanner")
-    page.goto("label", wait_until="networkidle")
+    page.goto("label")
+    fetched = """() => performance.getEntriesByType("resource")
+        .flatMap(({ name }) => name.split("/pictures?items=")[1]?.split(",") ?? []).length"""
+    wait_for(lambda: page.evaluate(fetched) >= 20)
     return page
 
 

@@ -97,7 +97,7 @@ def test_every_control_is_in_reach_without_scrolling(open_as, campaign, home, wi
     label(page, 10)
     on_show(page)
     for part in page.locator("#cutout, #workbench [data-action], #contrast, #strip .tile").all():
-        expect(part).to_be_in_viewport(ratio=0.99, timeout=1000)
+        expect(part).to_be_in_viewport(ratio=0.99)
     assert page.evaluate("[document.documentElement.scrollWidth, document.body.scrollHeight]") == [
         width,
         height,

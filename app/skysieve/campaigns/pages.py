@@ -17,16 +17,19 @@ from skysieve.web.forms import filled_fields
 
 pages = Blueprint("campaigns", __name__)
 
+_PAGE = 20
+
 
 @pages.get("/projects/<project>/campaigns")
+@pages.get("/projects/<project>/campaigns/before/<int:before>")
 @allow("scanner")
-def campaigns(project: Project) -> ResponseReturnValue:
+def campaigns(project: Project, before: int | None = None) -> ResponseReturnValue:
     with home().db.read() as session:
+        found = services.list_campaigns(session, project, _PAGE + 1, before)
         return render_template(
             "campaigns/campaigns.html",
-            campaigns={
-                c: services.tally_by_band(session, c) for c in services.list_campaigns(session, project)
-            },
+            campaigns={each: services.tally_by_band(session, each) for each in found[:_PAGE]},
+            older=found[_PAGE - 1].id if len(found) > _PAGE else None,
             datasets=list_datasets(session, project),
             defaults=CampaignRequest.model_fields,
             jobs=active_jobs(session, project, "draw"),

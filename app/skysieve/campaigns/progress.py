@@ -37,12 +37,6 @@ _ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
 _AUTHOR = sa.bindparam("author", type_=sa.BigInteger)
 _RECOUNT_ITEMS = _RECOUNT.where(Draw.item_id.in_(_ITEMS))
 _END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, Lease.item_id.in_(_ITEMS))
-_TO_REVIEW = (
-    sa.select(Draw.item_id)
-    .join(Campaign)
-    .where(Draw.item_id.in_(_ITEMS), Campaign.after_label > 0)
-    .where(~answers_after(Campaign.after_label, Draw.item_id).where(Label.author_id == _AUTHOR).exists())
-)
 
 
 def recount(session: Session, draws: sa.ColumnElement[bool]) -> None:
@@ -53,8 +47,3 @@ def count_votes(session: Session, author_id: int, item_ids: Collection[int]) -> 
     """Take note that an author's votes on these items have changed, which ends their leases on them."""
     session.connection().execute(_RECOUNT_ITEMS, {"items": item_ids})
     session.connection().execute(_END_LEASES, {"items": item_ids, "author": author_id})
-
-
-def under_review(session: Session, author_id: int, item_ids: Collection[int]) -> set[int]:
-    """Those that a review asks about and this author has not answered since, so a repeat is news."""
-    return set(session.connection().scalars(_TO_REVIEW, {"items": list(item_ids), "author": author_id}))

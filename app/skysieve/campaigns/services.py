@@ -25,9 +25,12 @@ def get_campaign(session: Session, project: Project, campaign_id: int) -> Campai
     return campaign
 
 
-def list_campaigns(session: Session, project: Project) -> Sequence[Campaign]:
-    query = sa.select(Campaign).where(Campaign.project_id == project.id)
-    return session.scalars(query.order_by(Campaign.id.desc())).all()
+def list_campaigns(session: Session, project: Project, count: int, before: int | None) -> Sequence[Campaign]:
+    """The newest first, of those with ids below `before`."""
+    query = sa.select(Campaign).where(
+        Campaign.project_id == project.id, Campaign.id < before if before else sa.true()
+    )
+    return session.scalars(query.order_by(Campaign.id.desc()).limit(count)).all()
 
 
 def open_campaigns(session: Session, projects: Collection[Project]) -> Sequence[Campaign]:

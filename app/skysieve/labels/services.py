@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
 from skysieve.batching import chunked
-from skysieve.campaigns.progress import count_votes, under_review
+from skysieve.campaigns.progress import count_votes
 from skysieve.database import insert_rows
 from skysieve.errors import NotFound
 from skysieve.home import Home
@@ -111,20 +111,19 @@ def record(
     taxonomy, author_id, ruling = project.taxonomy, submission.author_id, submission.origin == "ruling"
 
     @cache
-    def revised(old: Vote, words: Words, reviewed: bool) -> Vote | None:
+    def revised(old: Vote, words: Words) -> Vote | None:
         new = words if replace else taxonomy.revise(old.words, words)
         same = taxonomy.closure(new) == taxonomy.closure(old.words)
-        # A ruling is always written, since it must come after any other lead's.
-        if same and not ruling and not reviewed and reason in (None, old.reason):
+        # A person's repeat is written: a review counts it, and it outlives the import that it agrees with.
+        if same and submission.origin == "import":
             return None
         return Vote(new, reason or (old.reason if same else None), bool(new) and (ruling or old.ruling))
 
     ballots = current_ballots(session, answers)
-    reviewed = under_review(session, author_id, answers) if submission.origin == "scanner" else ()
     changed = {
         item_id: vote
         for item_id, words in answers.items()
-        if (vote := revised(ballots[item_id].get(author_id, NO_VOTE), words, item_id in reviewed))
+        if (vote := revised(ballots[item_id].get(author_id, NO_VOTE), words))
     }
     _append(session, project, submission, changed, ballots)
     return len(changed)
