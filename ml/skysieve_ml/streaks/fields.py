@@ -12,18 +12,23 @@ from skysieve_ml.streaks.rendering import SIDE_PX, sky_level
 # A source is the pixels over the first level, if its peak is over the second: in sigmas of the smoothed sky.
 _EDGE, _PEAK = 2.5, 5.0
 _SMOOTHING_PX = 1.2
-# The least that real asteroid streaks show: length, and length over width.
-_MIN_LENGTH_PX, _MIN_ELONGATION = 10, 2.4
+# The least length, and length over width, of a clear streak; and of one that is stubby or touches a star.
+_CLEAR, _DOUBTFUL = (10, 2.4), (6, 1.5)
 # The faintest point along a short streak over its brightest. Two stars that touch have a dip between them.
-_MIN_EVENNESS = 0.35
+_MIN_EVENNESS, _LONGEST_PAIR_PX = 0.35, 40
 # A stamp that was cut around a candidate has it this near the middle.
-_CENTRED_PX = 10
+_CENTRED_PX = 6
 
 
 class _Source(NamedTuple):
     flux: float
     centre: NDArray[np.float64]  # row and column
-    streak_px: float  # 0 for any other shape
+    length_px: float
+    elongation: float
+    is_even: bool
+
+    def reaches(self, length_px: float, elongation: float) -> bool:
+        return self.length_px > length_px and self.elongation > elongation
 
 
 def find_cutout(sigmas: NDArray[np.float32]) -> tuple[slice, slice]:
@@ -31,10 +36,12 @@ def find_cutout(sigmas: NDArray[np.float32]) -> tuple[slice, slice]:
 
     An item has one verdict, so an image is refused if that part leaves a short streak out.
     """
-    shape, sources = np.array(sigmas.shape), _sources(sigmas)
-    streaks = sorted((source for source in sources if source.streak_px), key=lambda source: -source.flux)
-    short = [streak for streak in streaks if streak.streak_px < SIDE_PX]
+    shape, sources = np.array(sigmas.shape), sorted(_sources(sigmas), key=lambda source: -source.flux)
+    streaks = [source for source in sources if source.reaches(*_CLEAR) and source.is_even]
     centred = any(np.hypot(*(source.centre - shape / 2)) < _CENTRED_PX for source in sources)
+    if not streaks and not centred:
+        streaks = [source for source in sources if source.reaches(*_DOUBTFUL)]
+    short = [streak for streak in streaks if streak.length_px < SIDE_PX]
     centre = shape / 2 if centred or not streaks else (short or streaks)[0].centre
     top, left = low = (centre - SIDE_PX / 2).clip(0, (shape - SIDE_PX).clip(0)).astype(int)
     for streak in short:
@@ -62,7 +69,7 @@ def _sources(sigmas: NDArray[np.float32]) -> list[_Source]:
             length_px = np.sqrt(12 * (along - across))  # of an even line with these moments
             spine = centre[:, None] + axes[:, 1:] * np.linspace(-0.3, 0.3, 15) * length_px
             profile = ndimage.map_coordinates(smooth, spine, order=1)
-            is_line = along > _MIN_ELONGATION**2 * across and length_px > _MIN_LENGTH_PX
-            is_even = profile.min() > _MIN_EVENNESS * profile.max() or length_px > 4 * _MIN_LENGTH_PX
-            sources.append(_Source(weights.sum(), centre, length_px if is_line and is_even else 0))
+            is_even = profile.min() > _MIN_EVENNESS * profile.max() or length_px > _LONGEST_PAIR_PX
+            elongation = np.sqrt(along / max(across, 0.1))
+            sources.append(_Source(weights.sum(), centre, length_px, elongation, is_even))
     return sources
