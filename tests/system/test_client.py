@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 from tests.app.uploading import stored, zipped
-from tests.support import noise, read_rows, wait_for, write_files
+from tests.support import noise, read_rows, write_files
 
 from skysieve.items.models import Dataset, Entry
 from skysieve_client import Client, SkySieveError
@@ -84,14 +85,19 @@ def test_an_upload_survives_the_server_being_killed_half_way(server, token, home
     files = many(6000)
     archive = write_files(tmp_path, {"night.zip": zipped(files)}) / "night.zip"
 
+    def kill_once_begun():
+        with home.db.write() as session:  # the upload cannot go on while this has the writer's turn
+            if session.scalar(sa.select(sa.func.count(Entry.id))):
+                children = subprocess.check_output(["pgrep", "-P", str(server.process.pid)]).split()
+                for pid in (server.process.pid, *map(int, children)):
+                    os.kill(pid, signal.SIGKILL)
+                server.process.wait()
+                at_the_kill.append(session.scalar(sa.text("SELECT count(*) FROM consensus")))
+
     def kill_and_restart():
-        with home.db.read() as session:
-            wait_for(lambda: session.scalar(sa.select(sa.func.count(Entry.id))))
-            children = subprocess.check_output(["pgrep", "-P", str(server.process.pid)]).split()
-            for pid in (server.process.pid, *map(int, children)):
-                os.kill(pid, signal.SIGKILL)
-            server.process.wait()
-            at_the_kill.append(session.scalar(sa.text("SELECT count(*) FROM consensus")))
+        deadline = time.monotonic() + 180
+        while not at_the_kill and time.monotonic() < deadline:
+            kill_once_begun()
         server.start()
 
     at_the_kill, killer = [], threading.Thread(target=kill_and_restart)

@@ -65,7 +65,9 @@ class ImportPage(Page[ImportOut]):
 class WithdrawalOut(Body):
     labels: int
     removed: int
-    kept: int = Field(description="Items that stay, because they have other labels or are in a campaign.")
+    kept: int = Field(
+        description="Items that stay: they have other labels, or are in a campaign or a frozen set."
+    )
 
 
 @api.post("/projects/<project>/datasets/<dataset>/items")

@@ -20,6 +20,7 @@ from skysieve.items.services import in_project
 from skysieve.labels.models import Consensus, Submission
 from skysieve.labels.services import withdraw
 from skysieve.projects.models import Project
+from skysieve.sets.models import LabelSet
 
 REJECTIONS_KEPT = 1000
 
@@ -27,12 +28,12 @@ REJECTIONS_KEPT = 1000
 class Withdrawal(NamedTuple):
     labels: int
     removed: int
-    # Items that stay, because they are in a campaign, or have other labels and no other dataset.
+    # Items that stay, being in a campaign or a frozen set, or having other labels and no other dataset.
     kept: int
 
     def __str__(self) -> str:
-        kept = f" {self.kept:,} stay, since they have other labels or are in a campaign." if self.kept else ""
-        return f"Withdrew {self.labels:,} labels and {self.removed:,} items.{kept}"
+        kept = f" {self.kept:,} stay, since they have other labels, or are in a campaign or a frozen set."
+        return f"Withdrew {self.labels:,} labels and {self.removed:,} items.{kept if self.kept else ''}"
 
 
 def open_import(
@@ -107,6 +108,7 @@ def withdraw_import(home: Home, project: Project, import_id: int) -> Withdrawal:
     unused = sa.delete(Entry).where(
         ~sa.exists().where(Consensus.item_id == Entry.item_id) | listed_elsewhere,
         ~sa.exists().where(Draw.item_id == Entry.item_id),
+        ~sa.exists().where(LabelSet.dataset_id == Entry.dataset_id, Entry.id <= LabelSet.last_entry_id),
     )
     removed = 0
     for chunk in chunked(entry_ids):
