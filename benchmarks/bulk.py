@@ -7,7 +7,8 @@ peak of the proportional set sizes of the server's processes added up, the worke
 
 Label Studio Community 1.23.2 was measured on the same two cores, with 100 files of 20 kB to a request.
 
-For the last figure, real ZTF cutouts are turned back into counts and saved as FITS.
+For the last figures, real ZTF cutouts are turned back into counts and saved as FITS: alone, and at a random
+place in 400 px of simulated sky. The search of a wide image was tuned on other nights' cutouts.
 """
 
 import io
@@ -20,6 +21,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from threading import Event
 
@@ -36,8 +38,9 @@ from skysieve.kinds import KINDS
 from skysieve.projects.services import enrol
 from skysieve.settings import Settings
 from skysieve_client import Client
+from skysieve_ml.contract import Unreadable
 from skysieve_ml.streaks import ensemble, images, simulate
-from skysieve_ml.streaks.rendering import SKY
+from skysieve_ml.streaks.rendering import SIDE_PX, SKY, Grey, render
 
 ARCHIVED = 85_000
 # Files to a request -> files in all.
@@ -53,7 +56,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield from _through_the_client(open_home(empty), inputs, "an empty home")
     yield from _through_the_client(big_home(bench), inputs, "10^6 items stored")
     if bench.data:
-        yield _fits_agreement(sorted(bench.data.glob("ztf/test/**/*.jpg")))
+        yield from _as_fits(sorted(bench.data.glob("ztf/test/**/*.jpg")))
 
 
 def _through_the_client(home: Home, inputs: Path, state: str) -> Iterator[Figure]:
@@ -119,18 +122,38 @@ def _memory_watched(home: Home) -> Iterator[list[float]]:
         watching.result()
 
 
-def _fits_agreement(jpegs: list[Path]) -> Figure:
-    def as_fits(cutout: images.Grey) -> bytes:
+def _as_fits(jpegs: list[Path]) -> Iterator[Figure]:
+    rng, scorer = np.random.default_rng(1), ensemble.load(ensemble.STARTER)
+
+    def through_fits(cutout: Grey) -> Grey:
         content = io.BytesIO()
         fits.writeto(content, (SKY - cutout[::-1].astype(np.float32)) * 3 + 1000)
-        return content.getvalue()
+        decoded: Grey = KINDS["cutout"].decode(content.getvalue())
+        return decoded
 
-    scorer, cutouts = ensemble.load(ensemble.STARTER), [images.decode(path.read_bytes()) for path in jpegs]
-    deep = [KINDS["cutout"].decode(as_fits(cutout)) for cutout in cutouts]
-    same = scorer.score(cutouts).passed == scorer.score(deep).passed
-    return Figure(
+    def in_a_field(cutout: Grey) -> Grey:
+        field, (top, left) = render(rng.normal(size=(400, 400))), rng.integers(400 - SIDE_PX, size=2)
+        field[top : top + cutout.shape[0], left : left + cutout.shape[1]] = cutout
+        return field
+
+    cutouts = [images.decode(path.read_bytes()) for path in jpegs]
+    passed = scorer.score(cutouts).passed
+    same = passed == scorer.score(list(map(through_fits, cutouts))).passed
+    yield Figure(
         f"of {len(jpegs)} real cutouts, the same verdict as FITS", 100 * same.mean(), "%", at_least=99
     )
+
+    fields, found = [in_a_field(cutout) for cutout in compress(cutouts, passed)], []
+    for field in fields:
+        with suppress(Unreadable):
+            found.append(through_fits(field))
+    middle = slice(200 - SIDE_PX // 2, 201 + SIDE_PX // 2)
+    in_the_middle = scorer.score([field[middle, middle] for field in fields]).passed.sum()
+    name = f"of the {len(fields)} plausible ones, in a wide FITS image"
+    yield Figure(
+        f"{name}: still plausible", scorer.score(found).passed.sum(), "", in_the_middle, "its middle alone"
+    )
+    yield Figure(f"{name}: refused, as it holds several candidates", len(fields) - len(found))
 
 
 def _prepare(bench: Bench, folder: Path) -> None:
