@@ -29,7 +29,7 @@ from skysieve.settings import Settings
 from skysieve.watching.tree import Tree
 from skysieve_ml.streaks import simulate
 
-_PIECES, _PER_QUADRANT, _SINGLES = 50, 50, 10
+_PER_QUADRANT, _SINGLES = 50, 10
 _COLUMNS = (
     "pid streakid strid jd fid diffmaglim programid ra1 dec1 ra2 dec2 startmjd endmjd flux bg length sigma "
     "lengtherr sigmaerr paerr bgerr fitmagerr apsnr apmagerr dmag dmagerr chi2 numfit prob "
@@ -38,8 +38,9 @@ _COLUMNS = (
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    piece, pictures = bench.size(20_000), simulated(bench)
-    count, root, staged = piece * _PIECES, bench.scratch / "stamps", bench.scratch / "staged"
+    pieces, pictures = bench.size(50, least=10), simulated(bench)
+    piece = bench.size(10**6) // pieces
+    count, root, staged = piece * pieces, bench.scratch / "stamps", bench.scratch / "staged"
     home = open_home(Settings(home=bench.scratch / "home", database_url=None, storage_url=None))
     root.mkdir()
     times = []
@@ -52,7 +53,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
             times.append(time.perf_counter() - start)
             shutil.rmtree(root / str(first - piece), ignore_errors=True)
         status = Path(f"/proc/{watcher.pid}/status").read_text()
-    tenth = _PIECES // 10
+    tenth = pieces // 10
     yield Figure(f"{count:,} cutouts stored and scored", sum(times), "s", at_most=600 * count / 10**6)
     yield Figure("cutouts a second", count / sum(times))
     first_tenth = sum(times[:tenth]), "the first tenth"

@@ -251,7 +251,10 @@ def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
     )
     cli("campaign", "create", "--dataset", "night", "--size", 3)
     assert lead.get(f"{STREAKS_API}/datasets/night/loss").json == {"labelled": 1, "set_label": None}
-    assert "0.jpg: bogus, ditch" in pages.get("/projects/streaks/datasets/night/delete").text
+    assert (
+        'bogus, ditch</td><td class="text-end">1<'
+        in pages.get("/projects/streaks/datasets/night/delete").text
+    )
 
     def exported():
         rows = lead.get(f"{STREAKS_API}/labels.csv").text.split()[1:]

@@ -31,27 +31,19 @@ class Loss(NamedTuple):
     """The labels that only this dataset keeps."""
 
     labels: dict[Words, int]
-    # A few of the labelled items, by name.
-    examples: dict[str, Words]
     # What it calls all its members, as a label set.
     word: str | None
 
 
 def loss_from_deleting(session: Session, project: Project, dataset: Dataset) -> Loss:
-    # Start from the labels, of which there are far fewer. "+ 0" keeps SQLite off the dataset's index.
-    entries = sa.select(Entry.name).where(Entry.item_id == Consensus.item_id)
-    here = entries.where(Entry.dataset_id + 0 == dataset.id)
-    others = sa.select(Dataset.id).where(in_project(project), Dataset.id != dataset.id)
-    elsewhere = entries.where((Entry.dataset_id + 0).in_(others))
-    only_here = sa.select(Consensus.words).where(here.exists(), ~elsewhere.exists())
-    by_words = (
-        only_here.add_columns(count := sa.func.count()).group_by(Consensus.words).order_by(count.desc())
-    )
-    examples = only_here.add_columns(here.limit(1).scalar_subquery()).limit(100)
+    # One look at each labelled item's entries: there are far fewer labels than entries.
+    living = sa.select(Dataset.id).where(in_project(project))
+    is_ours = sa.case((Entry.dataset_id == dataset.id, 1), (Entry.dataset_id.in_(living), 0))
+    all_ours = sa.select(sa.func.min(is_ours)).where(Entry.item_id == Consensus.item_id).scalar_subquery()
+    query = sa.select(Consensus.words, count := sa.func.count()).where(all_ours == 1)
+    by_words = session.execute(query.group_by(Consensus.words).order_by(count.desc()))
     return Loss(
-        {words: number for words, number in session.execute(by_words)},
-        {name: words for words, name in session.execute(examples)},
-        as_set(session, project, dataset).labelling.word,
+        {words: number for words, number in by_words}, as_set(session, project, dataset).labelling.word
     )
 
 
