@@ -23,8 +23,8 @@ ASTORB = (
     "304.304240 10.828580 0.22273850   1.45818230 20190509\n"
 )
 COMET = (
-    "    CK20Z010  2020 07  3.6788  0.294651  1.000176   37.2786   61.0104  128.9375  20200723   7.5  5.2  "
-    "C/2020 Z1 (Made-Up)\n"
+    "    CK20Y010  2020 07  3.6788  0.294651  1.000176   37.2786   61.0104  128.9375  20200723   7.5  5.2  "
+    "C/2020 Y1 (Made-Up)\n"
 )
 
 
@@ -60,7 +60,13 @@ def table(row, separator=","):
         table({"spkid": "20000433", **EROS}),
         "\ufeffMy orbits\n\n" + table({"Name": "433", **EROS}, ";").replace(".", ",").upper(),
         table({"pdes": "433", **EROS, "epoch": "", "epoch_mjd": "58666"}),
-        table({"pdes": "433", **EROS, "epoch": "2019-07-02"}),
+        table({"pdes": "433", **EROS, "epoch": "2019-07-02", "H": "NA"}),
+        json.dumps(
+            {
+                "fields": ["pdes", *list(EROS)[:-1], "epoch.mjd"],
+                "data": [["433", *list(EROS.values())[:-1], 58666]],
+            }
+        ),
         json.dumps({"fields": ["pdes", *EROS], "data": [["433", *EROS.values()]]}),
         json.dumps(
             {
@@ -82,13 +88,36 @@ def test_every_format_gives_the_same_object(content):
 
 def test_an_unbound_comet_is_read_from_its_perihelion():
     as_table = "full_name,q,e,i,om,w,tp,epoch\n"
-    as_table += "C/2020 Z1,.294651,1.000176,128.9375,61.0104,37.2786,2459034.1788,2459053.5"
-    for content in (COMET, as_table):
+    as_table += "C/2020 Y1,.294651,1.000176,128.9375,61.0104,37.2786,2459034.1788,2459053.5"
+    as_json = {"Designation_and_name": "C/2020 Y1 (Made-Up)", "Perihelion_dist": 0.294651, "e": 1.000176}
+    as_json |= {"i": 128.9375, "Node": 61.0104, "Peri": 37.2786, "Epoch_year": 2020, "Epoch_month": 7}
+    as_json |= {
+        "Epoch_day": 23,
+        "Year_of_perihelion": 2020,
+        "Month_of_perihelion": 7,
+        "Day_of_perihelion": 3.6788,
+    }
+    for content in (COMET, COMET[:89], as_table, json.dumps([as_json])):
         orbits, keys, _ = read(content)
-        assert (keys, orbits["comet"].all()) == ([("C/2020 Z1",)], True)
+        assert (keys, orbits["comet"].all()) == ([("C/2020 Y1",)], True)
         assert numbers(orbits)[0] == pytest.approx(
             [0.294651, 1.000176, 128.9375, 61.0104, 37.2786, 19.3212, 2459053.5]
         )
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        ({"spkid": "1000036"}, ["SPK 1000036"]),
+        ({"pdes": "1999 S4"}, ["1999 S4"]),
+        ({"pdes": "1999 S4", "full_name": "C/1999 S4 (LINEAR)"}, ["C/1999 S4"]),
+        ({"pdes": "1999 S4-D", "prefix": "C"}, ["C/1999 S4-D"]),
+        ({"pdes": "73P-B", "prefix": "P"}, ["73P-B"]),
+        ({"pdes": "118401"}, ["118401", "LINEAR"]),
+    ],
+)
+def test_comets_that_share_a_name_stay_apart(names, keys):
+    assert read(table(names | {"name": "LINEAR"} | EROS))[1] == [tuple(keys)]
 
 
 def test_the_arc_and_the_pha_flag_are_read():
@@ -104,6 +133,8 @@ def test_the_arc_and_the_pha_flag_are_read():
         ("K08T03C", ["2008 TC3"]),
         ("K07Tf8A", ["2007 TA418"]),
         ("_EH0000", ["2014 HA620"]),
+        ("CJ95O010", ["C/1995 O1"]),
+        ("DJ93F02b", ["D/1993 F2-B"]),
         ("PLS6344", ["6344 P-L"]),
         ("(2008tc3)", ["2008 TC3"]),
         ("(630872) 2006 SX27", ["630872", "2006 SX27"]),
@@ -125,12 +156,14 @@ def test_jpl_ids_give_numbers_only_for_numbered_asteroids():
     ("change", "reason"),
     [
         ({"e": "x"}, "e is 'x', which is not a number"),
-        ({"i": "nan"}, "not a number"),
+        ({"i": "inf"}, "not a number"),
+        ({"i": "NaN"}, "i is missing"),
         ({"e": "-0.1"}, "outside 0 to"),
         ({"e": "1.5"}, "describe no orbit"),
         ({"a": ""}, "a (or q) is missing"),
         ({"om": ""}, "om is missing"),
-        ({"epoch": "58666"}, "not a Julian date"),
+        ({"epoch": "58666"}, "neither a Julian date nor"),
+        ({"epoch": "02/07/2019"}, "nor YYYY-MM-DD"),
         ({"epoch": "2458666.5,7"}, "more cells than the header"),
     ],
 )
@@ -145,6 +178,7 @@ def test_rows_that_slip_out_of_their_columns_are_not_misread():
         f"Title\n{'-' * 80}\n{mpc_line()}\n{mpc_line()[:100]}\n{mpc_line()[1:]}{mpc_line()}"
     )
     assert (len(orbits), [place for place, _ in rejected]) == (2, ["line 5", "line 6"])
+    assert {why for _, why in rejected} == {"the row does not fit the columns of MPCORB.DAT"}
 
 
 def test_no_row_is_lost_in_silence_to_a_line_ending():

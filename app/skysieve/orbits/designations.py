@@ -9,6 +9,7 @@ _SECOND_LETTERS = string.ascii_uppercase.replace("I", "")
 _PACKED_NUMBER = re.compile(r"[0-9A-Za-z][0-9]{4}|~[0-9A-Za-z]{4}")
 _PACKED_PROVISIONAL = re.compile(r"([IJK])([0-9]{2})([A-Y])([0-9A-Za-z])([0-9])([A-Z])")
 _PACKED_EXTENDED = re.compile(r"_([0-9A-Za-z])([A-Y])([0-9A-Za-z]{4})")
+_PACKED_COMET = re.compile(r"([ACDPX])([IJK])([0-9]{2})([A-Y])([0-9A-Za-z])([0-9])([0a-z])")
 _PACKED_SURVEY = re.compile(r"(PL|T[123])S([0-9]{4})")
 
 _PROVISIONAL = re.compile(r"([12A][0-9]{3}) ?([A-Z]{2}[0-9]*)|([0-9]{4}) (P-L|T-[123])")
@@ -34,6 +35,10 @@ def unpack(text: str) -> str:
     if found := _PACKED_EXTENDED.fullmatch(text):
         cycles, letter = divmod(base_62(found[3]), 25)
         return f"{2000 + base_62(found[1])} {found[2]}{_SECOND_LETTERS[letter]}{620 + cycles}"
+    if found := _PACKED_COMET.fullmatch(text):
+        kind, century, year, half_month, tens, units, piece = found.groups()
+        order, fragment = base_62(tens) * 10 + int(units), f"-{piece.upper()}".removesuffix("-0")
+        return f"{kind}/{base_62(century)}{year} {half_month}{order}{fragment}"
     if found := _PACKED_SURVEY.fullmatch(text):
         return f"{found[2]} {'-'.join(found[1])}"
     return text

@@ -44,7 +44,7 @@ _LIMITS: dict[str, tuple[float, float]] = {"e": (0, 1e3)}
 _LIMITS |= {"i": (0, 180), "om": (-360, 360), "w": (-360, 360), "H": (-10, 100)}
 _LIMITS |= {"ma": (-1e6, 1e6), "epoch": _JULIAN_DATES, "tp": (-1e8, 1e8), "data_arc": (0, 1e7)}
 _LIMITS |= {"launch_km_s": (0, 1e3), "launch_year": (0, 1e6)}
-_CALENDAR = re.compile(r"([0-9]{4})[- ]?([0-9]{2})[- ]?([ 0-9][0-9])(\.[0-9]*)?")
+_CALENDAR = re.compile(r"([0-9]{4})[-/ ]?([0-9]{2})[-/ ]?([ 0-9][0-9])(\.[0-9]*)?")
 
 
 @dataclass
@@ -120,9 +120,11 @@ class _Numbers:
             values[given] = [_number(text) for text in texts[given].tolist()]
         low, high = _LIMITS.get(column, (-1e15, 1e15))
         unreadable = ~np.isfinite(values) | (np.strings.str_len(texts) > MAX_NUMBER_LENGTH)
-        self.fault(given & unreadable, "which is not a number", column)
-        span = "not a Julian date" if column == "epoch" else f"outside {low:g} to {high:g}"
-        self.fault((values < low) | (values > high), f"which is {span}", column)
+        dated = "neither a Julian date nor YYYY-MM-DD" if column in ("epoch", "tp") else ""
+        self.fault(given & unreadable, f"which is {dated or 'not a number'}", column)
+        self.fault(
+            (values < low) | (values > high), f"which is {dated or f'outside {low:g} to {high:g}'}", column
+        )
         self.fault(~given & required, f"{column} is missing")
         return values
 
@@ -148,6 +150,8 @@ def _number(text: bytes) -> float:
 @np.errstate(all="ignore")
 def assemble(columns: Columns) -> Block:
     numbers, count = _Numbers(columns), len(columns.names)
+    for rows, reason in columns.flaws:  # first, since they cause faults in the numbers
+        numbers.fault(rows, reason)
     e, i, node, peri = (numbers.read(name, required=True) for name in ("e", "i", "om", "w"))
 
     a, q, size_rounding = np.full((3, count), np.nan)
@@ -198,8 +202,6 @@ def assemble(columns: Columns) -> Block:
         launch_km_s=numbers.read("launch_km_s"),
         launch_year=numbers.read("launch_year"),
     )
-    for rows, reason in columns.flaws:
-        numbers.fault(rows, reason)
     unfit = [len(name) > MAX_NAME_LENGTH or not name.isprintable() for name in columns.names]
     numbers.fault(np.array(unfit), f"the name must be at most {MAX_NAME_LENGTH} printable characters")
     return _without(numbers.faults, orbits, columns)

@@ -67,10 +67,15 @@ def arc_days(text: str) -> str:
     return text.removesuffix("days") if text.endswith("days") else ""
 
 
+def _names(rows: Rows, readable: tuple[int, int], packed: tuple[int, int]) -> list[str]:
+    """A row can end before its readable name."""
+    if all(names := rows.words(*readable)):
+        return names
+    return [name or unpack(short) for name, short in zip(names, rows.words(*packed), strict=True)]
+
+
 def _mpc(rows: Rows) -> tuple[list[str], dict[str, Texts]]:
-    names = rows.words(167, 194)
-    if not all(names):
-        names = [name or unpack(packed) for name, packed in zip(names, rows.words(1, 7), strict=True)]
+    names = _names(rows, (167, 194), (1, 7))
     return names, {
         "epoch": rows.converted(21, 25, _packed_date),
         "data_arc": rows.converted(128, 136, arc_days),
@@ -85,7 +90,7 @@ def _astorb(rows: Rows) -> tuple[list[str], dict[str, Texts]]:
 
 def _comets(rows: Rows) -> tuple[list[str], dict[str, Texts]]:
     dates = {"tp": rows.converted(15, 29, julian_text), "epoch": rows.converted(82, 89, julian_text)}
-    return rows.words(103, 158), dates
+    return _names(rows, (103, 158), (1, 12)), dates
 
 
 # A comet's magnitude is its coma's, not a measure of size, so it is not read as H.

@@ -4,13 +4,14 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import IO, Any
 
 import numpy as np
 
 from skysieve.batching import chunked
 from skysieve.errors import Refused
-from skysieve.orbits.designations import from_spk_id
+from skysieve.orbits.designations import from_spk_id, is_comet, keys_of
 from skysieve.orbits.reading.columns import (
     BLOCK_ROWS,
     MAX_NAME_LENGTH,
@@ -45,21 +46,35 @@ NAME_COLUMNS = (
     "fullname",
     "number",
     "principal_desig",
+    "designation_and_name",
     "object_designation",
     "object",
     "name",
 )
+# As the Minor Planet Center's JSON of comets gives them.
+_DATES_IN_PARTS = {
+    "tp": ("year_of_perihelion", "month_of_perihelion", "day_of_perihelion"),
+    "epoch": ("epoch_year", "epoch_month", "epoch_day"),
+}
 _SEPARATOR = "\n"  # between the designations of a JSON list
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
 _USUAL_UNIT = re.compile(r" *[(\[](au|deg|degrees|d|days|jd|mag)[)\]]$")
 _BETWEEN_ENTRIES = re.compile(r"[\s,]*")
+# As R, pandas and databases write an empty cell.
+_NOT_GIVEN = {"", "na", "n/a", "nan", "null", "none"}
 _JSON_PIECE = 1 << 20
 
 
+@lru_cache(maxsize=1024)
+def _plain(column: str) -> str:
+    """`semi_major_axis` for "Semi-major axis (au)", and `tp_cal` for JPL's `tp.cal`. An odd unit stays."""
+    return re.sub("[ .-]+", "_", _USUAL_UNIT.sub("", column.lower()))
+
+
 def read_with_plain_names(stream: IO[bytes], key_columns: Sequence[str]) -> Table:
-    """A table in which "Semi-major axis (au)" is `semi_major_axis`. An unusual unit stays in the name."""
-    columns, rows = read_table(stream, [*key_columns, *(name.replace("_", " ") for name in key_columns)])
-    plain = {name: re.sub("[ -]+", "_", _USUAL_UNIT.sub("", name)) for name in columns}
+    spellings = dict.fromkeys(name.replace("_", gap) for name in key_columns for gap in "_ ")
+    columns, rows = read_table(stream, list(spellings))
+    plain = {name: _plain(name) for name in columns}
     if list(plain.values()) == columns:
         return Table(columns, rows)
     renamed = (row._replace(cells={plain[name]: text for name, text in row.cells.items()}) for row in rows)
@@ -119,20 +134,29 @@ def _jpl_entries(reply: Mapping[str, Any]) -> Iterable[Any]:
 
 def _cells(entry: Any) -> dict[str, str]:
     fields = entry.items() if isinstance(entry, dict) else ()
-    return {
-        str(name).lower(): _SEPARATOR.join(map(str, value)) if isinstance(value, list) else str(value).strip()
+    cells = {
+        _plain(str(name)): _SEPARATOR.join(map(str, value)) if isinstance(value, list) else str(value).strip()
         for name, value in fields
         if value is not None
     }
+    for column, parts in _DATES_IN_PARTS.items():
+        if parts[0] in cells:
+            year, month, day = (cells.get(part, "") for part in parts)
+            whole, point, fraction = day.partition(".")
+            cells[column] = f"{year}-{month:0>2}-{whole:0>2}{point}{fraction}"
+    return cells
 
 
 def names_in(cells: Mapping[str, str]) -> list[str]:
     """An object's names, the one to show first."""
-    names = [" ".join(cells[column].split()) for column in NAME_COLUMNS if cells.get(column)]
-    if cells.get("prefix") and cells.get("pdes", "")[-1:] not in "PDI" and "designation" not in cells:
-        names[0] = f"{cells['prefix']}/{names[0]}"  # JPL lists C/1995 O1 as 1995 O1
-    if not names or names == [cells.get("name")]:
-        names.insert(0, from_spk_id(cells.get("spkid", "")))
+    given = {column: " ".join(cells[column].split()) for column in NAME_COLUMNS if cells.get(column)}
+    if cells.get("prefix") and "pdes" in given and not is_comet(given["pdes"]):
+        given["pdes"] = f"{cells['prefix']}/{given['pdes']}"  # JPL lists C/1995 O1 as 1995 O1
+    proper = given.pop("name", "")
+    names = sorted(given.values(), key=is_comet, reverse=True) or [from_spk_id(cells.get("spkid", ""))]
+    # Only a numbered asteroid has its name to itself: hundreds of comets are called LINEAR.
+    if proper and (not names[0] or keys_of(names[0])[0].isdigit()):
+        names.append(proper)
     names = [name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name for name in names]
     return [name for name in (*names, *cells.get("other_desigs", "").split(_SEPARATOR)) if name]
 
@@ -160,7 +184,7 @@ def _columns(present: Iterable[str], rows: Sequence[Row], unit: str) -> Columns:
 
 def _text(cells: Mapping[str, str], columns: Sequence[str]) -> bytes:
     for column in columns:
-        if text := cells.get(column):
+        if (text := cells.get(column, "")).lower() not in _NOT_GIVEN:
             if "," in text and column not in _SYNONYMS["data_arc"] and _DECIMAL_COMMA.fullmatch(text):
                 text = text.replace(",", ".")
             if column == "epoch_mjd" and re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
