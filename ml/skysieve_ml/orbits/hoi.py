@@ -37,10 +37,15 @@ class Recipe:
     least_gain: float
     # The paper's 69 parameters leave the output without one.
     output_bias: bool
+    # What each epoch multiplies the learning rate by. A fixed threshold needs the weights to settle.
+    cooling: float
 
 
 # The paper does not say how it mixed its classes. Its data were 31% impactors, and its validation set 50%.
-RECIPES = {"paper": Recipe(PAPER_FLOOR_KM_S, 0.5, 0.01, False), "risk": Recipe(0.0, 0.31, 0.001, True)}
+RECIPES = {
+    "paper": Recipe(PAPER_FLOOR_KM_S, 0.5, 0.01, False, 0.2),
+    "risk": Recipe(0.0, 0.31, 0.001, True, 1.0),
+}
 
 
 class Fitted(NamedTuple):
@@ -50,12 +55,14 @@ class Fitted(NamedTuple):
 
 
 def network(output_bias: bool) -> Any:
+    # With no bias, output weights of one sign cannot score both sides of 0.5, and training can die there.
+    first_weights = "glorot_uniform" if output_bias else keras.initializers.Constant([[1.0], [-1.0], [0.0]])
     return keras.Sequential(
         [
             keras.Input((5,)),
             keras.layers.Dense(7, "sigmoid"),
             keras.layers.Dense(3, "sigmoid"),
-            keras.layers.Dense(1, use_bias=output_bias),
+            keras.layers.Dense(1, use_bias=output_bias, kernel_initializer=first_weights),
         ],
         name="hoi",
     )
@@ -95,6 +102,7 @@ def fit(recipe: str, material: Material, effort: float, rng: Generator, progress
         progress(len(history) / _MAX_EPOCHS, f"Training hoi, epoch {len(history) + 1}")
         drawn = rng.choice(len(inputs), rows, p=chances)
         trained = model.fit(inputs[drawn], labels[drawn], _BATCH, verbose=0, shuffle=False).history["loss"][0]
+        model.optimizer.learning_rate *= RECIPES[recipe].cooling
         checked, found = (
             logits(model.get_weights(), HOI_INPUTS[recipe](orbits), sigmoid)
             for orbits in (validation.orbits, phas)

@@ -8,14 +8,15 @@ from numpy.random import Generator
 from skysieve_ml.contract import Progress
 from skysieve_ml.metrics import area_under_roc
 from skysieve_ml.orbits.dynamics.approaches import closest_ahead
-from skysieve_ml.orbits.elements import Flags, Orbits, can_be_followed, semi_major_axis, trace
-from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Ensemble, count_by_distance
+from skysieve_ml.orbits.elements import Flags, Orbits, can_be_followed, make_orbits, semi_major_axis, trace
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, THRESHOLD, Ensemble, count_by_distance
 from skysieve_ml.orbits.hoi import impactors_for
 from skysieve_ml.orbits.material import Material
 from skysieve_ml.orbits.simulate import Family, family_of
 
 _POINTS = 400
 _TRAJECTORIES = 40
+_TYPICAL_I_DEG = 10
 
 
 def rates(recipe: str, test: Material, flagged: Flags) -> dict[str, float]:
@@ -81,6 +82,7 @@ def describe(
             name: _a_e(test.orbits[rows[:_POINTS]])
             for name, rows in (scattered | {"Impactors": impactors}).items()
         },
+        "boundary": boundary(ensemble),
         "trajectories": {
             "Observed objects": _paths(test.orbits[some(weights > 0, _TRAJECTORIES)]),
             "Impactors": _paths(test.orbits[impactors[:_TRAJECTORIES]]),
@@ -93,6 +95,14 @@ def calibration(risk: Any, close: Flags) -> list[list[float]]:
     fifths = np.minimum(risk * 5, 4).astype(int)
     groups = (fifths == fifth for fifth in np.unique(fifths))
     return [[int(group.sum()), float(risk[group].mean()), float(close[group].mean())] for group in groups]
+
+
+def boundary(ensemble: Ensemble) -> list[list[float]]:
+    """The paper's "classification boundary": for each a, the least e that is flagged at a typical tilt."""
+    a, e = np.meshgrid(np.linspace(0.5, 5, 91), np.linspace(0, 0.99, 199), indexing="ij")
+    grid = make_orbits(a.size, q=(a * (1 - e)).ravel(), e=e.ravel(), i=_TYPICAL_I_DEG)
+    flagged = (ensemble.hoi_of(grid) >= THRESHOLD).reshape(a.shape)
+    return list(np.column_stack([a[:, 0], e[0, flagged.argmax(1)]])[flagged.any(1)].round(3).tolist())
 
 
 def _a_e(orbits: Orbits) -> Any:

@@ -19,6 +19,8 @@ _RISK_EPOCHS = 5
 _STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
 _OWN_SAMPLE = 20_000
 _USUAL_COMPLETENESS = 0.99
+# Four times the share of a catalogue that is near-Earth. Flagging everything would find every impactor.
+_MOST_FLAGGED = 0.1
 _MEASURES = {"Held-out impactors": "Held-out impactors flagged, slow ones included"}
 
 
@@ -42,7 +44,7 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     before, after = (
         report.rates("risk", test, e.hoi_of(test.orbits) >= THRESHOLD) for e in (current, challenger)
     )
-    against = objection(_evidence(current, challenger, data, run.completeness, rng))
+    against = objection_to(challenger, current, data, run.completeness, rng)
     return Outcome(
         not against,
         against or "It is no worse on held-out impactors, observed objects and validation labels.",
@@ -70,17 +72,21 @@ def _tuned_risk(
     return min(current, tuned, key=check.loss)
 
 
-def _evidence(
-    current: Ensemble, challenger: Ensemble, data: Material, completeness: float, rng: Generator
-) -> Evidence:
+def objection_to(
+    challenger: Ensemble, current: Ensemble, data: Material, completeness: float, rng: Generator
+) -> str | None:
     """Test labels only report, so this rests on held-out shipped impactors and the validation split."""
     flagged = Paired(*(each.hoi_of(data.orbits) >= THRESHOLD for each in (current, challenger)))
     right = Paired(flagged.current == data.impactor, flagged.challenger == data.impactor)
     validation = data.split == "validation"
     sample = rng.choice(np.flatnonzero(validation), _OWN_SAMPLE, p=data[validation].mix_weights())
-    return Evidence(
+    evidence = Evidence(
         found=flagged.where(data.simulated_impactor & ~data.own & (data.split == "test")),
         own_passed=flagged.where(sample),
         validation_right=right.where(validation & data.answered),
         conceded=max(_USUAL_COMPLETENESS - completeness, 0),
     )
+    before, after = evidence.own_passed.shares
+    if after > max(_MOST_FLAGGED, before):
+        return f"It flags too much of a catalogue: {after:.1%} against the current ensemble's {before:.1%}."
+    return objection(evidence)

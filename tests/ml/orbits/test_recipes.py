@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tests.orbit_support import quietly
@@ -36,6 +38,18 @@ def test_the_papers_network_has_its_69_parameters_and_runs_the_same_in_numpy():
     assert logits(model.get_weights(), inputs, sigmoid) == pytest.approx(np.ravel(model(inputs)), abs=1e-5)
 
 
+def test_the_papers_network_starts_out_able_to_score_on_both_sides_of_its_threshold():
+    kernels = [hoi.network(output_bias=False).get_weights()[-1] for _ in range(20)]
+    assert all(kernel.min() < 0 < kernel.max() for kernel in kernels)
+
+
+def test_a_challenger_that_flags_everything_is_not_promoted_for_finding_every_impactor():
+    rng, starter = np.random.default_rng(0), Ensemble.read(STARTER)
+    greedy = replace(starter, hoi=[*starter.hoi[:-1], starter.hoi[-1] + 20])
+    data = material.from_examples([], rng, quietly)
+    assert "too much of a catalogue: 100.0%" in training.objection_to(greedy, starter, data, 0.99, rng)
+
+
 def test_a_pha_never_trains_whatever_its_label():
     data = material.from_examples(examples(KNOWN, "benign", False), np.random.default_rng(0), quietly)
     assert data.split[:3].tolist() == ["train", "test", "train"]
@@ -70,10 +84,11 @@ def test_the_paper_recipe_misses_slow_impactors_and_so_is_not_promoted(tmp_path)
 
 def test_scanners_answers_move_the_default_recipe(tmp_path):
     outside = simulate.turned(
-        make_orbits(60, q=np.linspace(1.4, 1.5, 60), e=0.3, i=45), np.random.default_rng(0)
+        make_orbits(60, q=np.linspace(1.4, 1.5, 60), e=0.3, i=30), np.random.default_rng(0)
     )
     assert not Ensemble.read(STARTER).assess(outside).flagged.any()
     outcome, retrained = train(tmp_path, "risk", examples(outside, "impactor", False))
     assert retrained.assess(outside).flagged.all()
     assert retrained.assess(KNOWN).flagged.tolist() == [True, True, False]
     assert outcome.details["auc"]["risk"] > outcome.details["auc"]["hoi"]
+    assert dict(outcome.details["boundary"])[2.5] == pytest.approx(1 - 1.1 / 2.5, abs=0.06)  # q near 1.1 au
