@@ -1,4 +1,7 @@
+import base64
 import io
+import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -8,8 +11,11 @@ from tests.support import logged_in, multipart, read_rows
 
 from skysieve.ensembles.snapshots import gather
 from skysieve.items.models import Item
+from skysieve.jobs.models import Job
 from skysieve.jobs.running import run_job
+from skysieve.orbits import cards
 from skysieve.projects.services import get_project
+from skysieve.sets import services
 from skysieve_ml.orbits.dynamics import impactors
 
 FEW_YEARS = "--first-year", 2, "--last-year", 10
@@ -57,11 +63,10 @@ def import_set(lead, name, content, **fields):
 
 
 def test_an_answer_overrides_its_sets_label_but_a_held_out_object_stays_held_out(
-    lead, upload, training_labels
+    home, lead, upload, training_labels
 ):
     upload("seen", HEADER + APOPHIS + TC3 + CERES)
-    made = lead.post(f"{ORBITS_API}/sets/PHOs/phos", json={"catalogue": "seen"}).json
-    assert (made["size"], made["held_out"]) == (1, True)
+    run_job(home, int(lead.post(f"{ORBITS_API}/sets/PHOs/phos", json={"catalogue": "seen"}).json["id"]))
     assert training_labels() == {
         "99942": ("impactor", True, True),
         "2008 TC3": ("benign", True, False),
@@ -73,7 +78,8 @@ def test_an_answer_overrides_its_sets_label_but_a_held_out_object_stays_held_out
         "2008 TC3": ("impactor", False, False),
         "1": ("benign", True, False),
     }
-    seen, _ = lead.get(f"{ORBITS_API}/sets").json["results"]
+    seen, phos = lead.get(f"{ORBITS_API}/sets").json["results"]
+    assert (phos["size"], phos["held_out"]) == (1, True)
     assert (seen["label"], seen["answered"], seen["overridden"]) == ("benign", 2, 1)
 
 
@@ -114,7 +120,7 @@ def test_a_lead_compares_combines_exports_and_imports_sets(cli, upload, tmp_path
         said = cli(
             "orbits", "sets", "combine", operation, "one", "other", "--into", operation, "--label", "none"
         )
-        assert f"has {members} orbits" in said.stdout
+        assert f"has {members} members" in said.stdout
     taken = cli(
         "orbits", "sets", "combine", "union", "one", "other", "--into", "one", "--label", "none", status=1
     )
@@ -128,6 +134,23 @@ def test_a_lead_compares_combines_exports_and_imports_sets(cli, upload, tmp_path
     first = read_rows(cli("orbits", "sets", "list").stdout)[0]
     assert list(first.values())[:5] == ["again", "benign", "1", "1", "3"]
     assert "In both,3,3" in cli("orbits", "sets", "compare", "again", "union").stdout
+
+
+def test_a_set_that_is_cut_short_trains_nothing_and_the_same_command_finishes_it(
+    cli, upload, monkeypatch, training_labels
+):
+    def first_only(item_ids):
+        yield item_ids[:1]
+        raise OSError("the power went")
+
+    upload("seen", HEADER + TC3 + CERES)
+    command = "orbits", "sets", "combine", "union", "seen", "seen", "--into", "both", "--label", "impactor"
+    with monkeypatch.context() as patch:
+        patch.setattr(services, "chunked", first_only)
+        cli(*command, status=1)
+    assert [label[0] for label in training_labels().values()] == ["benign"] * 2
+    cli(*command)
+    assert "both,impactor,0,0,2,0,0,made_from the union" in cli("orbits", "sets", "list").stdout
 
 
 def test_an_interrupted_set_of_impactors_is_finished_by_the_same_command(cli, monkeypatch, training_labels):
@@ -187,9 +210,19 @@ def test_a_follow_up_lists_what_comes_close_with_its_range(home, cli, lead, uplo
 def test_a_card_shows_the_orbit_and_names_stay_text(app, lead, upload):
     markup = "<img src=x onerror=alert(1)>"
     upload(markup, HEADER + APOPHIS + markup + CERES[9:]), upload("odd", "name,q,e,i\nfar,3,2.5,150\n")
-    cards = [lead.get(f"{ORBITS_API}/items/{item}/picture") for item in (1, 2, 3)]
-    apophis, ceres, far = (" ".join(ElementTree.fromstring(card.data).itertext()) for card in cards)
-    for fact in ("99942 Apophis", "PHA", "0.1911", "MOID", "19.1", "hoi 0.", "not an impact probability"):
+    assert cards.start_compiling()[0].wait() == 0
+    drawn = [lead.get(f"{ORBITS_API}/items/{item}/picture") for item in (1, 2, 3)]
+    apophis, ceres, far = (" ".join(ElementTree.fromstring(card.data).itertext()) for card in drawn)
+    for fact in (
+        "99942 Apophis",
+        "PHA",
+        "0.1911",
+        "MOID",
+        "19.1",
+        "hoi 0.",
+        "2029-04",
+        "not an impact probability",
+    ):
         assert fact in apophis
     assert (markup in ceres, "keeps beyond" in ceres, "unbound" in far, "nan" in far) == (
         True,
@@ -207,7 +240,33 @@ def test_a_card_shows_the_orbit_and_names_stay_text(app, lead, upload):
         )
 
 
-def test_the_forms_of_the_sets_page_make_sets(app, lead, upload):
+def test_a_card_does_not_wait_for_the_compiler(lead, upload, monkeypatch):
+    upload("seen", HEADER + APOPHIS)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as endless:
+        monkeypatch.setattr(cards, "start_compiling", lambda: (endless, time.monotonic() - 60))
+        card = lead.get(f"{ORBITS_API}/items/1/picture").text
+    assert ("0.1911" in card, "not ready yet" in card) == (True, True)
+
+
+def test_a_campaign_keeps_a_cards_score_from_everyone_until_they_answer(cli, api, lead, upload):
+    def scored(client):
+        (bundled,) = client.get(f"{ORBITS_API}/pictures?items=1").json["pictures"]
+        card = client.get(f"{ORBITS_API}/items/1/picture").data
+        assert base64.b64decode(bundled["url"].partition(",")[2]) == card
+        return b"hoi 0." in card
+
+    upload("seen", HEADER + CERES)
+    scanner = api("scanner", "scanner")
+    assert (scored(lead), scored(scanner)) == (True, True)
+    cli("campaign", "create", "--project", "orbits", "--dataset", "seen", "--size", 1, "--votes", 2)
+    assert (scored(lead), scored(scanner)) == (False, False)
+    scanner.post(
+        f"{ORBITS_API}/submissions", json={"key": "k" * 16, "answers": [{"item": "1", "words": ["benign"]}]}
+    )
+    assert (scored(lead), scored(scanner)) == (False, True)
+
+
+def test_the_forms_of_the_sets_page_make_sets(home, app, lead, upload):
     upload("seen", HEADER + APOPHIS + CERES)
     pages, file = logged_in(app, "lead"), (io.BytesIO((HEADER + TC3).encode()), "fell.csv")
     for path, form in {
@@ -228,6 +287,11 @@ def test_the_forms_of_the_sets_page_make_sets(app, lead, upload):
             '<div class="alert alert-danger'
             not in pages.post(f"/projects/orbits/{path}", data=form, follow_redirects=True).text
         )
+        with home.db.read() as session:
+            waiting = session.scalars(
+                sa.select(Job.id).where(Job.task.in_(["pho_set", "combine_sets"]))
+            ).all()
+        assert all(run_job(home, job_id).state == "done" for job_id in waiting)
     sets = lead.get(f"{ORBITS_API}/sets").json["results"]
     assert [(s["name"], s["label"], s["size"], s["held_out"], s["frozen"]) for s in sets[1:]] == [
         ("fell", "impactor", 1, True, False),

@@ -38,7 +38,7 @@ def fill_orbits(home: Home, progress: Progress) -> None:
     ):
         table = write_catalogue([f"{prefix}-{number + 1}" for number in range(len(orbits))], orbits, columns)
         ingest(home, project, name, [File(name, table)], partial(score_arrivals, home, project))
-    make_pho_set(home, project, CATALOGUE, "held-out-PHOs")
+    make_pho_set(home, project, CATALOGUE, "held-out-PHOs", progress)
     create_campaign(home, project, CampaignRequest(datasets=[CATALOGUE], size=_CAMPAIGN, seed=1), progress)
     with home.db.write() as session:  # for the worker, so that the demo is not kept waiting
         queue_follow_up(session, project, CATALOGUE, FollowUpSettings())

@@ -12,7 +12,7 @@ ACTIVE = ("queued", "running")
 QUEUES = {
     **dict.fromkeys(("score", "draw"), "live"),
     **dict.fromkeys(("score_part", "every_member", "implant", "assess", "suspects", "tidy"), "cpu"),
-    **dict.fromkeys(("impactors", "impactors_part", "follow_up"), "cpu"),
+    **dict.fromkeys(("impactors", "impactors_part", "follow_up", "combine_sets", "pho_set"), "cpu"),
     **dict.fromkeys(("train", "import_models"), "gpu"),
 }
 

@@ -2,7 +2,7 @@ from typing import Any
 
 from apiflask import APIBlueprint, FileSchema
 from apiflask.fields import UploadFile
-from flask import Response
+from flask import Response, g
 from pydantic import BaseModel, Field
 
 from skysieve.jobs.api import JobOut
@@ -13,26 +13,16 @@ from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
 from skysieve.sets import services
 from skysieve.sets.labels import list_sets
+from skysieve.sets.services import SetSummary
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
-from skysieve.web.schemas import Body, Id, Page, Paging, RejectionOut
+from skysieve.web.schemas import Body, Page, Paging, RejectionOut
 from skysieve_ml.orbits.ensemble import DISTANCE_BINS_AU
 
 api = APIBlueprint("orbit_api", __name__, tag="Orbits")
 
 
-class SetOut(Body):
-    name: str
-    label: str
-    held_out: bool
-    frozen: bool
-    size: int
-    answered: int
-    overridden: int = Field(description="Members for which scanners' answer is not the set's label.")
-    settings: dict[str, Any]
-
-
-class SetPage(Page[SetOut]):
+class SetPage(Page[SetSummary]):
     pass
 
 
@@ -48,7 +38,7 @@ class SetFileIn(BaseModel):
     held_out: bool = False
 
 
-class ImportedSetOut(SetOut):
+class ImportedSetOut(SetSummary):
     rejections: list[RejectionOut]
 
 
@@ -60,27 +50,17 @@ class ComparisonOut(Body):
     measures: dict[str, list[float]] = Field(description="Each measure's value in the two sets.")
 
 
-class ListedOut(Body):
-    item_id: Id
-    designation: str
-    h: float | None
-    arc_days: int | None
-    pha: bool
-    flagged: bool
-    distance_au: float
-    month: str
-    low_au: float = Field(description="The least distance among the object and its clones.")
-    high_au: float
-    first_year: int
-    last_year: int
-
-
 class FollowUpOut(Body):
     version: int
     settings: dict[str, Any]
     bins_au: list[float] = Field(description="Where each bin of `counts` ends; one more lies beyond.")
     counts: dict[str, list[int]]
-    shortlist: list[ListedOut]
+    shortlist: list[follow_up.Shortlisted]
+
+
+@api.before_request
+def _only_for_orbits() -> None:
+    check_holds_orbits(g.project)
 
 
 @api.get("/projects/<project>/sets")
@@ -89,12 +69,9 @@ class FollowUpOut(Body):
 @allow("lead")
 def sets(project: Project, query_data: Paging) -> dict[str, Any]:
     """List label sets"""
-    check_holds_orbits(project)
     with home().db.read() as session:
         found = list_sets(session, project)
-        return query_data.page(
-            found, lambda s: services.summarise(session, s)._asdict(), lambda s: s.dataset.id
-        )
+        return query_data.page(found, lambda s: services.summarise(session, s), lambda s: s.dataset.id)
 
 
 @api.post("/projects/<project>/sets/<name>")
@@ -105,7 +82,7 @@ def import_set(project: Project, name: str, files_data: SetFileIn) -> dict[str, 
     """Import a label set"""
     source = files_data.file.filename or "", files_data.file.stream
     rejections = label_sets.import_set(home(), project, source, name, files_data.label, files_data.held_out)
-    return _set(project, name) | {"rejections": rejections}
+    return _summary(project, name).model_dump() | {"rejections": rejections}
 
 
 @api.get("/projects/<project>/sets/<name>/orbits.csv")
@@ -113,31 +90,28 @@ def import_set(project: Project, name: str, files_data: SetFileIn) -> dict[str, 
 @allow("lead")
 def export(project: Project, name: str) -> Response:
     """Export a label set, with its label and scanners' answers"""
-    check_holds_orbits(project)
     return download(label_sets.export_set(home(), project, name), f"{name}.csv")
 
 
 @api.put("/projects/<project>/sets/<name>/label")
 @api.input(SetLabelIn)
-@api.output(SetOut)
+@api.output(SetSummary)
 @allow("lead")
-def relabel(project: Project, name: str, json_data: SetLabelIn) -> dict[str, Any]:
+def relabel(project: Project, name: str, json_data: SetLabelIn) -> SetSummary:
     """Relabel a set"""
-    check_holds_orbits(project)
     with home().db.write() as session:
         services.relabel(session, project, name, json_data.label)
-    return _set(project, name)
+    return _summary(project, name)
 
 
 @api.post("/projects/<project>/sets/<name>/freeze")
-@api.output(SetOut)
+@api.output(SetSummary)
 @allow("lead")
-def freeze(project: Project, name: str) -> dict[str, Any]:
+def freeze(project: Project, name: str) -> SetSummary:
     """Fix a set's label and members for good"""
-    check_holds_orbits(project)
     with home().db.write() as session:
         services.freeze(session, project, name)
-    return _set(project, name)
+    return _summary(project, name)
 
 
 @api.get("/projects/<project>/sets/<name>/against/<other>")
@@ -145,29 +119,27 @@ def freeze(project: Project, name: str) -> dict[str, Any]:
 @allow("lead")
 def compare(project: Project, name: str, other: str) -> dict[str, Any]:
     """Compare two sets"""
-    check_holds_orbits(project)
     return {"measures": label_sets.compare(home(), project, name, other)}
 
 
 @api.post("/projects/<project>/combinations")
 @api.input(services.Combination)
-@api.output(SetOut, status_code=201)
+@api.output(JobOut, status_code=202)
 @allow("lead")
-def combine(project: Project, json_data: services.Combination) -> dict[str, Any]:
+def combine(project: Project, json_data: services.Combination) -> Job:
     """Make a new set from two"""
-    check_holds_orbits(project)
-    services.combine(home(), project, json_data)
-    return _set(project, json_data.name)
+    with home().db.write() as session:
+        return services.queue_combination(session, project, json_data)
 
 
 @api.post("/projects/<project>/sets/<name>/phos")
 @api.input(PhoSetIn)
-@api.output(SetOut, status_code=201)
+@api.output(JobOut, status_code=202)
 @allow("lead")
-def phos(project: Project, name: str, json_data: PhoSetIn) -> dict[str, Any]:
+def phos(project: Project, name: str, json_data: PhoSetIn) -> Job:
     """Make a held-out set of a catalogue's potentially hazardous objects"""
-    label_sets.make_pho_set(home(), project, json_data.catalogue, name)
-    return _set(project, name)
+    with home().db.write() as session:
+        return label_sets.queue_pho_set(session, project, json_data.catalogue, name)
 
 
 @api.post("/projects/<project>/sets/<name>/impactors")
@@ -201,7 +173,7 @@ def results(project: Project, dataset: str, query_data: follow_up.Limits) -> dic
     """Get a dataset's latest follow-up, with its shortlist"""
     with home().db.read() as session:
         found = follow_up.get_follow_up(session, project, dataset)
-        rows = [row._asdict() for row in follow_up.shortlist(session, found, query_data)]
+        rows = follow_up.shortlist(session, found, query_data)
     return FollowUpOut.fields_of(found, bins_au=DISTANCE_BINS_AU, shortlist=rows)
 
 
@@ -216,6 +188,6 @@ def shortlist_csv(project: Project, dataset: str, query_data: follow_up.Limits) 
     return download(follow_up.shortlist_table(rows), "shortlist.csv")
 
 
-def _set(project: Project, name: str) -> dict[str, Any]:
+def _summary(project: Project, name: str) -> SetSummary:
     with home().db.read() as session:
-        return services.summarise(session, services.get_set(session, project, name))._asdict()
+        return services.summarise(session, services.get_set(session, project, name))

@@ -1,8 +1,12 @@
 """An orbit's card, which is its picture: a plot beside the Earth's orbit, and what is known of it."""
 
 import math
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import jinja2
@@ -22,6 +26,14 @@ _PLOT_RADIUS_PX = 175
 _SPANS = ((0, 20), (20, 100))
 # An orbit that keeps this far from the Earth's is not worth following.
 _FOLLOWED_WITHIN_AU = 0.5
+# Long enough to find that the stepper is compiled already, and far too short to compile it.
+_PATIENCE_S = 3.0
+
+
+@cache
+def start_compiling() -> tuple["subprocess.Popen[bytes]", float]:
+    """Have another process compile the stepper, which takes seconds, once per machine. Also say when."""
+    return subprocess.Popen([sys.executable, "-P", "-m", "skysieve_ml.orbits.dynamics"]), time.monotonic()
 
 
 def draw_card(content: bytes, ensemble: Ensemble | None) -> bytes:
@@ -45,8 +57,7 @@ def draw_card(content: bytes, ensemble: Ensemble | None) -> bytes:
         pha=moid.is_pha(orbits, moid_au)[0],
         scores=scores and {"hoi": _shown(scores.hoi[0], ".2f"), "risk": _shown(scores.risk[0], ".2f")},
         flagged=scores and scores.flagged[0],
-        approaches=_approaches(content, date.today().year) if moid_au[0] < _FOLLOWED_WITHIN_AU else None,
-        far=moid_au[0] >= _FOLLOWED_WITHIN_AU,
+        approaches=_approaches_or_why_not(content, moid_au[0]),
         launch=elements.is_simulated_impactor(orbits)[0] and (orbit["launch_year"], orbit["launch_km_s"]),
     )
     return card.encode()
@@ -82,6 +93,19 @@ def _facts(orbits: elements.Orbits, moid_au: float) -> dict[str, str]:
     }
 
 
+def _approaches_or_why_not(content: bytes, moid_au: float) -> dict[str, str] | str:
+    if moid_au >= _FOLLOWED_WITHIN_AU:
+        return f"its orbit keeps beyond {_FOLLOWED_WITHIN_AU} au"
+    if not elements.can_be_followed(stored_orbits([content]))[0]:
+        return "needs node, peri, M and epoch"
+    compiler, began = start_compiling()
+    with suppress(subprocess.TimeoutExpired):
+        compiler.wait(began + _PATIENCE_S - time.monotonic())
+    if compiler.poll() is None:
+        return "not ready yet: reload in a few seconds"
+    return _approaches(content, date.today().year)
+
+
 @lru_cache(maxsize=4096)
 def _approaches(content: bytes, year: int) -> dict[str, str]:
     # Not at the top: the web process must start without numba.
@@ -89,7 +113,7 @@ def _approaches(content: bytes, year: int) -> dict[str, str]:
     from skysieve_ml.orbits.dynamics.planets import BULK, EARTH
 
     orbits, lines = stored_orbits([content]), {}
-    for years in _SPANS if elements.can_be_followed(orbits)[0] else ():
+    for years in _SPANS:
         first, last = (year + each for each in years)
         begin, end = (julian_date(date(each, 1, 1)) for each in (first, last))
         found = with_ranges(

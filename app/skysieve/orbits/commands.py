@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import shutil
+import tempfile
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from skysieve.imports.commands import import_
 from skysieve.jobs.commands import run_here, score_unless_a_worker_will
 from skysieve.terminal import (
     INPUT_FILE,
@@ -19,8 +22,6 @@ from skysieve.terminal import (
 )
 
 if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
-
     from skysieve.home import Home
     from skysieve.jobs.models import Job
     from skysieve.orbits.files import Remarks
@@ -94,9 +95,7 @@ def impactors(dataset: str | None, out: Path | None, project_name: str, **option
 
     settings = ImpactorSettings(**_given(options))
     if dataset:
-        home, project = _open(project_name)
-        _run(home, lambda session: queue_impactors(session, project, dataset, settings))
-        score_unless_a_worker_will(home, project)
+        _run(project_name, queue_impactors, dataset, settings)
         if out:
             click.get_current_context().invoke(export, name=dataset, out=out, project_name=project_name)
     elif out:
@@ -112,19 +111,18 @@ def impactors(dataset: str | None, out: Path | None, project_name: str, **option
 @click.option("--out", type=OutputFile(), help="Only save the file here.")
 @project_option
 def fetch(url: str, dataset: str, out: Path | None, project_name: str) -> None:
-    """Download the Minor Planet Center's catalogue, and store and score it."""
-    from skysieve.orbits.fetching import download, store
+    """Download the Minor Planet Center's catalogue, and import it."""
+    from skysieve.orbits.fetching import download
 
-    home, project = _open(project_name)
-    with progress_bar() as progress:
-        file = download(url, progress)
-        report = None if out else store(home, project, dataset, file, progress)
-    if report:
-        click.echo(f"{report.new} new, {report.known} known, {len(report.rejections)} rejected.")
-        report_rejections(report.rejections)
-    elif out:
-        with click.open_file(out, "wb") as saved:
-            saved.write(file.content)
+    _open(project_name)
+    with tempfile.TemporaryDirectory() as folder:
+        with progress_bar() as progress:
+            path = download(url, Path(folder), progress)
+        if out:
+            with path.open("rb") as file, click.open_file(out, "wb") as saved:
+                shutil.copyfileobj(file, saved)
+        else:
+            import_([str(path), "--dataset", dataset, "--project", project_name], standalone_mode=False)
 
 
 @orbits.command("follow-up")
@@ -137,8 +135,7 @@ def follow_up(dataset: str, project_name: str, **options: Any) -> None:
     """Integrate a dataset's flagged objects, its PHAs and a control sample."""
     from skysieve.orbits.follow_up import FollowUpSettings, queue_follow_up
 
-    settings, (home, project) = FollowUpSettings(**_given(options)), _open(project_name)
-    _run(home, lambda session: queue_follow_up(session, project, dataset, settings))
+    _run(project_name, queue_follow_up, dataset, FollowUpSettings(**_given(options)))
 
 
 @orbits.command()
@@ -168,18 +165,14 @@ def sets() -> None:
 @project_option
 def list_(project_name: str) -> None:
     """List the sets. An orbit in several takes the label of the first."""
+    from skysieve.orbits.writing import write_models
     from skysieve.sets.labels import list_sets
-    from skysieve.sets.services import Summary, summarise
-    from skysieve.spreadsheets import write_table
+    from skysieve.sets.services import SetSummary, summarise
 
     home, project = _open(project_name)
     with home.db.read() as session:
         summaries = [summarise(session, each) for each in list_sets(session, project)]
-    rows = (
-        [*s[:2], *map(int, s[2:-1]), "; ".join(f"{name} {value}" for name, value in s.settings.items())]
-        for s in summaries
-    )
-    write_output(Path("-"), write_table(Summary._fields, rows))
+    write_output(Path("-"), write_models(list(SetSummary.model_fields), summaries))
 
 
 @sets.command()
@@ -204,12 +197,10 @@ def combine(operation: Any, names: tuple[str, str], into: str, label: str, proje
     """Make a new set from two."""
     from skysieve.sets import services
 
-    home, project = _open(project_name)
     wanted = services.Combination(
         operation=operation, first=names[0], second=names[1], name=into, label=label
     )
-    services.combine(home, project, wanted)
-    _announce(home, project, into)
+    _run(project_name, services.queue_combination, wanted)
 
 
 @sets.command()
@@ -218,11 +209,9 @@ def combine(operation: Any, names: tuple[str, str], into: str, label: str, proje
 @project_option
 def phos(catalogue: str, into: str, project_name: str) -> None:
     """Make a held-out set of a dataset's potentially hazardous objects."""
-    from skysieve.orbits.label_sets import make_pho_set
+    from skysieve.orbits.label_sets import queue_pho_set
 
-    home, project = _open(project_name)
-    make_pho_set(home, project, catalogue, into)
-    _announce(home, project, into)
+    _run(project_name, queue_pho_set, catalogue, into)
 
 
 @sets.command()
@@ -256,14 +245,17 @@ def freeze(name: str, project_name: str) -> None:
 @label_option
 @click.option("--held-out", is_flag=True, help="Keep its objects out of training for good.")
 @project_option
-def import_(file: Path, into: str, label: str, held_out: bool, project_name: str) -> None:
+def import_file(file: Path, into: str, label: str, held_out: bool, project_name: str) -> None:
     """Make a set from a catalogue, or from a list of objects that are stored already."""
+    from skysieve.items.services import get_dataset
     from skysieve.orbits.label_sets import import_set
 
     home, project = _open(project_name)
     with file.open("rb") as stream:
         rejections = import_set(home, project, (file.name, stream), into, label, held_out)
-    _announce(home, project, into)
+    with home.db.read() as session:
+        click.echo(f"{into} has {get_dataset(session, project, into).size:,} members.")
+    score_unless_a_worker_will(home, project)
     report_rejections(rejections)
 
 
@@ -290,20 +282,15 @@ def _given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _run(home: Home, queue: Callable[[Session], Job]) -> None:
+def _run(project_name: str, queue: Callable[..., Job], *arguments: object) -> None:
+    """Do here the job that `queue` leaves for a worker, and then any scoring that it asks for."""
     from skysieve.jobs.services import claim_for_command
 
+    home, project = _open(project_name)
     with home.db.write() as session:
-        job = queue(session)
+        job = queue(session, project, *arguments)
         claim_for_command(job)
     run_here(home, job)
-
-
-def _announce(home: Home, project: Project, name: str) -> None:
-    from skysieve.items.services import get_dataset
-
-    with home.db.read() as session:
-        click.echo(f"{name} has {get_dataset(session, project, name).size:,} orbits.")
     score_unless_a_worker_will(home, project)
 
 

@@ -13,7 +13,6 @@ from skysieve.errors import Refused, Rejection
 from skysieve.home import Home
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.columns import Block
-from skysieve.orbits.stored import check_holds_orbits
 from skysieve.orbits.writing import places_for, to_places
 from skysieve.projects.models import Project
 from skysieve.spreadsheets import write_table
@@ -37,7 +36,6 @@ class Remarks:
 
 
 def load_ensemble(home: Home, project: Project, version: int | None) -> Ensemble:
-    check_holds_orbits(project)
     with home.db.read() as session:
         found = get_ensemble(session, project, version) if version else current_ensemble(session, project)
     return Ensemble.read(home.storage.ensemble_folder(found.folder))

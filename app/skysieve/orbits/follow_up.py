@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -22,8 +22,8 @@ from skysieve.jobs.services import queue
 from skysieve.orbits import stored
 from skysieve.orbits.label_sets import IS_PHA
 from skysieve.orbits.models import Approach, FollowUp
+from skysieve.orbits.writing import write_models
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import YEAR, calendar_date, can_be_followed, julian_date
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, count_by_distance
@@ -48,11 +48,17 @@ class Limits(BaseModel):
     h: float = Field(default=PHA_H, ge=-10, le=100)
     arc_days: float = Field(default=31, ge=0, le=1e7)
 
+    def admit(self, follow_up: FollowUp) -> sa.ColumnElement[bool]:
+        return sa.and_(
+            Approach.follow_up_id == follow_up.id,
+            Approach.distance_au <= self.distance_au,
+            sa.func.coalesce(Approach.h, self.h) <= self.h,
+            sa.func.coalesce(Approach.arc_days, 0) <= self.arc_days,
+        )
 
-class Listed(NamedTuple):
-    """A row of the shortlist."""
 
-    item_id: int
+class Shortlisted(BaseModel):
+    item_id: str
     designation: str
     h: float | None
     arc_days: int | None
@@ -60,14 +66,13 @@ class Listed(NamedTuple):
     flagged: bool
     distance_au: float
     month: str
-    low_au: float
+    low_au: float = Field(description="The least distance among the object and its clones.")
     high_au: float
     first_year: int
     last_year: int
 
 
 def queue_follow_up(session: Session, project: Project, name: str, settings: FollowUpSettings) -> Job:
-    stored.check_holds_orbits(project)
     dataset = get_dataset(session, project, name)
     arguments = {"dataset": dataset.name, "settings": settings.model_dump()}
     return queue(session, project, "follow_up", f"Follow up {dataset.name}", **arguments)
@@ -105,6 +110,7 @@ def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -
 
     groups = {
         "Flagged": flagged,
+        "Flagged, not PHAs": flagged & ~pha,
         "Control": control,
         "PHAs flagged": pha & flagged,
         "PHAs missed": pha & ~flagged,
@@ -146,43 +152,42 @@ def latest_follow_ups(session: Session, project: Project) -> dict[str, FollowUp]
 
 
 def get_follow_up(session: Session, project: Project, name: str) -> FollowUp:
-    stored.check_holds_orbits(project)
     found = latest_follow_ups(session, project).get(get_dataset(session, project, name).name)
     if not found:
         raise NotFound(f"{name} has not been followed up.")
     return found
 
 
-def shortlist(session: Session, follow_up: FollowUp, limits: Limits) -> list[Listed]:
+def shortlist(
+    session: Session, follow_up: FollowUp, limits: Limits, most: int | None = None
+) -> list[Shortlisted]:
     """The closest first. Centuries ahead, even three places and a month say more than is known."""
-    query = sa.select(Approach).where(
-        Approach.follow_up_id == follow_up.id,
-        Approach.distance_au <= limits.distance_au,
-        sa.func.coalesce(Approach.h, limits.h) <= limits.h,
-        sa.func.coalesce(Approach.arc_days, 0) <= limits.arc_days,
-    )
+    query = sa.select(Approach).where(limits.admit(follow_up))
     return [
-        Listed(
-            each.item_id,
-            each.designation,
-            each.h,
-            None if each.arc_days is None else round(each.arc_days),
-            each.pha,
-            each.flagged,
-            round(each.distance_au, 3),
-            calendar_date(each.jd)[:7],
-            math.floor(each.low_au * 1000) / 1000,
-            math.ceil(each.high_au * 1000) / 1000,
-            int(calendar_date(each.first_jd)[:4]),
-            int(calendar_date(each.last_jd)[:4]),
+        Shortlisted(
+            item_id=str(each.item_id),
+            designation=each.designation,
+            h=each.h,
+            arc_days=None if each.arc_days is None else round(each.arc_days),
+            pha=each.pha,
+            flagged=each.flagged,
+            distance_au=round(each.distance_au, 3),
+            month=calendar_date(each.jd)[:7],
+            low_au=math.floor(each.low_au * 1000) / 1000,
+            high_au=math.ceil(each.high_au * 1000) / 1000,
+            first_year=int(calendar_date(each.first_jd)[:4]),
+            last_year=int(calendar_date(each.last_jd)[:4]),
         )
-        for each in session.scalars(query.order_by(Approach.distance_au, Approach.item_id))
+        for each in session.scalars(query.order_by(Approach.distance_au, Approach.item_id).limit(most))
     ]
 
 
-def shortlist_table(rows: list[Listed]) -> Iterator[str]:
-    cells = ([int(cell) if isinstance(cell, bool) else cell for cell in row[1:]] for row in rows)
-    return write_table(Listed._fields[1:], cells)
+def count_shortlisted(session: Session, follow_up: FollowUp, limits: Limits) -> int:
+    return session.scalars(sa.select(sa.func.count()).where(limits.admit(follow_up))).one()
+
+
+def shortlist_table(rows: list[Shortlisted]) -> Iterator[str]:
+    return write_models([name for name in Shortlisted.model_fields if name != "item_id"], rows)
 
 
 def _choose(home: Home, dataset: Dataset, seed: int) -> tuple[Any, ...]:

@@ -18,7 +18,6 @@ from skysieve.jobs.models import Job
 from skysieve.jobs.parts import share
 from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File
-from skysieve.orbits.stored import check_holds_orbits
 from skysieve.orbits.writing import COLUMNS_OF_IMPACTORS, cells, write_catalogue
 from skysieve.projects.models import Project
 from skysieve.sets.labels import as_set
@@ -61,7 +60,6 @@ class ImpactorSettings(BaseModel):
 
 def queue_impactors(session: Session, project: Project, name: str, settings: ImpactorSettings) -> Job:
     """Make the set, which records its settings. Asking again with the same ones finishes it."""
-    check_holds_orbits(project)
     wanted = settings.model_dump(include=set(ImpactorSettings.model_fields))
     if dataset := find_dataset(session, project, name):
         found = as_set(session, project, get_dataset(session, project, name))

@@ -1,22 +1,25 @@
 """What label sets of orbits have beyond any others: files in and out, held-out PHOs, and a profile."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 
 from skysieve.aliases.services import find_keys
 from skysieve.batching import chunked
-from skysieve.database import INT64, shuffled
 from skysieve.ensembles.services import queue_scoring
 from skysieve.ensembles.snapshots import mark_test_only
-from skysieve.errors import Refused, Rejection
+from skysieve.errors import Conflict, Refused, Rejection
 from skysieve.home import Home
 from skysieve.items.ingest import ingest
 from skysieve.items.models import Dataset, Entry, Item
-from skysieve.kinds.contract import File
+from skysieve.items.services import get_dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
+from skysieve.kinds.contract import File, Record
 from skysieve.kinds.orbits import Orbits
 from skysieve.labels.models import Consensus
 from skysieve.orbits import stored, writing
@@ -27,64 +30,60 @@ from skysieve.orbits.reading.tables import NAME_COLUMNS, names_in, read_with_pla
 from skysieve.projects.models import Project
 from skysieve.sets import services
 from skysieve.sets.labels import Set
+from skysieve.sets.models import LabelSet
 from skysieve.spreadsheets import write_table
+from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
 from skysieve_ml.orbits.moid import is_pha
 
 IS_PHA = Item.meta["pha"].as_boolean()
-PROFILE_SAMPLE = 5000
+_PHAS_OF = "the PHAs of {}"
+_PROFILE_SAMPLE = 2000
 
 
 def import_set(
     home: Home, project: Project, source: tuple[str, IO[bytes]], name: str, label: str, held_out: bool
 ) -> list[Rejection]:
     """Make a set from a catalogue, or from a list of stored objects, and return what was left out."""
-    stored.check_holds_orbits(project)
-    services.check_new(home, project, name, label)
     file = File("".join(filter(str.isprintable, source[0])), source[1].read(Orbits.max_file_bytes + 1))
     if len(file.content) > Orbits.max_file_bytes:
         raise Refused(f"The file is larger than the limit of {Orbits.max_file_bytes >> 30} GiB. Gzip it.")
+    with home.db.read() as session:
+        services.check_new(session, project, name, label, file.path)
     try:
         next(read_catalogue(io.BytesIO(file.content)))
     except Refused as not_a_catalogue:
         item_ids, rejections = _listed_items(home, project, file, not_a_catalogue)
-        among = sa.bindparam(
-            "ids", item_ids, INT64, expanding=True, literal_execute=True
-        )  # too many for parameters
-        services.make_set(home, project, name, services.NO_LABEL, Item.id.in_(among))
+        services.make_set(home, project, name, services.NO_LABEL, item_ids, file.path, lambda *_: None)
     else:
-        report = ingest(home, project, name, [file], lambda *_: None)
-        if not report.dataset:
-            raise Refused(f"No row could be read. {report.rejections[0].name}: {report.rejections[0].reason}")
-        rejections = report.rejections
-        with home.db.write() as session:
-            services.relabel(session, project, name, services.NO_LABEL)
-            queue_scoring(session, project, report.dataset)
+        rejections = _store_unlabelled(home, project, file, name)
     # The label comes last, so that a set which cannot be held out trains nothing.
-    if held_out:
-        hold_out(home, project, name)
     with home.db.write() as session:
+        if held_out:
+            _hold_out(session, services.get_set(session, project, name))
         services.relabel(session, project, name, label, made_from=file.path)
     return rejections
 
 
-def hold_out(home: Home, project: Project, name: str) -> None:
-    """Make a set test-only. Training never learns from a PHA, so having met one is no obstacle."""
-    with home.db.write() as session:
-        found = services.get_set(session, project, name)
-        if session.scalar(sa.select(Item.id).where(Item.id.in_(found.members), ~IS_PHA).limit(1)):
-            mark_test_only(session, found.dataset)
-        session.get_one(Dataset, found.dataset.id).test_only = True
+def queue_pho_set(session: Session, project: Project, catalogue: str, name: str) -> Job:
+    """Make a held-out set of a dataset's potentially hazardous objects."""
+    services.get_set(session, project, catalogue)
+    services.check_new(session, project, name, "impactor", _PHAS_OF.format(catalogue))
+    return queue(session, project, "pho_set", f"Make the set {name}", catalogue=catalogue, name=name)
 
 
-def make_pho_set(home: Home, project: Project, catalogue: str, name: str) -> None:
-    stored.check_holds_orbits(project)
+def pho_set_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    return make_pho_set(home, project, job.arguments["catalogue"], job.arguments["name"], progress)
+
+
+def make_pho_set(home: Home, project: Project, catalogue: str, name: str, progress: Progress) -> str:
     with home.db.read() as session:
         members = services.get_set(session, project, catalogue).members
-    services.make_set(
-        home, project, name, "impactor", Item.id.in_(members) & IS_PHA, made_from=f"the PHAs of {catalogue}"
-    )
-    hold_out(home, project, name)
+        item_ids = session.scalars(members.join(Item).where(IS_PHA)).all()
+    made = services.make_set(home, project, name, "impactor", item_ids, _PHAS_OF.format(catalogue), progress)
+    with home.db.write() as session:
+        _hold_out(session, services.get_set(session, project, name))
+    return made
 
 
 def export_set(home: Home, project: Project, name: str) -> Iterator[str]:
@@ -103,17 +102,42 @@ def export_set(home: Home, project: Project, name: str) -> Iterator[str]:
 
 
 def compare(home: Home, project: Project, first: str, second: str) -> dict[str, tuple[float, float]]:
-    """Each measure's value in the two sets. Those of the orbits are from a sample of each."""
+    """Each measure's value in the two sets. Those of the orbits are from an even sample of each."""
     with home.db.read() as session:
-        sets = [services.get_set(session, project, name) for name in (first, second)]
+        datasets = [get_dataset(session, project, name) for name in (first, second)]
+        sets = [Set(each, session.get(LabelSet, each.id) or LabelSet()) for each in datasets]  # labels aside
         only_first, both, only_second = services.compare(session, *sets)
     one, other = (_profile(home, project, each) for each in sets)
     measures = {measure: (one[measure], other[measure]) for measure in one if measure in other}
     return {"In this set only": (only_first, only_second), "In both": (both, both), **measures}
 
 
+def _store_unlabelled(home: Home, project: Project, file: File, name: str) -> list[Rejection]:
+    def unlabel(dataset: Dataset, added: Sequence[Record]) -> None:
+        if dataset.size == len(added):  # or, as a catalogue, it would train as benign while it arrives
+            with home.db.write() as session:
+                services.relabel(session, project, name, services.NO_LABEL, unfinished=file.path)
+
+    report = ingest(home, project, name, [file], unlabel)
+    if not report.dataset:
+        raise Refused(f"No row could be read. {report.rejections[0].name}: {report.rejections[0].reason}")
+    with home.db.write() as session:
+        queue_scoring(session, project, report.dataset)
+    return report.rejections
+
+
+def _hold_out(session: Session, found: Set) -> None:
+    """Make a set test-only. Training never learns from a PHA, so having met one is no obstacle."""
+    try:
+        if session.scalar(found.members.join(Item).where(~IS_PHA).limit(1)):
+            mark_test_only(session, found.dataset)
+    except Conflict as error:
+        raise Conflict(f"{error} It was made all the same, with no label, and trains nothing.") from None
+    found.dataset.test_only = True
+
+
 def _profile(home: Home, project: Project, found: Set) -> dict[str, float]:
-    sample = found.members.order_by(shuffled(Entry.item_id, 0)).limit(PROFILE_SAMPLE)
+    sample = found.members.where(Entry.id % (found.dataset.size // _PROFILE_SAMPLE + 1) == 0)
     chunks = [chunk.orbits for chunk in stored.load(home, Item.id.in_(sample))]
     if not chunks:
         return {}

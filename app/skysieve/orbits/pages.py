@@ -1,18 +1,19 @@
 from typing import get_args
 
-from flask import Blueprint, flash, redirect, render_template, request, url_for
+from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
 from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs, recent_jobs
 from skysieve.orbits import follow_up, label_sets
+from skysieve.orbits.cards import start_compiling
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
 from skysieve.sets import services
 from skysieve.sets.labels import list_sets
-from skysieve.web.access import allow, home
+from skysieve.web.access import allow, home, is_api_request
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 from skysieve_ml.orbits.ensemble import DISTANCE_BINS_AU
@@ -21,6 +22,7 @@ pages = Blueprint("orbits", __name__, url_prefix="/projects/<project>")
 
 _SHORTLISTED_SHOWN = 500
 _REJECTIONS_SHOWN = 5
+_MAKING_SETS = ("impactors", "combine_sets", "pho_set")
 
 
 @pages.record_once
@@ -28,16 +30,28 @@ def _tell_templates(state: BlueprintSetupState) -> None:
     state.app.jinja_env.globals["distance_bins"] = DISTANCE_BINS_AU
 
 
+@pages.before_request
+def _only_for_orbits() -> None:
+    check_holds_orbits(g.project)
+
+
+@pages.after_app_request
+def _prepare_for_cards(response: Response) -> Response:
+    if not is_api_request() and "project" in g and g.project.kind == "orbit":
+        start_compiling()
+    return response
+
+
 @pages.get("/sets")
 @allow("lead")
 def sets(project: Project) -> ResponseReturnValue:
-    check_holds_orbits(project)
     comparison = None
     if "first" in request.args:
         with flashing_refusals():
             comparison = label_sets.compare(home(), project, request.args["first"], request.args["second"])
     with home().db.read() as session:
-        last = [job for job in recent_jobs(session, project, 1, "impactors") if job.state != "done"]
+        last = [job for task in _MAKING_SETS for job in recent_jobs(session, project, 1, task)]
+        active = [job for task in _MAKING_SETS for job in active_jobs(session, project, task)]
         return render_template(
             "orbits/sets.html",
             sets=[services.summarise(session, each) for each in list_sets(session, project)],
@@ -45,14 +59,13 @@ def sets(project: Project) -> ResponseReturnValue:
             operations=get_args(services.Operation),
             comparison=comparison,
             defaults=ImpactorSettings.model_fields,
-            jobs=active_jobs(session, project, "impactors") or last,
+            jobs=active or [job for job in sorted(last, key=lambda job: job.id)[-1:] if job.state != "done"],
         )
 
 
 @pages.post("/sets/<name>/label")
 @allow("lead")
 def relabel(project: Project, name: str) -> ResponseReturnValue:
-    check_holds_orbits(project)
     with flashing_refusals(), home().db.write() as session:
         services.relabel(session, project, name, request.form["label"])
     return _to_sets(project)
@@ -61,7 +74,6 @@ def relabel(project: Project, name: str) -> ResponseReturnValue:
 @pages.post("/sets/<name>/freeze")
 @allow("lead")
 def freeze(project: Project, name: str) -> ResponseReturnValue:
-    check_holds_orbits(project)
     with flashing_refusals(), home().db.write() as session:
         services.freeze(session, project, name)
     return _to_sets(project)
@@ -70,17 +82,16 @@ def freeze(project: Project, name: str) -> ResponseReturnValue:
 @pages.post("/combinations")
 @allow("lead")
 def combine(project: Project) -> ResponseReturnValue:
-    check_holds_orbits(project)
-    with flashing_refusals():
-        services.combine(home(), project, services.Combination.model_validate(filled_fields()))
+    with flashing_refusals(), home().db.write() as session:
+        services.queue_combination(session, project, services.Combination.model_validate(filled_fields()))
     return _to_sets(project)
 
 
 @pages.post("/pho-sets")
 @allow("lead")
 def phos(project: Project) -> ResponseReturnValue:
-    with flashing_refusals():
-        label_sets.make_pho_set(home(), project, request.form["catalogue"], request.form["name"])
+    with flashing_refusals(), home().db.write() as session:
+        label_sets.queue_pho_set(session, project, request.form["catalogue"], request.form["name"])
     return _to_sets(project)
 
 
@@ -114,7 +125,6 @@ def simulate(project: Project) -> ResponseReturnValue:
 @pages.get("/follow-up")
 @allow("lead")
 def follow_ups(project: Project) -> ResponseReturnValue:
-    check_holds_orbits(project)
     limits = follow_up.Limits()
     with flashing_refusals():
         limits = follow_up.Limits.model_validate(
@@ -127,9 +137,9 @@ def follow_ups(project: Project) -> ResponseReturnValue:
             "orbits/follow_up.html",
             followed=followed,
             name=name,
-            follow_up=followed.get(name),
-            rows=name in followed and follow_up.shortlist(session, followed[name], limits),
-            shown=_SHORTLISTED_SHOWN,
+            follow_up=(found := followed.get(name)),
+            rows=found and follow_up.shortlist(session, found, limits, _SHORTLISTED_SHOWN),
+            count=found and follow_up.count_shortlisted(session, found, limits),
             limits=limits,
             datasets=list_datasets(session, project),
             jobs=active_jobs(session, project, "follow_up") or recent_jobs(session, project, 1, "follow_up"),

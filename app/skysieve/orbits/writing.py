@@ -1,10 +1,11 @@
 """Orbits as the cells of a table that reads back the same, with no more digits than they came with."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 import numpy as np
+from pydantic import BaseModel
 
 from skysieve.spreadsheets import write_table
 from skysieve_ml.orbits.elements import Floats, Orbits, mean_anomaly, mean_motion, semi_major_axis
@@ -50,6 +51,17 @@ def cells(orbits: Orbits, columns: Sequence[str]) -> Iterator[tuple[object, ...]
         return [to_places(number, places_for(doubt, _FINEST)) for number, doubt in both]
 
     return zip(*(column(*values[name]) for name in columns), strict=True)
+
+
+def write_models(columns: Sequence[str], models: Iterable[BaseModel]) -> Iterator[str]:
+    """Some fields of each as a table, with flags as 1 or 0, and a mapping's pairs in one cell."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, dict):
+            return "; ".join(f"{name} {each}" for name, each in value.items())
+        return int(value) if isinstance(value, bool) else value
+
+    return write_table(columns, ([cell(getattr(model, name)) for name in columns] for model in models))
 
 
 def write_catalogue(names: Sequence[str], orbits: Orbits, columns: Sequence[str] = COLUMNS) -> bytes:

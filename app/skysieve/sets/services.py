@@ -1,40 +1,42 @@
 """What a lead does with label sets: relabel, freeze, compare and combine them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from skysieve.audit.services import audit
-from skysieve.batching import chunked
+from skysieve.batching import CHUNK, chunked
 from skysieve.database import insert_rows, now
 from skysieve.ensembles.services import queue_scoring
 from skysieve.errors import Conflict, Refused
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
 from skysieve.kinds.contract import name_of
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve.sets.labels import Set, as_set
+from skysieve_ml.contract import Progress
 
 Operation = Literal["union", "intersection", "difference"]
 # What users write for a set that labels nothing.
 NO_LABEL = "none"
 
 
-class Summary(NamedTuple):
+class SetSummary(BaseModel):
     name: str
     label: str
     held_out: bool
     frozen: bool
     size: int
-    # Members that someone has answered for, and those of them whose answer is not the set's label.
-    answered: int
-    overridden: int
-    settings: Mapping[str, Any]
+    answered: int = Field(description="The members that someone has answered for.")
+    overridden: int = Field(description="Those of them whose answer is not the set's label.")
+    settings: dict[str, Any]
 
 
 class Combination(BaseModel):
@@ -43,9 +45,11 @@ class Combination(BaseModel):
     operation: Operation
     first: str
     second: str
-    # Of the new set.
-    name: str
+    name: str = Field(description="Of the new set.")
     label: str
+
+    def __str__(self) -> str:
+        return f"the {self.operation} of {self.first} and {self.second}"
 
 
 class Overlap(NamedTuple):
@@ -58,23 +62,20 @@ def get_set(session: Session, project: Project, name: str) -> Set:
     return as_set(session, project, get_dataset(session, project, name))
 
 
-def summarise(session: Session, found: Set) -> Summary:
+def summarise(session: Session, found: Set) -> SetSummary:
     dataset, labelling = found
     is_member = found.members.where(Entry.item_id == Consensus.item_id).exists()
-    by_words = sa.select(Consensus.words, sa.func.count()).where(is_member).group_by(Consensus.words)
-    answers = {words: count for words, count in session.execute(by_words)}
-    overridden = sum(
-        count for words, count in answers.items() if labelling.word and labelling.word not in words
-    )
-    return Summary(
-        dataset.name,
-        labelling.word or NO_LABEL,
-        dataset.test_only,
-        labelling.frozen,
-        _size(session, found),
-        sum(answers.values()),
-        overridden,
-        labelling.settings,
+    by_words = sa.select(Consensus.words, sa.func.count()).group_by(Consensus.words)
+    answers = session.execute(by_words.where(Consensus.project_id == dataset.project_id, is_member)).all()
+    return SetSummary(
+        name=dataset.name,
+        label=labelling.word or NO_LABEL,
+        held_out=dataset.test_only,
+        frozen=labelling.frozen,
+        size=_size(session, found),
+        answered=sum(count for _, count in answers),
+        overridden=sum(count for words, count in answers if labelling.word and labelling.word not in words),
+        settings=labelling.settings,
     )
 
 
@@ -83,10 +84,12 @@ def checked_word(project: Project, label: str) -> str | None:
     return None if word == NO_LABEL else next(iter(project.taxonomy.check([word])))
 
 
-def check_new(home: Home, project: Project, name: str, label: str) -> None:
+def check_new(session: Session, project: Project, name: str, label: str, made_from: str) -> None:
+    """A name is free if no dataset has it, or only a set that was left unfinished by the same request."""
     checked_word(project, label)
-    with home.db.read() as session:
-        _check_unused(session, project, name)
+    dataset = find_dataset(session, project, name)
+    if dataset and as_set(session, project, dataset).labelling.settings != {"unfinished": made_from}:
+        raise Conflict(f"{project.name} already has a dataset called {name}.")
 
 
 def check_open(found: Set) -> None:
@@ -95,10 +98,11 @@ def check_open(found: Set) -> None:
 
 
 def relabel(session: Session, project: Project, name: str, label: str, **settings: Any) -> Set:
+    """Choose a set's label. `settings`, if any are given, say how it was made."""
     found = get_set(session, project, name)
     check_open(found)
     found.labelling.word, found.labelling.chosen_at = checked_word(project, label), now()
-    found.labelling.settings = found.labelling.settings | settings
+    found.labelling.settings = settings or found.labelling.settings
     session.add(found.labelling)
     audit(
         session,
@@ -119,55 +123,63 @@ def freeze(session: Session, project: Project, name: str) -> Set:
 
 
 def compare(session: Session, first: Set, second: Set) -> Overlap:
-    shared = sa.intersect(first.members, second.members).subquery()
-    both = session.scalars(sa.select(sa.func.count()).select_from(shared)).one()
+    fewer, more = sorted((first, second), key=lambda each: each.dataset.size)
+    members = fewer.members.subquery()
+    shared = sa.select(sa.func.count()).where(more.members.where(Entry.item_id == members.c.item_id).exists())
+    both = session.scalars(shared.select_from(members)).one()
     return Overlap(_size(session, first) - both, both, _size(session, second) - both)
 
 
-def combine(home: Home, project: Project, wanted: Combination) -> Set:
-    """Make a new set. An item that is held out in any set stays held out."""
-    operator = {"union": sa.union, "intersection": sa.intersect, "difference": sa.except_}[wanted.operation]
+def queue_combination(session: Session, project: Project, wanted: Combination) -> Job:
+    """Make a new set from two. An item that is held out in any set stays held out."""
+    check_new(session, project, wanted.name, wanted.label, str(wanted))
+    _combined(session, project, wanted)
+    return queue(session, project, "combine_sets", f"Make the set {wanted.name}", **wanted.model_dump())
+
+
+def combine_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    wanted = Combination(**job.arguments)
     with home.db.read() as session:
-        members = operator(
-            *(get_set(session, project, name).members for name in (wanted.first, wanted.second))
-        )
-    made_from = f"the {wanted.operation} of {wanted.first} and {wanted.second}"
-    return make_set(home, project, wanted.name, wanted.label, Item.id.in_(members), made_from=made_from)
+        item_ids = session.scalars(_combined(session, project, wanted)).all()
+    return make_set(home, project, wanted.name, wanted.label, item_ids, str(wanted), progress)
 
 
 def make_set(
-    home: Home, project: Project, name: str, label: str, which: sa.ColumnElement[bool], **settings: Any
-) -> Set:
-    """A new set of the project's items that meet a condition."""
-    check_new(home, project, name, label)
-    with home.db.read() as session:
-        query = sa.select(Item.id, Item.key).where(Item.project_id == project.id, which)
-        items = session.execute(query.order_by(Item.id)).all()
-    if not items:
+    home: Home,
+    project: Project,
+    name: str,
+    label: str,
+    item_ids: Iterable[int],
+    made_from: str,
+    progress: Progress,
+) -> str:
+    """A new set of stored items. It has no label until it is whole, and the same call finishes it."""
+    if not (wanted := set(item_ids)):
         raise Refused(f"{name} would be empty, so it was not made.")
     with home.db.write() as session:
-        _check_unused(session, project, name)
+        check_new(session, project, name, label, made_from)
         dataset = ensure_dataset(session, project, name)
-        relabel(session, project, name, label, **settings)
-    for chunk in chunked(items):
-        rows = [
-            {"dataset_id": dataset.id, "item_id": id_, "path": key, "name": name_of(key)}
-            for id_, key in chunk
-        ]
+        members = relabel(session, project, name, NO_LABEL, unfinished=made_from).members
+    with home.db.read() as session:
+        missing = sorted(wanted.difference(session.scalars(members)))
+    for number, chunk in enumerate(chunked(missing)):
+        progress(number * CHUNK / len(missing), "Adding its members")
         with home.db.write() as session:
+            keys = session.execute(sa.select(Item.id, Item.key).where(Item.id.in_(chunk)).order_by(Item.id))
+            rows = [{"dataset_id": dataset.id, "item_id": i, "path": k, "name": name_of(k)} for i, k in keys]
             insert_rows(session, Entry, rows)
             session.get_one(Dataset, dataset.id).size += len(rows)
     with home.db.write() as session:
-        queue_scoring(session, project, dataset)
-        return get_set(session, project, name)
+        queue_scoring(session, project, relabel(session, project, name, label, made_from=made_from).dataset)
+    return f"{dataset.name} has {len(wanted):,} members."
+
+
+def _combined(session: Session, project: Project, wanted: Combination) -> sa.CompoundSelect[int]:
+    operator = {"union": sa.union, "intersection": sa.intersect, "difference": sa.except_}[wanted.operation]
+    return operator(*(get_set(session, project, name).members for name in (wanted.first, wanted.second)))
 
 
 def _size(session: Session, found: Set) -> int:
     if not found.labelling.frozen:
         return found.dataset.size
     return session.scalars(sa.select(sa.func.count()).select_from(found.members.subquery())).one()
-
-
-def _check_unused(session: Session, project: Project, name: str) -> None:
-    if find_dataset(session, project, name):
-        raise Conflict(f"{project.name} already has a dataset called {name}.")
