@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from benchmarks.stepper import with_rebound
+from benchmarks.orbit_integrators import with_rebound
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
