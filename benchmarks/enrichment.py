@@ -1,23 +1,37 @@
-"""False positives at fixed completeness against labels spent, for each sampler, with a scripted scanner.
+"""What a campaign buys.
 
-    python -m benchmarks.enrichment --out enrichment.svg               # a simulated night
-    python -m benchmarks.enrichment --real DATA/ztf --out pool.svg     # the real pool
+Each trial draws one campaign, answers it with a scripted scanner, and retrains from the starter. It then
+counts the false positives among cutouts that no campaign could draw, at thresholds that keep 99% of 1,500
+simulated streaks. A figure is the mean of five seeds. The first three rows are at the default training
+effort. To save time the other rows and the plot are at half of it, and on the real pool at a quarter.
 
-Each point is one campaign and one retrain from the starter, measured on cutouts that no campaign draws.
+- **Simulated:** a night of 100,000 to draw from, and another of 10,000 to count on. 3% of each are four
+  made-up faults that the starter never saw and nearly always passes: a streak with a twin (70% of them), a
+  white echo (15%), a crossbar (10%) or a hook (5%). The rest of the large night is the eight flips of each
+  of 12,125 cutouts. A campaign removes few of the familiar false positives, so the rarer the faults, the
+  smaller its cut.
+- **Real:** half the pool's nights to draw from and half to count on, model-labelled.
+
+![False positives against labels spent](enrichment.svg)
 """
 
-import argparse
 import csv
+import json
+import multiprocessing
+import os
 import shutil
 import tempfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
+from benchmarks.harness import Bench, Figure
+from matplotlib import figure, rc_context
+from matplotlib.axes import Axes
 from numpy.random import Generator
 
 from skysieve.accounts.services import command_line_author
@@ -32,27 +46,24 @@ from skysieve.kinds.contract import File
 from skysieve.labels.services import submit
 from skysieve.projects.services import get_project
 from skysieve.settings import Settings
-from skysieve_ml.contract import Scorer, TrainingRun
-from skysieve_ml.streaks import ensemble, simulate
+from skysieve_ml.contract import TrainingRun
+from skysieve_ml.streaks import calibration, ensemble, material, simulate
+from skysieve_ml.streaks.frames import VIEWS, pad, turn
 from skysieve_ml.streaks.images import decode
 from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.simulate.cutouts import cutout
-from skysieve_ml.streaks.training import train
 
-COMPLETENESS = 0.97
-BOGUS = frozenset({"bogus", "ditch"})
-# Made-up faults that the starter has never seen, and how common each is among them.
-FAULTS = {"tramlines": 0.7, "echo": 0.15, "crossbar": 0.1, "hooked": 0.05}
+COMPLETENESS, FAULT_SHARE = 0.99, 0.03
+FAULTS = {"twin": 0.7, "echo": 0.15, "crossbar": 0.1, "hook": 0.05}
+# Random gets five times the labels of the others, which is the claim to test.
+SIMULATED_LABELS = {"spread": (60, 300), "bands": (60, 300), "random": (300, 1500)}
+REAL_LABELS = dict.fromkeys(SIMULATED_LABELS, (60, 300))
 
-
-@dataclass
-class Night:
-    files: Iterator[File]
-    truth: dict[str, frozenset[str]]
-    streaks: list[Grey]
-    others: list[Grey]
+# By sampler and labels spent: for each seed, the false positives of familiar kinds and of made-up faults.
+Results = dict[tuple[str, int], np.ndarray]
+STARTER = ("starter", 0)
 
 
 def fault(rng: Generator) -> Grey:
@@ -60,115 +71,145 @@ def fault(rng: Generator) -> Grey:
     at, angle, length = shapes.near(rng, (78, 78), 1.5), shapes.any_angle(rng), rng.uniform(18, 45)
     width, across = rng.uniform(0.9, 1.4), angle + np.pi / 2
     extra = {
-        "tramlines": lambda: shapes.trail(shapes.step(at, across, rng.uniform(7, 11)), angle, length, width),
+        "twin": lambda: shapes.trail(shapes.step(at, across, rng.uniform(7, 11)), angle, length, width),
         "echo": lambda: -shapes.trail(shapes.step(at, across, rng.uniform(7, 11)), angle, length, width),
         "crossbar": lambda: shapes.trail(at, across, rng.uniform(9, 13), width),
-        "hooked": lambda: 2 * shapes.trail(shapes.step(at, angle, length / 2), across, 5, 2 * width),
+        "hook": lambda: 2 * shapes.trail(shapes.step(at, angle, length / 2), across, 5, 2 * width),
     }[kind]()
     light = rng.uniform(4, 12) * (shapes.trail(at, angle, length, width) + extra)
     background = cutout("blank", rng)
     return to_grey(background - GREY_PER_SIGMA * light[: background.shape[0], : background.shape[1]])
 
 
-def simulated_night(count: int) -> Night:
-    """0.2% asteroids and 0.6% made-up faults. The junk is 4,000 cutouts, repeated as distinct files."""
-    rng = np.random.default_rng(1)
-    junk = list(simulate.night(5000, seed=21, asteroids=0))
-    asteroids = list(simulate.night(count // 500 + 1000, seed=22, asteroids=1))
-    cutouts = [(each.jpeg, each.words) for each in asteroids[1000:]]
-    cutouts += [(to_jpeg(fault(rng)), BOGUS) for _ in range(count * 6 // 1000)]
-    cutouts += [(junk[n % 4000].jpeg, junk[n % 4000].words) for n in range(count - len(cutouts))]
-    files = (File(f"{n}.jpg", jpeg + b"%d" % n) for n, (jpeg, _) in enumerate(cutouts))
-    return Night(
-        files,
-        {f"{n}.jpg": words for n, (_, words) in enumerate(cutouts)},
-        [decode(each.jpeg) for each in asteroids[:1000]],
-        [decode(each.jpeg) for each in junk[4000:]] + [fault(rng) for _ in range(600)],
-    )
+def simulated_night(bench: Bench, folder: Path) -> None:
+    rng, drawn_from, counted_on = np.random.default_rng(1), bench.size(100_000), bench.size(10_000)
+    familiar = list(simulate.night(round(drawn_from * (1 - FAULT_SHARE) / VIEWS), seed=21, asteroids=0.002))
+    faults = {f"fault{n}.jpg": to_jpeg(fault(rng)) for n in range(round(drawn_from * FAULT_SHARE))}
+    flips = (File(f"{v}/{c.name}", to_jpeg(turn(decode(c.jpeg), v))) for c in familiar for v in range(VIEWS))
+    truth = {c.name: sorted(c.words) for c in familiar} | {name: ["bogus", "ditch"] for name in faults}
+    others = simulate.night(round(counted_on * (1 - FAULT_SHARE)), seed=22, asteroids=0)
+    new = [fault(rng) for _ in range(round(counted_on * FAULT_SHARE))]
+    files = chain(flips, map(File, faults, faults.values()))
+    store(bench, folder, files, truth, [decode(each.jpeg) for each in others], new)
 
 
-def real_pool(ztf: Path) -> Night:
-    """Half the pool's nights to draw from, and half to measure on. They are model-labelled."""
-    with (ztf / "pool-labels.csv").open() as table:
+def real_pool(bench: Bench, folder: Path) -> None:
+    with (bench.data / "ztf/pool-labels.csv").open() as table:
         rows = {row["name"]: row for row in csv.DictReader(table)}
-    files, held = [], defaultdict(list)
-    for path in sorted((ztf / "pool").rglob("*.jpg")):
+    files, others = [], []
+    for path in sorted((bench.data / "ztf/pool").rglob("*.jpg")):
         if zlib.crc32(rows[path.name]["night"].encode()) % 2:
             files.append(File(path.name, path.read_bytes()))
-        else:
-            held[rows[path.name]["kd"]].append(decode(path.read_bytes()))
-    truth = {name: frozenset(filter(None, (row["rb"], row["sl"], row["kd"]))) for name, row in rows.items()}
-    return Night(iter(files), truth, held["keep"], held["ditch"])
+        elif rows[path.name]["kd"] == "ditch":
+            others.append(decode(path.read_bytes()))
+    truth = {name: list(filter(None, (row["rb"], row["sl"], row["kd"]))) for name, row in rows.items()}
+    store(bench, folder, files, truth, others, [])
 
 
-def false_positives(scorer: Scorer, night: Night) -> int:
-    cut = np.quantile(scorer.score(night.streaks).verdict, 1 - COMPLETENESS)
-    return int((scorer.score(night.others).verdict >= cut).sum())
+def store(
+    bench: Bench,
+    folder: Path,
+    files: Iterable[File],
+    truth: dict[str, list[str]],
+    familiar: list[Grey],
+    faults: list[Grey],
+) -> None:
+    """A scored home to draw from, the scanner's answers, and the cutouts to count on."""
+    home = open_home(Settings(home=folder, database_url=None, storage_url=None))
+    with home.db.read() as session:
+        project = get_project(session, "streaks")
+    with scoring_arrivals(home, project) as score:
+        ingest(home, project, "night", files, score)
+    home.db.engine.dispose()
+    (folder / "truth.json").write_text(json.dumps(truth))
+    streaks = material.asteroids([], bench.size(1500, 100), np.random.default_rng(2))
+    np.savez(folder / "held-out.npz", streaks=pad(streaks), familiar=pad(familiar), faults=pad(faults))
 
 
-def trial(base: Path, night: Night, request: CampaignRequest, effort: float) -> int:
+def false_positives(night: Path, networks: Path) -> tuple[int, int]:
+    """Of the familiar kinds, and of the made-up faults."""
+    with np.load(night / "held-out.npz") as held:
+        scores = calibration.uncalibrated(networks).score(held["streaks"])
+        cascade = ensemble.Cascade(
+            networks, calibration.calibrate(scores.questions, scores.members, COMPLETENESS)
+        )
+        familiar, faults = (int(cascade.score(held[part]).passed.sum()) for part in ("familiar", "faults"))
+    return familiar, faults
+
+
+def trial(night: Path, effort: float, request: CampaignRequest) -> tuple[int, int]:
+    os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
+    from skysieve_ml.streaks.fine_tuning import fine_tune
+
+    truth = json.loads((night / "truth.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(base / "skysieve.db", scratch)
-        home = open_home(Settings(home=Path(scratch), database_url=None, storage_url=str(base)))
+        shutil.copy(night / "skysieve.db", scratch)
+        home = open_home(Settings(home=Path(scratch), database_url=None, storage_url=str(night)))
         with home.db.read() as session:
             project = get_project(session, "streaks")
         campaign = create_campaign(home, project, request, lambda *_: None)
         with home.db.write() as session:
-            answers = {
-                d.item_id: words for d in list_draws(session, campaign) if (words := night.truth[d.name])
-            }
+            draws = list_draws(session, campaign)
+            answers = {draw.item_id: frozenset(truth[draw.name]) for draw in draws if truth[draw.name]}
             submit(session, project, command_line_author(session), "scripted", answers)
         labelled, own, _ = gather(home, project, request.seed)
-        out = Path(scratch, "challenger")
-        train(
-            TrainingRun("fast", ensemble.STARTER, out, labelled, own, request.seed, effort=effort),
-            lambda *_: None,
-        )
+        run = TrainingRun("fast", ensemble.STARTER, Path(scratch), labelled, own, request.seed, effort=effort)
+        fine_tune(run, np.random.default_rng(request.seed), lambda *_: None)
         home.db.engine.dispose()
-        return false_positives(ensemble.load(out), night)
+        return false_positives(night, run.out)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--real", type=Path)
-    parser.add_argument("--cutouts", type=int, default=100_000)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--labels", type=int, nargs="+", default=[60, 300])
-    parser.add_argument("--effort", type=float, default=1.0)
-    options = parser.parse_args()
-    night = real_pool(options.real) if options.real else simulated_night(options.cutouts)
-    before = false_positives(ensemble.load(ensemble.STARTER), night)
-    print(f"starter: {before} of {len(night.others)} pass at {COMPLETENESS:.0%} completeness", flush=True)
-    axes = Figure(figsize=(6, 3.5), layout="constrained").subplots()
-    with tempfile.TemporaryDirectory() as base:
-        home = open_home(Settings(home=Path(base), database_url=None, storage_url=None))
-        with home.db.read() as session:
-            project = get_project(session, "streaks")
-        with scoring_arrivals(home, project) as score:
-            ingest(home, project, "night", night.files, score)
-        home.db.engine.dispose()
-        for strategy in ("spread", "bands", "random"):
-            # Random gets five times the labels, which is the claim to test.
-            sizes = [size * (5 if strategy == "random" else 1) for size in options.labels]
-            means = []
-            for size in sizes:
-                asked = (
-                    CampaignRequest(datasets=["night"], size=size, strategy=strategy, seed=n)
-                    for n in range(options.seeds)
-                )
-                counts = [trial(Path(base), night, request, options.effort) for request in asked]
-                means.append(np.mean(counts))
-                print(
-                    f"{strategy}, {size} labels: {counts}, {means[-1] / max(before, 1):.2f} x the starter",
-                    flush=True,
-                )
-            axes.plot(sizes, means, "o-", label=strategy)
-    axes.axhline(before, color="grey", linestyle=":", label="starter")
-    axes.set(xscale="log", xlabel="labels spent", ylabel=f"false positives of {len(night.others):,}", ylim=0)
+def trials(bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort: float) -> Results:
+    seeds, points = bench.size(5), [(strategy, size) for strategy in labels for size in labels[strategy]]
+    requests = [
+        CampaignRequest(datasets=["night"], size=size, strategy=strategy, seed=seed)
+        for strategy, size in points
+        for seed in range(seeds)
+    ]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=5) as pool:
+        counts = list(pool.map(partial(trial, night, effort * bench.scale), requests))
+    results = dict(zip(points, np.reshape(counts, (len(points), seeds, 2)), strict=True))
+    return results | {STARTER: np.array([false_positives(night, ensemble.STARTER)])}
+
+
+def draw(axes: Axes, results: Results, labels: dict[str, tuple[int, ...]]) -> None:
+    for strategy, sizes in labels.items():
+        totals = np.array([results[strategy, size].sum(axis=1) for size in sizes])
+        axes.plot(sizes, totals.mean(axis=1), "o-", label=strategy)
+        axes.fill_between(sizes, totals.min(axis=1), totals.max(axis=1), alpha=0.15)
+    axes.axhline(results[STARTER].sum(), color="grey", linestyle=":", label="starter")
+    axes.set(xscale="log", xlabel="labels spent", ylabel="false positives (mean and range)", ylim=0)
+    axes.set_xticks(ticks := sorted({size for _, size in results if size}), map(str, ticks))
+    axes.minorticks_off()
     axes.legend()
-    axes.figure.savefig(options.out)
 
 
-if __name__ == "__main__":
-    main()
+def measure(bench: Bench) -> Iterator[Figure]:
+    night = bench.cached("night-with-faults", partial(simulated_night, bench))
+    after, before = (each.mean(axis=0) for each in trials(bench, night, {"spread": (300,)}, 1).values())
+    name = "False positives after one campaign of 300"
+    yield Figure(name, after.sum(), "", before.sum(), "starter", at_most=0.25, relative=True)
+    for part, kinds in enumerate(("familiar kinds", "made-up faults")):
+        yield Figure(f"Those of {kinds}", after[part], "", before[part], "starter")
+
+    plot = figure.Figure(figsize=(9, 3.5), layout="constrained")
+    results = trials(bench, night, SIMULATED_LABELS, 0.5)
+    draw(plot.add_subplot(1, 2, 1, title="Simulated night"), results, SIMULATED_LABELS)
+    totals = {point: counts.sum(axis=1) for point, counts in results.items()}
+    for size in SIMULATED_LABELS["spread"]:
+        ours = totals["spread", size]
+        for rival in (("random", 5 * size), ("bands", size)):
+            name = f"`spread` with {size} labels ({ours.min()} to {ours.max()})"
+            against = "`{}` with {:,} ({} to {})".format(*rival, totals[rival].min(), totals[rival].max())
+            yield Figure(name, ours.mean(), "", totals[rival].mean(), against, at_most=1, relative=True)
+
+    if bench.data:
+        pool = bench.cached("half-the-pool", partial(real_pool, bench))
+        results = trials(bench, pool, REAL_LABELS, 0.25)
+        draw(plot.add_subplot(1, 2, 2, title="Real pool"), results, REAL_LABELS)
+        count, before = len(np.load(pool / "held-out.npz")["familiar"]), results[STARTER].sum()
+        for strategy in REAL_LABELS:
+            after = results[strategy, 300].sum(axis=1).mean()
+            yield Figure(f"Real: of {count:,}, after 300 by `{strategy}`", after, "", before, "starter")
+    with rc_context({"svg.fonttype": "none"}):
+        plot.savefig(bench.pictures / "enrichment.svg", metadata={"Date": None})

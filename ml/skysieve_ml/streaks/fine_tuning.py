@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,51 +12,70 @@ from skysieve_ml.contract import Progress, TrainingRun
 from skysieve_ml.streaks import examples, export, material, networks
 from skysieve_ml.streaks.fitting import Fitter
 from skysieve_ml.streaks.frames import pad
+from skysieve_ml.streaks.rows import Row
+from skysieve_ml.streaks.runtime import Network
 
-_STEPS, _MIN_STEPS = 700, 20
-_PEAK_RATE = 3e-4
+_STEPS, _LABELS_PER_EXTRA_STEP, _MIN_STEPS = 400, 10, 20
+# The peak learning rate, by how many labels the networks contradict. A gentle one disturbs least, but
+# answers a new kind of artefact only by doubting every streak that resembles it.
+_RATES = {0: 3e-4, 20: 2e-3}
 # A batch has at most this many labelled cutouts and implants. Simulated ones fill it up, which is what
 # keeps a small or one-sided campaign from undoing what the ensemble knows.
 _BATCH, _LABELLED, _IMPLANTS = 64, 16, 14
 # A place in the batch needs this many cutouts to draw from, so that a lone label is not learnt by heart.
 _CUTOUTS_PER_PLACE = 4
-_MAX_LABELS = 10_000
-_SIMULATED_PER_STEP = 16
+_MAX_LABELS, _MAX_SIMULATED = 10_000, 12_000
+_SIMULATED_PER_STEP = 20
 _SIMULATED_AT_ONCE = 500
+# What is hard changes as the networks learn, so it is looked for this many times.
+_ROUNDS = 6
 _CURVE_POINTS = 50
 
 
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
-    steps = max(round(run.effort * _STEPS), _MIN_STEPS)
     reading = partial(progress, 0, "Reading labelled cutouts")
-    limit = min(_MAX_LABELS, steps * _LABELLED)
-    labelled, backgrounds = examples.lesson(run.labelled, "train", limit, rng, reading, pad)
-    simulated = _simulate(steps * _SIMULATED_PER_STEP, rng, progress)
+    labelled, backgrounds = examples.lesson(run.labelled, "train", _MAX_LABELS, rng, reading, pad)
+    steps = max(round(run.effort * (_STEPS + len(labelled) / _LABELS_PER_EXTRA_STEP)), _MIN_STEPS)
+    simulated = _simulate(min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED), rng, progress)
+    contradicted = _contradicted(run.current, labelled)
+    rate = float(np.interp(contradicted, list(_RATES), list(_RATES.values())))
 
     screen, judge = (networks.load(run.current / f"{name}.keras") for name in ("screen", "judge"))
-    fitter = Fitter(screen, judge, steps, _PEAK_RATE)
-    simulated_chances = fitter.chances(simulated)
-    labelled_chances = fitter.chances(labelled) if labelled else None
+    fitter = Fitter(screen, judge, steps, rate)
     labelled_places = min(_LABELLED, math.ceil(len(labelled) / _CUTOUTS_PER_PLACE))
     implant_places = min(_IMPLANTS, math.ceil(len(backgrounds) / _CUTOUTS_PER_PLACE))
     losses = []
-    for step in range(steps):
-        progress(0.15 + 0.85 * step / steps, "Training")
-        batch = [
-            labelled.draw(labelled_places, rng, labelled_chances),
-            material.implanted(backgrounds, implant_places, rng),
-            simulated.draw(_BATCH - labelled_places - implant_places, rng, simulated_chances),
-        ]
-        losses.append(fitter.step(material.join(batch)))
+    for round_steps in np.array_split(range(steps), _ROUNDS):
+        simulated_chances = fitter.chances(simulated)
+        labelled_chances = fitter.chances(labelled) if labelled else None
+        for step in round_steps:
+            progress(0.15 + 0.85 * step / steps, "Training")
+            batch = [
+                labelled.draw(labelled_places, rng, labelled_chances),
+                material.implanted(backgrounds, implant_places, rng),
+                simulated.draw(_BATCH - labelled_places - implant_places, rng, simulated_chances),
+            ]
+            losses.append(fitter.step(material.join(batch)))
 
     for model in (screen, judge):
         export.write(model, run.out)
     return {
         "steps": steps,
         "labels_trained_on": len(labelled),
+        "labels_contradicted": contradicted,
         "implant_backgrounds": len(backgrounds),
         "loss": [round(float(part.mean()), 4) for part in np.array_split(losses, min(steps, _CURVE_POINTS))],
     }
+
+
+def _contradicted(folder: Path, labelled: material.Lesson) -> int:
+    """How many labels the judge would answer the other way, as between keep and ditch."""
+    if not labelled:
+        return 0
+    logits, _ = Network(folder / "judge.onnx").run(labelled.frames)
+    keeps = logits.argmax(axis=1) == Row.MOVING_OBJECT
+    says_keep, says_ditch = (material.implies(labelled.allowed, word) for word in ("keep", "ditch"))
+    return int(np.where(keeps, says_ditch, says_keep).sum())
 
 
 def _simulate(count: int, rng: Generator, progress: Progress) -> material.Lesson:
