@@ -1,0 +1,98 @@
+"""Finding streaks.
+
+The real cutouts are ZTF's from 2017-18, **model-labelled**. Unsure cases and trailed star fields are left
+out, which flatters the rates. The campaign is one draw of 300 from the pool, imported, answered and trained
+with the commands in the README. The test nights train nothing, but they are **not blind**: the errors of
+earlier weights on them led to calibrating on streaks of realistic widths, and to simulating folds and
+cusps, which were modelled on the pool. "Lost to the cascade" is of the cutouts that pass when every member
+is run.
+
+`paper` and `fast` were trained on that same campaign. Without a GPU, `paper` has a token schedule
+(`SKYSIEVE_TRAINING_EFFORT=0.005`): **one epoch of a few hundred cutouts** for each network, against the
+paper's 150 to 300 epochs of 25,000. Its rows show what that buys, and say nothing of those networks when
+fully trained. `fast` also starts from the starter.
+"""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from benchmarks.campaign import paper_home, trained, was_promoted
+from benchmarks.harness import Bench, Figure, command
+from benchmarks.scoring import night_files
+
+from skysieve_ml.contract import Unreadable
+from skysieve_ml.streaks import ensemble, images, material
+from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, to_grey
+from skysieve_ml.streaks.simulate import pictures
+from skysieve_ml.streaks.simulate.cutouts import cutout
+
+
+def on_test_nights(bench: Bench, home: Path) -> tuple[int, int]:
+    """How many asteroid streaks are plausible, and how many others."""
+    ztf = bench.data / "ztf"
+    truth = {r["name"]: r["kd"] for r in csv.DictReader((ztf / "test-labels.csv").read_text().splitlines())}
+    scores = csv.DictReader(command(home, "score", ztf / "test", "--out", "-").output.splitlines())
+    passed = [truth[row["name"]] for row in scores if row["plausible"] == "1"]
+    return passed.count("keep"), passed.count("ditch")
+
+
+def cascade_loss(cutouts: list[Grey]) -> float:
+    starter = ensemble.load(ensemble.STARTER)
+    whole = starter.score(cutouts, every_member=True).passed
+    return 100 * float((whole & ~starter.score(cutouts).passed).sum() / whole.sum())
+
+
+def real(bench: Bench) -> Iterator[Figure]:
+    found, false = on_test_nights(bench, bench.scratch / "starter")
+    paper = "the paper on other nights, quoted"
+    yield Figure("Real, starter: found of 66 streaks", found, "", 0.97 * 66, paper, at_least=64)
+    yield Figure("Real, starter: passed of 674 others", false, "", 0.005 * 674, paper, at_most=5)
+    home = bench.scratch / "fast"
+    run = trained(bench, home, "fast", bench.scale)
+    after = on_test_nights(bench, home)
+    yield Figure("Real, after the campaign: promoted", was_promoted(run), at_least=1)
+    yield Figure("Real, after the campaign: found", after[0], "", found, "starter", at_least=65)
+    yield Figure("Real, after the campaign: passed", after[1], "", false, "starter", at_most=2)
+    yield Figure("`skysieve train`", run.seconds, "s", at_most=180)
+    yield Figure("`skysieve train`: memory", run.peak_gb, "GB", at_most=4)
+    every = [images.decode(path.read_bytes()) for path in (bench.data / "ztf").rglob("*.jpg")]
+    yield Figure("Real, starter: lost to the cascade", cascade_loss(every), "%", at_most=0.2)
+
+    deep, deep_run = paper_home(bench)
+    for name, theirs, ours in zip(
+        ("found of 66", "passed of 674"), on_test_nights(bench, deep), after, strict=True
+    ):
+        yield Figure(f"Real, `paper`: {name}", theirs, "", ours, "`fast`")
+    yield Figure("`paper`: training", deep_run.seconds, "s", run.seconds, "`fast`")
+    yield Figure("`paper`: memory to train", deep_run.peak_gb, "GB", run.peak_gb, "`fast`")
+    files, count = night_files(bench)
+    theirs, ours = (count / command(each, "score", files, "--out", "-").seconds for each in (deep, home))
+    yield Figure("`paper`: scoring a simulated night", theirs, "/s", ours, "`fast`")
+
+
+def simulated(bench: Bench) -> Iterator[Figure]:
+    starter, rng, count = ensemble.load(ensemble.STARTER), np.random.default_rng(31), bench.size(2000)
+    asteroids = [cutout("asteroid", rng) for _ in range(3 * count)]
+    drawings = []
+    for _ in range(count):
+        with suppress(Unreadable):
+            drawings.append(images.restore(pictures.original(rng)))
+    noise = [to_grey(rng.normal(SKY, GREY_PER_SIGMA, (SIDE_PX, SIDE_PX))) for _ in range(count)]
+    for name, cutouts, most in (
+        ("asteroids, in any seeing and beside any artefact", asteroids, None),
+        ("artefacts, of every kind equally", material.artefacts(count, rng), None),
+        ("frames of pure noise", noise, 0),
+        ("flat frames, drawings and other pictures, many with short lines", drawings, 0),
+    ):
+        passed = 100 * float(starter.score(cutouts).passed.mean())
+        yield Figure(f"Starter: passed of {len(cutouts):,} {name}", passed, "%", at_most=most)
+    yield Figure("Starter: those asteroids lost to the cascade", cascade_loss(asteroids), "%", at_most=0.2)
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    if bench.data:
+        yield from real(bench)
+    yield from simulated(bench)

@@ -1,0 +1,39 @@
+"""Homes in which one campaign of 300 from the real pool has been answered, with the commands a lead uses."""
+
+import csv
+import json
+import os
+import re
+from pathlib import Path
+
+from benchmarks.harness import Bench, Run, command
+
+# One epoch of a few hundred cutouts for each network: all that two cores can do in minutes.
+PAPER_EFFORT = 0.005
+
+
+def trained(bench: Bench, home: Path, recipe: str, effort: float) -> Run:
+    """Draw, answer and train. The new version is made current, promoted or not."""
+    ztf, sample, answers = bench.data / "ztf", home / "sample.csv", home / "answers.csv"
+    command(home, "import", ztf / "pool", "--dataset", "pool")
+    command(home, "campaign", "create", "--dataset", "pool", "--size", 300, "--seed", 1, "--out", sample)
+    names = {row[0] for row in csv.reader(sample.read_text().splitlines())}
+    rows = (ztf / "pool-labels.csv").read_text().splitlines(keepends=True)
+    answers.write_text("".join(row for row in rows if row.partition(",")[0] in names))
+    command(home, "labels", "import", answers)
+    os.environ["SKYSIEVE_TRAINING_EFFORT"] = str(effort)
+    run = command(home, "train", "--recipe", recipe, "--seed", 1)
+    command(home, "promote", 2)
+    return run
+
+
+def was_promoted(run: Run) -> bool:
+    return bool(re.search(r"Version \d+ was promoted", run.output))
+
+
+def paper_home(bench: Bench) -> tuple[Path, Run]:
+    def make(folder: Path) -> None:
+        (folder / "run.json").write_text(json.dumps(trained(bench, folder, "paper", PAPER_EFFORT)))
+
+    folder = bench.cached("paper-home", make)
+    return folder, Run(*json.loads((folder / "run.json").read_text()))
