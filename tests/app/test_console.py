@@ -6,9 +6,12 @@ import pytest
 import sqlalchemy as sa
 from tests.support import STREAKS_API, logged_in, truth_table, write_cutouts, write_files
 
+from skysieve.campaigns import pools
 from skysieve.campaigns.completion import queue_due_retrains
 from skysieve.campaigns.models import Draw
-from skysieve.items.models import Entry
+from skysieve.ensembles.models import Tally
+from skysieve.ensembles.scoring import _score, current_scorer
+from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.running import run_job
 from skysieve_ml.streaks import recovery, simulate
@@ -94,18 +97,37 @@ def test_completeness_is_measured_by_implants_and_known_objects(
     job = finished(home, lead.post(f"{STREAKS_API}/datasets/night/completeness"))
     found = lead.get(f"{STREAKS_API}/datasets/night/quality").json["completeness"]
     assert 0.8 < found["low"] < found["value"] <= found["high"]
+    assert lead.get(f"{STREAKS_API}/quality").json["completeness_by_version"] == {"1": found}
     pages = logged_in(app, "lead")
     assert "1 of 2" in pages.get("/projects/streaks/dashboard/nights/night").text
     assert "Implanting streaks" in pages.get(f"/projects/streaks/jobs/{job.id}").text
 
 
-def test_the_form_shows_each_bands_count(night, app, add_user, home):
+def test_the_form_shows_each_bands_count(night, app, add_user, home, cutouts, monkeypatch):
     add_user("lead", "lead")
-    high = sum(verdict > 0.7 for verdict in verdicts(home).values())
-    assert (
-        f"<strong>{high}</strong> high"
-        in logged_in(app, "lead").get("/projects/streaks/dashboard/bands?datasets=night&mid_to=0.7").text
-    )
+    lead, high = logged_in(app, "lead"), sum(verdict > 0.7 for verdict in verdicts(home).values())
+    page = lead.get("/projects/streaks/dashboard/bands?datasets=night&mid_to=0.7").text
+    assert f"<strong>{high}</strong> high" in page
+
+    def preview(**asked):
+        body = {"datasets": ["night"], "size": 1, "mid_to": 0.7, **asked}
+        return lead.post(f"{STREAKS_API}/campaigns/preview", json=body).json
+
+    real = sum("real" in cutout.words for cutout in cutouts)
+    assert preview(question="rb")["bands"]["high"] == pytest.approx(real, rel=0.15)
+    monkeypatch.setattr(pools, "_PREVIEW_SAMPLE", 100)
+    sampled = preview()
+    assert (sampled["estimated"], sampled["bands"]["high"]) == (["low"], high)
+    assert sum(sampled["histogram"]) == pytest.approx(300, rel=0.1)
+
+
+def test_a_chunk_that_is_scored_twice_is_tallied_once(night, home, project):
+    ensemble, scorer = current_scorer(home, project)
+    with home.db.read() as session:
+        dataset = session.get(Dataset, 1)
+    _score(home, dataset, ensemble, scorer, {1: 1, 2: 2}, {})
+    with home.db.read() as session:
+        assert session.get(Tally, 1).scored == 300
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -6,14 +6,17 @@ import re
 import pytest
 import sqlalchemy as sa
 from tests.ml.streaks.keras2 import write_model
-from tests.support import logged_in, read_rows, truth_table, write_cutouts, write_files
+from tests.support import STREAKS_API, logged_in, read_rows, truth_table, write_cutouts, write_files
 
 from skysieve.ensembles.charts import lay_out
-from skysieve.items.models import Item
+from skysieve.ensembles.snapshots import mark_test_only
+from skysieve.errors import Conflict
+from skysieve.items.models import Dataset, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.running import run_job
 
 PAGES = "/projects/streaks/ensembles"
+MEMBERS = f"{STREAKS_API}/datasets/night/ensembles/1/members.csv"
 RB = "5b96af9c0354c9000b0aea36"
 
 
@@ -48,18 +51,23 @@ def test_the_starters_report_holds_it_against_the_labels_and_the_forest(night, l
     page, asteroids = lead.get(f"{PAGES}/1").text, sum(cutout.kind == "asteroid" for cutout in night)
     forest = ["random forest", "keep", str(asteroids - 1), "0", "", "ditch", str(41 - asteroids), "0"]
     assert cells(page, "random forest</caption>")[8:] == forest
-    scored = read_rows(lead.get(f"{PAGES}/1/members.csv?dataset=night").text)
+    scored = read_rows(lead.get(MEMBERS).text)
     plausible = sum(row["plausible"] == "1" for row in scored)
     assert cells(page, "Overlap on night")[:2] == ["rb + sl + kd", str(plausible)]
     assert "ROC on held-out labels: the corner" in page
     assert page.partition("wrongly passed")[2].count("<img") == 1
+    assert lead.get(f"{STREAKS_API}/ensembles/1/held-out").json["galleries"][1]["count"] == 1
 
 
 def test_every_members_score_is_filled_in_without_changing_a_verdict(night, lead, cli, home):
-    before = read_rows(lead.get(f"{PAGES}/1/members.csv?dataset=night").text)
+    before = read_rows(lead.get(MEMBERS).text)
     assert any(not row["judge"] for row in before)
-    lead.post(f"{PAGES}/every-member", data={"dataset": "night"})
-    assert run_last_job(home).state == "done"
+    queued = lead.post(f"{STREAKS_API}/datasets/night/every-member").json
+    assert (
+        "Run every member on night"
+        in lead.post(f"{PAGES}/every-member", data={"dataset": "night"}, follow_redirects=True).text
+    )
+    assert run_job(home, int(queued["id"])).state == "done"
     after = read_rows(cli("streaks", "members", "--dataset", "night", "--out", "-").stdout)
     assert list(after[0]) == ["name", "screen", "judge", "judge_flipped", "plausible"]
     assert all(all(row.values()) for row in after)
@@ -80,6 +88,9 @@ def test_implants_are_labelled_and_share_their_backgrounds_split(night, lead, cl
     assert all(made.group == source.group and made.split == source.split != "test" for made, source in pairs)
     again = lead.post(f"{PAGES}/implants", data={"dataset": "night"}, follow_redirects=True)
     assert "already a dataset called night" in again.text
+    assert lead.post(f"{STREAKS_API}/implants", json={"dataset": "night"}).status_code == 409
+    with home.db.write() as session, pytest.raises(Conflict, match="implants"):
+        mark_test_only(session, session.get(Dataset, 1))
 
 
 def test_implants_need_bogus_labels(cli):
@@ -107,8 +118,11 @@ def test_published_models_become_a_version_that_can_be_made_current(night, lead,
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_model_files_must_come_in_pairs(cli, tmp_path):
-    architecture, _ = write_model(tmp_path / "models", "rb_vgg6", 0)
+def test_model_files_must_come_in_pairs(cli, lead, tmp_path):
+    architecture, weights = write_model(tmp_path / "models", "rb_vgg6", 0)
+    for paths, status in (([weights], 400), ([architecture, weights], 202)):
+        files = [(io.BytesIO(path.read_bytes()), path.name) for path in paths]
+        assert lead.post(f"{STREAKS_API}/ensembles/published", data={"files": files}).status_code == status
     assert "rb_vgg6.weights.h5 is missing" in cli("streaks", "import-models", architecture, status=1).stderr
     notes = write_files(tmp_path, {"notes.txt": ""}) / "notes.txt"
     assert "not named like" in cli("streaks", "import-models", notes, status=1).stderr

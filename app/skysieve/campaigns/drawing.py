@@ -54,7 +54,7 @@ def create_campaign(home: Home, project: Project, request: CampaignRequest, prog
     with home.db.read() as session:
         project = session.get_one(Project, project.id)
         pool = Pool(session, project, request)
-        bands = {name: stratum.band for name, stratum in pool.strata().items()}
+        bands = pool.bands()
         if pool.ensemble and request.strategy == "spread":
             bands = _spread_out(home, project, bands, request)
         picks = draw(bands, request.size)

@@ -1,9 +1,9 @@
 """What a campaign can be drawn from: the unlabelled items of some datasets, cut into score bands."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -22,12 +22,17 @@ from skysieve.projects.models import Project
 from skysieve_ml.sampling import SHORTLIST, Band, Candidate
 
 BINS = 20
+_PREVIEW_SAMPLE = 3000
 
 
-class Stratum(NamedTuple):
-    band: Band
-    # The scores of a random share of the band, on the scale that puts the threshold at 0.5.
-    scores: Sequence[float]
+class Preview(NamedTuple):
+    """How many unlabelled items there are, on the scale that puts the threshold at 0.5."""
+
+    bands: dict[str, int]
+    # By twentieths of the scale.
+    histogram: list[int]
+    # The bands whose counts are scaled up from a sample.
+    estimated: list[str]
 
 
 class Pool:
@@ -44,68 +49,88 @@ class Pool:
             Entry.dataset_id.in_(dataset.id for dataset in self.datasets)
         )
         self._score: sa.SQLColumnExpression[Any] = Entry.verdict
-        if self.ensemble and request.question != VERDICT:
-            thresholds, score = self.ensemble.thresholds, Score.questions[request.question].as_float()
-            above, below = (
-                score * (1 - thresholds[request.question]),
-                (1 - score) * thresholds[request.question],
-            )
-            self._score = above / (above + below)
+        self._threshold = PLAUSIBLE
+        # Only the verdict has an index. A question's bands are counted from a sample.
+        self._indexed = not self.ensemble or request.question == VERDICT
+        if self.ensemble and not self._indexed:
+            thresholds = self.ensemble.thresholds
+            self._score = Score.questions[request.question].as_float()
+            self._threshold = thresholds[request.question]
             of_entry = sa.and_(Score.ensemble_id == self.ensemble.id, Score.item_id == Entry.item_id)
             # The paper's gates: a question is only asked of what passes the ones before it.
             gates = (
                 Score.questions[q].as_float() >= thresholds[q]
                 for q in questions[: questions.index(request.question)]
             )
-            self._entries = self._entries.join(Score, of_entry).where(*gates)
+            self._entries = self._entries.join(Score, of_entry).where(
+                Entry.ensemble_id == self.ensemble.id, *gates
+            )
 
-    def strata(self) -> dict[str, Stratum]:
+    def bands(self) -> dict[str, Band]:
         """The bands that the request's strategy draws from, each in the order to take it."""
-        request, score = self._request, self._score
-        if not self.ensemble or request.strategy == "random":
-            return {"random": self._shuffled(1, sa.true())}
-        if request.strategy == "uncertainty":
-            nearest = self._eligible(score.is_not(None)).order_by(sa.func.abs(score - PLAUSIBLE), Entry.id)
+        request, score, cuts = self._request, self._score, self._cuts()
+        if self.ensemble and request.strategy == "uncertainty":
+            distance = sa.func.abs(_moved(score, self._threshold, PLAUSIBLE) - PLAUSIBLE)
+            nearest = self._eligible(score.is_not(None)).order_by(distance, Entry.id)
             chosen = (candidate._replace(at_random=False) for candidate in self._stream(nearest))
-            return {"uncertain": Stratum(Band(1, self._count(self._entries), chosen), [])}
-        return self.score_bands()
+            return {"uncertain": Band(1, sum(self._sizes().values()), chosen)}
+        if not self.ensemble or request.strategy == "random":
+            size = self._count(self._entries) if self._indexed else sum(self._sizes().values())
+            return {"random": self._shuffled(1, sa.true(), size)}
+        sizes = self._sizes()
+        return {name: self._shuffled(getattr(request, name), cuts[name], sizes[name]) for name in cuts}
 
-    def score_bands(self) -> dict[str, Stratum]:
+    def preview(self) -> Preview:
+        """Of a large band, evenly spaced entries are read."""
+        cuts = self._cuts()
+        if self._indexed:
+            parts = [([name], cuts[name], size) for name, size in self._sizes().items()]
+        else:
+            parts = [(list(cuts), self._score.is_not(None), sum(each.size for each in self.datasets))]
+        band_of = sa.case(*((cut, name) for name, cut in cuts.items()))
+        preview = Preview(dict.fromkeys(cuts, 0), [0] * BINS, [])
+        for names, within, entries in parts:
+            step = entries // _PREVIEW_SAMPLE + 1
+            sample = self._eligible(sa.and_(Entry.id % step == 0, within))
+            for score, band in self._session.execute(sample.with_only_columns(self._score, band_of)):
+                preview.bands[band] += step
+                place = int(_moved(score, self._threshold, PLAUSIBLE) * BINS)
+                preview.histogram[min(place, BINS - 1)] += step
+            preview.estimated.extend(names if step > 1 else ())
+        return preview
+
+    def _cuts(self) -> dict[str, sa.ColumnElement[bool]]:
         request, score = self._request, self._score
-        return {
-            "low": self._shuffled(request.low, score < request.mid_from),
-            "mid": self._shuffled(request.mid, score.between(request.mid_from, request.mid_to)),
-            "high": self._shuffled(request.high, score > request.mid_to),
-        }
+        start, end = (_moved(edge, PLAUSIBLE, self._threshold) for edge in (request.mid_from, request.mid_to))
+        return {"low": score < start, "mid": score.between(start, end), "high": score > end}
+
+    def _sizes(self) -> dict[str, int]:
+        """About how many entries each band has."""
+        if not self._indexed:
+            return self.preview().bands
+        return {name: self._count(self._entries.where(within)) for name, within in self._cuts().items()}
 
     def count_plausible(self) -> int:
         return self._count(
             self._eligible(Entry.verdict >= PLAUSIBLE).with_only_columns(Entry.item_id).distinct()
         )
 
-    def _shuffled(self, share: float, within: sa.ColumnElement[bool]) -> Stratum:
+    def _shuffled(self, share: float, within: sa.ColumnElement[bool], entries: int) -> Band:
         """A band in a seeded random order.
 
         Only the head of that order is looked up and sorted, since a draw seldom reads past it. So the size
         of a band that is larger than the head is an estimate, good to 2%.
         """
         place = shuffled(Entry.id, self._request.seed)
-        entries = self._count(self._entries.where(within))
         cut = min(1, 2 * (self._request.size + SHORTLIST) / max(entries, 1))
         in_head = place < int(cut * SHUFFLE_RANGE)
         query = self._eligible(within).order_by(place, Entry.id)
-        head = {id_: (group, score) for id_, group, score in self._session.execute(query.where(in_head))}
+        head = list(dict.fromkeys(self._stream(query.where(in_head))))
+        rest = self._stream(query.where(~in_head)) if cut < 1 else ()
+        return Band(share, round(len(head) / cut), chain(head, rest))
 
-        def candidates() -> Iterator[Candidate]:
-            yield from (Candidate(item_id, group) for item_id, (group, _) in head.items())
-            yield from self._stream(query.where(~in_head)) if cut < 1 else ()
-
-        return Stratum(
-            Band(share, round(len(head) / cut), candidates()), [score for _, score in head.values()]
-        )
-
-    def _eligible(self, within: sa.ColumnElement[bool]) -> sa.Select[int, str, Any]:
-        query = self._entries.with_only_columns(Entry.item_id, Item.group, self._score)
+    def _eligible(self, within: sa.ColumnElement[bool]) -> sa.Select[int, str]:
+        query = self._entries.with_only_columns(Entry.item_id, Item.group)
         return query.join(Item, Item.id == Entry.item_id).where(
             within,
             Item.pack.is_not(None),
@@ -113,17 +138,17 @@ class Pool:
             ~in_bad_exposure(Entry.item_id),
         )
 
-    def _stream(self, query: sa.Select[int, str, Any]) -> Iterator[Candidate]:
-        for item_id, group, _ in self._session.execute(query.execution_options(yield_per=CHUNK)):
+    def _stream(self, query: sa.Select[int, str]) -> Iterator[Candidate]:
+        for item_id, group in self._session.execute(query.execution_options(yield_per=CHUNK)):
             yield Candidate(item_id, group)
 
     def _count(self, query: sa.Select[int]) -> int:
         return self._session.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
 
 
-def histogram(strata: dict[str, Stratum]) -> list[int]:
-    """About how many items there are in each twentieth of the scale."""
-    counts = np.zeros(BINS)
-    for band, scores in strata.values():
-        counts += np.histogram(scores, BINS, (0, 1))[0] * band.size / max(len(scores), 1)
-    return [round(count) for count in counts]
+def _moved(score: Any, threshold: float, to: float) -> Any:
+    """A score, or a column of them, with its odds scaled so that the threshold lands on `to`."""
+    if threshold == to:
+        return score
+    above, below = score * (1 - threshold) * to, (1 - score) * threshold * (1 - to)
+    return above / (above + below)

@@ -3,6 +3,8 @@ from typing import Any
 from apiflask import APIBlueprint
 from pydantic import Field
 
+from skysieve.campaigns.pools import Pool
+from skysieve.campaigns.requests import CampaignRequest
 from skysieve.dashboard import figures
 from skysieve.dashboard.assessing import queue_assessment
 from skysieve.items.services import get_dataset
@@ -35,8 +37,41 @@ class QualityOut(Body):
     screened: int | None
     plausible: int
     kept: int
+    margin: float | None = Field(description="The mean log-odds from the threshold, which shows drift.")
     completeness: EstimateOut | None
     campaigns: list[RatesOut]
+
+
+class ClassOut(Body):
+    words: list[str] = Field(description="Empty for the items that are in dispute.")
+    count: int
+
+
+class OverviewOut(Body):
+    labels_by_class: list[ClassOut]
+    completeness_by_version: dict[str, EstimateOut]
+    campaigns: list[RatesOut]
+
+
+class PreviewOut(Body):
+    bands: dict[str, int]
+    histogram: list[int] = Field(description="By twentieths of a scale that puts the threshold at 0.5.")
+    estimated: list[str] = Field(description="The bands whose counts are scaled up from a sample.")
+
+
+@api.get("/projects/<project>/quality")
+@api.output(OverviewOut)
+@allow("lead")
+def overview(project: Project) -> dict[str, Any]:
+    """Get a project's labels by class, and its rates by version"""
+    with home().db.read() as session:
+        classes = figures.labels_by_class(session, project)
+        completeness = figures.completeness_by_version(session, project)
+        return {
+            "labels_by_class": [{"words": sorted(words), "count": count} for words, count in classes.items()],
+            "completeness_by_version": {str(version): found for version, found in completeness.items()},
+            "campaigns": _rates(figures.campaign_rates(session, project)),
+        }
 
 
 @api.get("/projects/<project>/datasets/<dataset>/quality")
@@ -47,19 +82,19 @@ def quality(project: Project, dataset: str) -> dict[str, Any]:
     with home().db.read() as session:
         found = get_dataset(session, project, dataset)
         (night,) = figures.nights(session, project, [found])
-        campaigns = [
-            {
-                "campaign_id": each.campaign.id,
-                "version": each.version,
-                "sample": each.sample,
-                **vars(each.rates),
-            }
-            for each in figures.campaign_rates(session, project, found)
-        ]
-    funnel = {
-        name: getattr(night, name) for name in ("version", "screened", "plausible", "kept", "completeness")
-    }
-    return {**funnel, "raw": found.size, "campaigns": campaigns}
+        campaigns = _rates(figures.campaign_rates(session, project, found))
+    return QualityOut.fields_of(night, raw=found.size, campaigns=campaigns)
+
+
+@api.post("/projects/<project>/campaigns/preview")
+@api.input(CampaignRequest)
+@api.output(PreviewOut)
+@api.doc(tags=["Campaigns"])
+@allow("lead")
+def preview(project: Project, json_data: CampaignRequest) -> dict[str, Any]:
+    """Count what a campaign would draw from"""
+    with home().db.read() as session:
+        return Pool(session, project, json_data).preview()._asdict()
 
 
 @api.post("/projects/<project>/datasets/<dataset>/completeness")
@@ -69,3 +104,7 @@ def assess(project: Project, dataset: str) -> Job:
     """Measure completeness by implanting into a dataset's own items"""
     with home().db.write() as session:
         return queue_assessment(session, project, get_dataset(session, project, dataset))
+
+
+def _rates(campaigns: list[figures.CampaignRates]) -> list[dict[str, Any]]:
+    return [RatesOut.fields_of(each, campaign_id=each.campaign.id, **vars(each.rates)) for each in campaigns]

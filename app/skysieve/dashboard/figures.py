@@ -48,7 +48,7 @@ def nights(session: Session, project: Project, datasets: Sequence[Dataset]) -> l
     query = sa.select(Tally, Ensemble.version).join(Ensemble).where(Tally.dataset_id.in_(ids))
     tallies = {tally.dataset_id: (tally, version) for tally, version in session.execute(query)}
     passed = sa.select(
-        Entry.dataset_id, sa.func.count(), sa.func.count().filter(Consensus.says(_wanted_word(project)))
+        Entry.dataset_id, sa.func.count(), sa.func.count().filter(Consensus.says(_verdict_words(project)[0]))
     )
     passed = passed.outerjoin(Consensus, Consensus.item_id == Entry.item_id).group_by(Entry.dataset_id)
     counts = {
@@ -110,7 +110,7 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         .where(Draw.campaign_id.in_(campaign.id for campaign, _ in campaigns))
         .where(Draw.chance.is_not(None), Score.verdict >= PLAUSIBLE)
     )
-    answers, samples = list(project.taxonomy.questions.values())[-1], defaultdict(list)
+    answers, samples = _verdict_words(project), defaultdict(list)
     for campaign_id, chance, words, disputed, bad_exposure in session.execute(labelled):
         # What passed in a bad exposure is a false positive, though it is given no label.
         if bad_exposure or (words and not disputed and not words.isdisjoint(answers)):
@@ -134,6 +134,6 @@ def completeness_by_version(session: Session, project: Project) -> dict[int, Est
     return {version: share_of(hits, count) for version, hits, count in rows if count}
 
 
-def _wanted_word(project: Project) -> str:
-    """The last question's first word: `keep`, or `impactor`."""
-    return list(project.taxonomy.questions.values())[-1][0]
+def _verdict_words(project: Project) -> Sequence[str]:
+    """The last question's words, of which the first is wanted: `keep`, or `impactor`."""
+    return list(project.taxonomy.questions.values())[-1]

@@ -4,7 +4,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
-from skysieve.campaigns.pools import Pool, histogram
+from skysieve.campaigns.pools import Pool
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.dashboard import figures
 from skysieve.dashboard.assessing import queue_assessment
@@ -74,7 +74,6 @@ def bands(project: Project) -> ResponseReturnValue:
     except ValidationError as error:
         raise Refused(explain(error)) from None
     with home().db.read() as session:
-        strata = Pool(session, project, wanted).score_bands()
-    counts = histogram(strata)
-    digits = [math.log1p(count) for count in counts]
-    return render_template("dashboard/bands.html", strata=strata, counts=counts, digits=digits, wanted=wanted)
+        preview = Pool(session, project, wanted).preview()
+    digits = [math.log1p(count) for count in preview.histogram]
+    return render_template("dashboard/bands.html", preview=preview, digits=digits, wanted=wanted)

@@ -74,5 +74,7 @@ def mark_test_only(session: Session, dataset: Dataset) -> None:
     """Keep a dataset's items out of training for good."""
     seen = sa.select(SnapshotItem.item_id).join(Entry, Entry.item_id == SnapshotItem.item_id)
     if session.scalar(seen.where(Entry.dataset_id == dataset.id, SnapshotItem.split != "test").limit(1)):
-        raise Conflict(f"Training has already seen items of {dataset.name}, so it cannot be test-only.")
+        raise Conflict(
+            f"Training has already seen {dataset.name}, or implants in it, so it cannot be test-only."
+        )
     session.get_one(Dataset, dataset.id).test_only = True

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
 from skysieve.batching import chunked
-from skysieve.ensembles.snapshots import gather
+from skysieve.ensembles.snapshots import Material, freeze, gather
 from skysieve.errors import Conflict, Refused
 from skysieve.home import Home
 from skysieve.imports.services import Upload, import_upload
@@ -55,12 +55,15 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     rng = np.random.default_rng(settings["seed"])
     labelled = gather(home, project, settings["seed"]).labelled
     bogus = [example for example in labelled if "bogus" in example.words and example.split != "test"]
-    decoded = ((each.id, kind.decode(each.read())) for each in examples.sample(bogus, _MAX_BACKGROUNDS, rng))
+    bogus = examples.sample(bogus, _MAX_BACKGROUNDS, rng)
+    decoded = ((each.id, kind.decode(each.read())) for each in bogus)
     backgrounds = [(id_, image) for id_, image in decoded if material.takes_implants(image)]
     if not backgrounds:
         raise Refused(
             "Implants need cutouts that are labelled bogus, as the pipeline made them. There are none."
         )
+    # Training will see them through their implants, so their datasets must never become test-only.
+    freeze(home, project, Material(bogus, [], "implants"))
     with home.db.read() as session:
         author = session.get_one(User, settings["author_id"])
         query = sa.select(Item.id, Item.group).where(Item.id.in_(id_ for id_, _ in backgrounds))

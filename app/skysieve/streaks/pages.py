@@ -1,16 +1,14 @@
 from typing import Any
 
-from flask import Blueprint, Response, g, redirect, request, url_for
+from flask import Blueprint, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.ensembles.models import Ensemble
-from skysieve.ensembles.services import get_ensemble
 from skysieve.items.services import get_dataset, list_datasets
 from skysieve.projects.models import Project
 from skysieve.streaks import reports
 from skysieve.streaks.implants import ImplantRequest, queue_implants
-from skysieve.streaks.members import export_members, queue_every_member
-from skysieve.streaks.projects import require_streaks
+from skysieve.streaks.members import queue_every_member
 from skysieve.streaks.published import queue_import, store_models
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
@@ -59,17 +57,6 @@ def every_member(project: Project) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
         queue_every_member(session, project, get_dataset(session, project, request.form["dataset"]))
     return _back(project)
-
-
-@pages.get("/<int:version>/members.csv")
-@allow("lead")
-def members(project: Project, version: int) -> ResponseReturnValue:
-    require_streaks(project)
-    with home().db.read() as session:
-        ensemble = get_ensemble(session, project, version)
-        dataset = get_dataset(session, project, request.args["dataset"])
-    headers = {"Content-Disposition": "attachment; filename=members.csv"}
-    return Response(export_members(home(), dataset, ensemble), mimetype="text/csv", headers=headers)
 
 
 def _back(project: Project) -> ResponseReturnValue:

@@ -20,8 +20,8 @@ from skysieve_ml.streaks.rows import QUESTIONS
 
 # ZTF's pipeline passes a candidate when its random forest gives this much.
 _FOREST_THRESHOLD = 0.05
-# A page reads at most this many stored scores.
-_SAMPLE = 20_000
+# A page reads at most this many of a dataset's scores, and this many labels.
+_SAMPLE, _LABELS = 5000, 3000
 
 
 def on_labels(session: Session, ensemble: Ensemble) -> dict[str, list[report.Part]]:
@@ -77,7 +77,7 @@ def _labels(session: Session, starter: Ensemble) -> list[list[Any]]:
     return [
         [item_id, "keep" in words, verdict]
         for item_id, words, verdict in session.execute(
-            query.order_by(Consensus.item_id.desc()).limit(_SAMPLE)
+            query.order_by(Consensus.item_id.desc()).limit(_LABELS)
         )
         if words & {"keep", "ditch"}
     ]
