@@ -68,12 +68,9 @@ class Pool:
 
     def bands(self) -> dict[str, Band]:
         """The bands that the request's strategy draws from, each in the order to take it."""
-        request, score, cuts = self._request, self._score, self._cuts()
+        request, cuts = self._request, self._cuts()
         if self.ensemble and request.strategy == "uncertainty":
-            distance = sa.func.abs(_moved(score, self._threshold, PLAUSIBLE) - PLAUSIBLE)
-            nearest = self._eligible(score.is_not(None)).order_by(distance, Entry.id)
-            chosen = (candidate._replace(at_random=False) for candidate in self._stream(nearest))
-            return {"uncertain": Band(1, sum(self._sizes().values()), chosen)}
+            return {"uncertain": Band(1, sum(self._sizes().values()), self._nearest_first())}
         if not self.ensemble or request.strategy == "random":
             size = self._count(self._entries) if self._indexed else sum(self._sizes().values())
             return {"random": self._shuffled(1, sa.true(), size)}
@@ -114,6 +111,14 @@ class Pool:
         return self._count(
             self._eligible(Entry.verdict >= PLAUSIBLE).with_only_columns(Entry.item_id).distinct()
         )
+
+    def _nearest_first(self) -> Iterator[Candidate]:
+        """The bulk of a night, far from the threshold, is sorted only if a draw gets that far."""
+        near = self._score.between(*(_moved(edge, PLAUSIBLE, self._threshold) for edge in (0.1, 0.9)))
+        distance = sa.func.abs(_moved(self._score, self._threshold, PLAUSIBLE) - PLAUSIBLE)
+        for within in (near, ~near):
+            for candidate in self._stream(self._eligible(within).order_by(distance, Entry.id)):
+                yield candidate._replace(at_random=False)
 
     def _shuffled(self, share: float, within: sa.ColumnElement[bool], entries: int) -> Band:
         """A band in a seeded random order.
