@@ -26,8 +26,11 @@ def objection(evidence: Evidence) -> str | None:
     found, own, right = evidence.found, evidence.own_passed, evidence.validation_right
     if -found.change - evidence.conceded > COMPLETENESS_TOLERANCE + _CLEAR * found.standard_error:
         return f"It finds fewer simulated objects: {_against(found)}."
-    if own.shares[1] > 2 * own.shares[0] and _clearly_more(own) and not _clearly_more(found):
-        return f"It passes over twice as much without finding clearly more: {_against(own)}."
+    if own.shares[1] > 2 * own.shares[0] and _clearly_more(own):
+        if not _clearly_more(found):
+            return f"It passes over twice as much without finding clearly more: {_against(own)}."
+        if own.shares[1] > 0.5:  # which is a sure way to find more
+            return f"It passes most of what it sees: {_against(own)}."
     if -right.change > _CLEAR * right.standard_error:
         return f"It agrees with fewer validation labels: {_against(right)}."
     return None

@@ -8,12 +8,11 @@ from skysieve.ensembles.scoring import current_scorer
 from skysieve.errors import Rejection
 from skysieve.home import Home
 from skysieve.items.ingest import read_chunks
+from skysieve.items.sources import in_batches
 from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, name_of
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Scores
-
-_BATCH_FILES, _BATCH_BYTES = 128, 16 << 20
 
 
 class Scored(NamedTuple):
@@ -36,16 +35,5 @@ def score_files(home: Home, project: Project, files: Iterable[File | Rejection])
             for chunk in read_chunks(kind, batch)
         ]
 
-    for scored in on_every_core(score, _batches(files)):
+    for scored in on_every_core(score, in_batches(files)):
         yield from scored
-
-
-def _batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Rejection]]:
-    batch, size = [], 0
-    for file in files:
-        batch.append(file)
-        size += len(file.content) if isinstance(file, File) else 0
-        if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch

@@ -12,8 +12,8 @@ from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, ma
 
 # Enlarged copies are taken up to this side. It is checked on the header, before any decoding.
 MAX_SIDE_PX = 1024
-# The detector's edge crops a cutout to no less than half its side; nothing smaller shows a streak.
-MIN_SIDE_PX = 64
+# The side of ZTF's alert stamps. The detector's edge never crops a cutout to less.
+MIN_SIDE_PX = 63
 
 _JPEG_START = b"\xff\xd8\xff"
 _PNG_START = b"\x89PNG\r\n\x1a\n"

@@ -42,6 +42,10 @@ def test_a_challenger_is_promoted_without_clear_evidence_against_it(changes):
     [
         ({"found": paired(3000, both=2930, lost=40, gained=8)}, "finds fewer"),
         ({"own_passed": paired(3000, both=30, gained=40)}, "twice as much"),
+        (
+            {"own_passed": paired(3000, both=30, gained=2970), "found": paired(3000, both=2970, gained=30)},
+            "most of",
+        ),
         ({"validation_right": paired(27, both=20, lost=6)}, "validation"),
     ],
 )
