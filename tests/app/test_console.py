@@ -9,7 +9,7 @@ from tests.support import STREAKS_API, logged_in, truth_table, write_cutouts, wr
 from skysieve.campaigns import pools
 from skysieve.campaigns.completion import queue_due_retrains
 from skysieve.campaigns.models import Draw
-from skysieve.ensembles.models import Tally
+from skysieve.ensembles.models import Ensemble, Tally
 from skysieve.ensembles.scoring import _score, current_scorer
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
@@ -80,10 +80,12 @@ def test_a_campaign_that_labels_all_that_passed_gives_the_true_rates(
 
     for _ in range(2):
         with home.db.write() as session:
+            session.execute(sa.update(Ensemble).values(settings={"completeness": 0.95}))
             queue_due_retrains(session)
             session.execute(sa.update(Job).values(state="done"))
     with home.db.read() as session:
-        assert session.scalars(sa.select(Job.task)).all() == ["train"]
+        (job,) = session.scalars(sa.select(Job))
+    assert (job.task, job.arguments["completeness"]) == ("train", 0.95)
 
 
 def test_completeness_is_measured_by_implants_and_known_objects(
@@ -140,7 +142,6 @@ def test_flipped_labels_are_the_most_suspect_and_go_for_review(cli, load, api, h
     lead = api("lead", "lead")
     finished(home, lead.post(f"{STREAKS_API}/suspects"))
     ranked = [suspect["name"] for suspect in lead.get(f"{STREAKS_API}/suspects").json["results"]]
-    print(len(flipped.intersection(ranked[:150])), "of the 100 flips are among the 150 most suspect")
     assert len(flipped.intersection(ranked[:150])) >= 80
 
     campaign = lead.post(f"{STREAKS_API}/suspects/review", json={"size": 20}).json["campaign_id"]

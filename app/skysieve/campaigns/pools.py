@@ -70,7 +70,7 @@ class Pool:
         """The bands that the request's strategy draws from, each in the order to take it."""
         request, cuts = self._request, self._cuts()
         if self.ensemble and request.strategy == "uncertainty":
-            return {"uncertain": Band(1, sum(self._sizes().values()), self._nearest_first())}
+            return {"uncertain": Band(1, sum(each.size for each in self.datasets), self._nearest_first())}
         if not self.ensemble or request.strategy == "random":
             size = self._count(self._entries) if self._indexed else sum(self._sizes().values())
             return {"random": self._shuffled(1, sa.true(), size)}
