@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 import sqlalchemy as sa
@@ -98,8 +98,10 @@ def ingest(
     """Store what can be read and report the rest. `on_stored` hears of each chunk once it is durable."""
     with home.db.read() as session:
         find_writable(session, project, dataset_name)  # before any pack is written
-    report = IngestReport()
-    for chunk in one_ahead(in_chunks(read_on_threads(kind_of(project), files, sift))):
+    report, contents = IngestReport(), read_on_threads(kind_of(project), files, sift)
+    if not on_stored:  # pixels that nobody will score would double the memory
+        contents = (replace(each, decoded=None) if isinstance(each, Record) else each for each in contents)
+    for chunk in one_ahead(in_chunks(contents)):
         report.rejections += chunk.rejections
         if not chunk.records and not chunk.metadata:
             continue
