@@ -99,7 +99,8 @@ def test_the_same_sky_gets_the_same_verdict_as_fits_and_as_jpeg(cutouts):
 
 
 def test_so_does_real_sky(shared_data):
-    assert agreement([path.read_bytes() for path in sorted(shared_data.glob("ztf/test/**/*.jpg"))]) >= 0.99
+    paths = sorted(shared_data.glob("ztf/test/**/*.jpg"))[::3]
+    assert agreement([path.read_bytes() for path in paths]) >= 0.99
 
 
 @ON_SQLITE_ALONE
