@@ -1,6 +1,7 @@
 from typing import get_args
 
-from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
+from apiflask import APIBlueprint
+from flask import Response, flash, g, redirect, render_template, request, url_for
 from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 
@@ -18,7 +19,8 @@ from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 from skysieve_ml.orbits.ensemble import DISTANCE_BINS_AU
 
-pages = Blueprint("orbits", __name__, url_prefix="/projects/<project>")
+# APIFlask cannot make its spec if a plain blueprint has a `before_request`.
+pages = APIBlueprint("orbits", __name__, url_prefix="/projects/<project>", enable_openapi=False)
 
 _SHORTLISTED_SHOWN = 500
 _REJECTIONS_SHOWN = 5
