@@ -204,7 +204,20 @@ class TestOnSqliteAlone:
             response = lead.post(f"{STREAKS_API}/{path}", content_type=media_type, environ_overrides=body)
             assert (response.status_code, "over a limit" in response.json["message"]) == (413, True)
 
-    def test_a_catalogue_and_its_labels_share_an_archive(self, lead):
+    def test_a_body_is_read_as_any_client_spells_it_or_refused_whole(self, lead, home, monkeypatch):
+        def post(*filenames, end=b"--b--"):
+            head = '--b\r\nContent-Disposition: form-data; name="files"; {}\r\n\r\n'
+            body = b"".join(head.format(name).encode() + noise(1) + b"\r\n" for name in filenames) + end
+            media_type = "multipart/form-data; boundary=b"
+            return lead.post(f"{STREAKS_API}/datasets/d/items", data=body, content_type=media_type)
+
+        assert "Unexpected end" in post('filename="cut.jpg"', end=b"").json["message"]
+        post('filename="é %22a%22.jpg"', r'filename="dir\b.jpg"', "filename*=UTF-8''%2522.jpg")
+        monkeypatch.setattr(uploads, "MAX_FILES_PER_REQUEST", 1)
+        assert post(*['filename="many.jpg"'] * 30).status_code == 413
+        assert list(stored(home)) == ['é "a".jpg', "dir\\b.jpg", "%22.jpg"]
+
+    def test_a_catalogue_and_its_labels_share_an_archive_and_a_frozen_set_outlasts_it(self, lead):
         files = {
             "labels.csv": "\ufeffMine\r\n\r\nDesignation;Hazard\r\n2020 AA;Impactor\r\n2020 AB;benign\r\n",
             "orbits.csv": "name,a,e,i,om,w,ma,epoch,h\n"
@@ -212,3 +225,6 @@ class TestOnSqliteAlone:
         }
         assert counts(upload(lead, {"a.zip": zipped(files)}, project="orbits")) == (2, 0, 0)
         assert exported(lead, "orbits") == ["2020 AA,impactor", "2020 AB,benign"]
+        lead.post("/api/v1/projects/orbits/sets/night/freeze")
+        withdrawn = lead.post("/api/v1/projects/orbits/imports/1/withdraw").json
+        assert withdrawn == {"labels": 2, "removed": 0, "kept": 2}

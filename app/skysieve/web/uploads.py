@@ -3,12 +3,15 @@
 import io
 import os
 import tempfile
-from collections import deque
 from functools import cached_property
 from typing import IO, Any
 
 import flask
+from multipart import MultipartError, MultipartSegment, PushMultipartParser  # type: ignore[import-untyped]
+from werkzeug.datastructures import FileStorage
+from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.formparser import FormDataParser
+from werkzeug.http import parse_options_header
 
 from skysieve.errors import Refused
 from skysieve.web.access import home
@@ -17,6 +20,8 @@ MAX_UPLOAD_BYTES = 64 << 30
 MAX_FILES_PER_REQUEST = 50_000
 # Any other body is read into memory.
 MAX_BODY_BYTES = 16 << 20
+_OTHER_FIELDS = 20
+_READ_BYTES = 256 << 10
 
 TOO_LARGE = (
     f"The request is over a limit: {MAX_UPLOAD_BYTES >> 30} GiB and {MAX_FILES_PER_REQUEST:,} files "
@@ -24,38 +29,49 @@ TOO_LARGE = (
 )
 
 
-class _CutAtBoundaries:
-    """The same bytes, with each boundary at the start of a read.
-
-    Werkzeug's pattern for a boundary then matches at once. Searching for it takes half as long as decoding.
-    """
-
-    def __init__(self, stream: IO[bytes], boundary: str) -> None:
-        self._stream, self._mark = stream, f"\r\n--{boundary}".encode()
-        self._pieces: deque[bytes] = deque()
-
-    def read(self, size: int) -> bytes:
-        if not self._pieces:
-            first, *others = self._stream.read(size).split(self._mark)
-            self._pieces.extend(filter(None, [first, *(self._mark + piece for piece in others)]))
-        return self._pieces.popleft() if self._pieces else b""
-
-
 class _Parser(FormDataParser):
+    """Werkzeug's own takes five times as long over a cutout, and gives each its own temporary file."""
+
     def parse(self, stream: Any, mimetype: str, content_length: int | None, options: Any = None) -> Any:
-        if mimetype == "multipart/form-data":
-            stream = _CutAtBoundaries(stream, options.get("boundary", ""))
-        return super().parse(stream, mimetype, content_length, options)
+        if mimetype != "multipart/form-data":
+            return super().parse(stream, mimetype, content_length, options)
+        spool = self.stream_factory(content_length, None, None)
+        try:
+            parts = _spooled(PushMultipartParser(options.get("boundary", "")), stream, spool)
+        except MultipartError as error:
+            raise Refused(f"The body is not valid multipart/form-data: {error.args[0]}.") from None
+        form = [
+            (part.name or "", part.read().decode(errors="replace")) for part in parts if part.filename is None
+        ]
+        files = [(part.name or "", part) for part in parts if part.filename is not None]
+        return stream, self.cls(form), self.cls(files)
+
+
+def _spooled(parser: PushMultipartParser, stream: IO[bytes], spool: IO[bytes]) -> list[FileStorage]:
+    parts: list[FileStorage] = []
+    text_bytes = 0
+    for event in parser.parse_blocking(stream.read, _READ_BYTES):
+        if isinstance(event, MultipartSegment):
+            segment, start = event, spool.tell()
+        elif event:
+            spool.write(event)
+        else:
+            # Werkzeug also reads `filename*`, which can spell any name.
+            options = (
+                {} if segment.filename else parse_options_header(segment.header("Content-Disposition"))[1]
+            )
+            filename = options.get("filename", segment.filename)
+            parts.append(FileStorage(_Part(spool, start, segment.size), filename, segment.name))  # type: ignore[arg-type]
+            text_bytes += segment.size if filename is None else 0
+            if text_bytes > MAX_BODY_BYTES or len(parts) > MAX_FILES_PER_REQUEST + _OTHER_FIELDS:
+                raise RequestEntityTooLarge
+    return parts
 
 
 class Request(flask.Request):
-    """Keeps all of a request's files in one temporary file.
-
-    Werkzeug gives each its own, in memory or open on disk, and thousands would exhaust either.
-    """
+    """Keeps all of a request's files in one temporary file, since thousands would exhaust the handles."""
 
     form_data_parser_class = _Parser
-    max_form_parts = MAX_FILES_PER_REQUEST + 20
 
     @property  # type: ignore[misc]
     def max_content_length(self) -> int:  # type: ignore[override]
@@ -79,17 +95,17 @@ class Request(flask.Request):
     @cached_property
     def _spool(self) -> IO[bytes]:
         # In the home, because the system's temporary folder may be memory.
-        return tempfile.TemporaryFile(dir=home().path, buffering=0)
+        return tempfile.SpooledTemporaryFile(MAX_BODY_BYTES, buffering=_READ_BYTES, dir=str(home().path))
 
     def _get_file_stream(self, *args: Any, **kwargs: Any) -> Any:
-        return _Part(self._spool)
+        return self._spool
 
 
 class _Part(io.RawIOBase):
-    """A stretch of the spool: written once at its end, then read like a file."""
+    """A stretch of the spool, read like a file. Only one of a request's parts is read at a time."""
 
-    def __init__(self, spool: IO[bytes]) -> None:
-        self._spool, self._start, self._size, self._position = spool, spool.tell(), 0, 0
+    def __init__(self, spool: IO[bytes], start: int, size: int) -> None:
+        self._spool, self._start, self._size, self._position = spool, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -97,17 +113,10 @@ class _Part(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def write(self, data: Any) -> int:
-        left = memoryview(data)
-        while left:
-            left = left[self._spool.write(left) :]
-        self._size += len(data)
-        return len(data)
-
     def read(self, size: int | None = -1) -> bytes:
         left = max(self._size - self._position, 0)
-        wanted = left if size is None or size < 0 else min(size, left)
-        data = os.pread(self._spool.fileno(), wanted, self._start + self._position)
+        self._spool.seek(self._start + self._position)
+        data = self._spool.read(left if size is None or size < 0 else min(size, left))
         self._position += len(data)
         return data
 
