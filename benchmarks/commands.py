@@ -16,7 +16,7 @@ from pathlib import Path
 import requests
 from benchmarks.big_home import DATASET, big_home
 from benchmarks.harness import Bench, Figure, command
-from benchmarks.night import simulated, write_piece
+from benchmarks.night import in_memory, simulated, write_piece
 from tests.support import Server
 
 from skysieve.home import Home
@@ -44,8 +44,10 @@ def measure(bench: Bench) -> Iterator[Figure]:
             f"`{name}`, {items:,} items", seconds, "s", *baseline, at_most=items / 10**4, relative=True
         )
 
-    write_piece(night := bench.scratch / "night", range(cutouts := bench.size(10_000)), pictures)
-    command(home := bench.scratch / "pixels" / "home", "import", night, "--dataset", "night")
+    cutouts, home = bench.size(10_000), bench.scratch / "pixels" / "home"
+    with in_memory() as night:
+        write_piece(night, range(cutouts), pictures)
+        command(home, "import", night, "--dataset", "night")
     copy = bench.scratch / "plain.tar"
     plain = (
         _seconds("tar", "-cf", copy, "-C", home, ".") + _seconds("sync", copy),

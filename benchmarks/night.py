@@ -1,8 +1,8 @@
 """A night through `skysieve watch`.
 
 The watcher, on SQLite, stores and scores 10^6 distinct files (5,000 pictures, repeated) and their metadata
-tables. They come in folders of 20,000, with the clock stopped while each is written, and are deleted as it
-goes. The packs take 22 GB.
+tables. They come in folders of 20,000, each written to `/dev/shm` with the clock stopped and deleted once it
+is taken in. The packs go to disk, and take 22 GB.
 
 Then single files arrive in one flat folder, as in ZTF's production layout, which already holds 10^6 names.
 Each is timed until its score is stored; the Candidates page adds its own polling, under a second.
@@ -12,6 +12,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -40,11 +41,10 @@ _COLUMNS = (
 def measure(bench: Bench) -> Iterator[Figure]:
     pieces, pictures = bench.size(50, least=10), simulated(bench)
     piece = bench.size(10**6) // pieces
-    count, root, staged = piece * pieces, bench.scratch / "stamps", bench.scratch / "staged"
+    count, times = piece * pieces, []
     home = open_home(Settings(home=bench.scratch / "home", database_url=None, storage_url=None))
-    root.mkdir()
-    times = []
-    with _watching(home, root) as watcher:
+    with in_memory() as root, _watching(home, root) as watcher:
+        staged = root / ".staged"
         for first in range(0, count, piece):
             write_piece(staged, range(first, first + piece), pictures)
             start = time.perf_counter()
@@ -59,9 +59,16 @@ def measure(bench: Bench) -> Iterator[Figure]:
     first_tenth = sum(times[:tenth]), "the first tenth"
     yield Figure("the last tenth", sum(times[-tenth:]), "s", *first_tenth, at_most=1.2, relative=True)
     yield Figure("peak memory", int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9, "GB", at_most=2)
-    worst = max(_delays(home, flat_folder(bench, count), staged, count, pictures))
+    worst = max(_delays(home, flat_folder(bench, count), bench.scratch / "staged", count, pictures))
     polling = 60, "DeepStreaks' polling interval, quoted"
     yield Figure(f"one more file, the slowest of {_SINGLES}", worst, "s", *polling, at_most=5)
+
+
+@contextmanager
+def in_memory() -> Iterator[Path]:
+    """A folder for many files: on some disks, deleting them takes longer than the benchmark."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
 
 
 def simulated(bench: Bench) -> list[bytes]:
