@@ -48,7 +48,7 @@ def viewer_of(project: Project) -> Viewer:
 def browse(project: Project, query_data: Filter) -> searching.Found:
     """Find items by date, score, label, scanner and metadata
 
-    One call looks through at most 14,000 items, so a page may be short or empty.
+    One call looks through at most 15,000 items, so a page may be short or empty.
     Go on until `next_cursor` is null.
     """
     with home().db.read() as session:

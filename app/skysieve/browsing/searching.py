@@ -1,5 +1,6 @@
 """Pages of tiles: by a filter, or by likeness to one item."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.batching import chunked
-from skysieve.browsing.filters import Filter, narrow
+from skysieve.browsing.filters import Condition, Filter, narrow
 from skysieve.browsing.tiles import Tile, Viewer, tiles_of
 from skysieve.ensembles.lookalikes import most_alike
 from skysieve.home import Home
@@ -21,9 +22,8 @@ from skysieve.labels.models import Consensus
 MAX_RANK = 20_000
 # A filter on metadata or paths has no index, since one would slow every upload. So one call goes through
 # only this many runs of entries, until its page is full, and its cursor says where to go on.
-_RUNS, _RUN = 7, 2000
+_RUNS, _RUN = 5, 3000
 
-_Query = sa.Select[*tuple[Any, ...]]
 _ENTRIES = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
 
 
@@ -35,26 +35,30 @@ class Found(BaseModel):
 def browse(session: Session, viewer: Viewer, wanted: Filter) -> Found:
     scope = _scope(session, viewer, wanted.dataset)
     by_score, others, few = narrow(session, viewer, wanted, scope)
-    order, cursor, limit = wanted.order, wanted.cursor, wanted.limit
-    # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
-    within = _ENTRIES.where(*by_score, (Entry.dataset_id if few is None else Entry.dataset_id + 0).in_(scope))
-    if few is not None or not others:
-        query = within if few is None else within.where(Entry.item_id.in_(few), *others)
-        rows, cursor = _next(session, query, order, cursor, limit + 1), None
-    else:
-        rows = []
-        for _ in range(_RUNS):
-            run = _next(session, within.with_only_columns(Entry.id, Entry.verdict), order, cursor, _RUN)
-            ids = [entry_id for entry_id, _ in run]
-            found = session.connection().execute(_ENTRIES.where(Entry.id.in_(ids), *others))
-            matches = {entry[0]: entry for entry in found.all()}
-            rows += [matches[entry_id] for entry_id in ids if entry_id in matches]
-            cursor = _cursor_after(run[-1]) if len(run) == _RUN else None
-            if not cursor or len(rows) >= limit:
+    if few is None:
+        within = _ENTRIES.where(*by_score, Entry.dataset_id.in_(scope))
+    else:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's
+        within = _ENTRIES.where(*by_score, (Entry.dataset_id + 0).in_(scope), Entry.item_id.in_(few), *others)
+    execute, in_runs = session.connection().execute, few is None and others
+    matches: dict[int, Any] = {}
+    cursor = wanted.cursor
+    for _ in range(_RUNS):
+        end = None
+        for where, order in _stretches(session, wanted.order, cursor):
+            query = ahead = within.where(where).order_by(*order)
+            if in_runs:
+                run = ahead.with_only_columns(Entry.id).limit(_RUN).correlate(None)
+                query = _ENTRIES.where(Entry.id.in_(run), *others).order_by(*order)
+            matches |= {entry.id: entry for entry in execute(query.limit(wanted.limit + 1))}
+            if len(matches) > wanted.limit:
+                rows = list(matches.values())[: wanted.limit]
+                return Found(results=tiles_of(session, viewer, rows), next_cursor=_cursor_after(rows[-1]))
+            last = ahead.with_only_columns(Entry.id, Entry.verdict).offset(_RUN - 1).limit(1)
+            if in_runs and (end := execute(last).first()):
                 break
-    if len(rows) > limit:
-        cursor = _cursor_after(rows[limit - 1])
-    return Found(results=tiles_of(session, viewer, rows[:limit]), next_cursor=cursor)
+        if not (cursor := _cursor_after(end) if end else None):
+            break
+    return Found(results=tiles_of(session, viewer, list(matches.values())), next_cursor=cursor)
 
 
 def like(
@@ -93,34 +97,20 @@ def _cursor_after(entry: Any) -> str:
     return str(entry.id) if entry.verdict is None else f"{entry.id}_{entry.verdict:.17e}"
 
 
-def _next(session: Session, query: _Query, order: str, cursor: str | None, count: int) -> list[Any]:
-    rows: list[Any] = []
-    for stretch in _stretches(session, query, order, cursor):
-        rows += session.connection().execute(stretch.limit(count - len(rows))).all()
-        if len(rows) == count:
-            break
-    return rows
-
-
-def _stretches(session: Session, query: _Query, order: str, cursor: str | None) -> Iterator[_Query]:
-    """What lies after the cursor, as queries that each follow an index: the scored, then the unscored."""
+def _stretches(session: Session, order: str, cursor: str | None) -> Iterator[tuple[Condition, list[Any]]]:
+    """What lies after the cursor, as conditions and orders that follow an index. The unscored are last."""
     id_text, _, score_text = (cursor or "0").partition("_")
     after = int(id_text)
     if order == "path":
-        if last := session.execute(sa.select(Entry.dataset_id, Entry.path).where(Entry.id == after)).first():
-            yield query.where(Entry.dataset_id == last.dataset_id, Entry.path > last.path).order_by(
-                Entry.path
-            )
-            query = query.where(Entry.dataset_id > last.dataset_id)
-        yield query.order_by(Entry.dataset_id, Entry.path)
+        last = session.execute(sa.select(Entry.dataset_id, Entry.path).where(Entry.id == after)).first()
+        if last:
+            yield sa.and_(Entry.dataset_id == last.dataset_id, Entry.path > last.path), [Entry.path]
+        yield Entry.dataset_id > (last.dataset_id if last else 0), [Entry.dataset_id, Entry.path]
         return
     if score_text or not after:
-        scored, place = query.where(Entry.verdict.is_not(None)), sa.tuple_(Entry.verdict, Entry.id)
-        if order == "best":
-            scored = scored.where(place < (float(score_text), after)) if score_text else scored
-            yield scored.order_by(Entry.verdict.desc(), Entry.id.desc())
-        else:
-            scored = scored.where(place > (float(score_text), after)) if score_text else scored
-            yield scored.order_by(Entry.verdict, Entry.id)
+        beyond, direction = (operator.lt, sa.desc) if order == "best" else (operator.gt, sa.asc)
+        place = sa.tuple_(Entry.verdict, Entry.id)
+        scored = beyond(place, (float(score_text), after)) if score_text else sa.true()
+        yield sa.and_(Entry.verdict.is_not(None), scored), [direction(Entry.verdict), direction(Entry.id)]
         after = 0
-    yield query.where(Entry.verdict.is_(None), Entry.id > after).order_by(Entry.id)
+    yield sa.and_(Entry.verdict.is_(None), Entry.id > after), [Entry.id]
