@@ -50,7 +50,7 @@ QUERIES = {
     "browsing_api.browse": [
         *("", "meta=filter=none", "name=none", "since=2018-06-01&until=2018-06-01", "since=2018-05-13"),
         *("order=path&meta=length>99.99", "label=keep", "scanner=scanner3&state=disputed", "state=noted"),
-        *("state=unlabelled", "state=bad_exposure", "limit=1000"),
+        *("state=unlabelled", "state=bad_exposure", "limit=1000", "min_score=0&name=none"),
     ],
     "browsing_api.lookalikes": ["", "dataset=night-7&unlabelled=true"],
     "browsing_api.tonight": ["", f"dataset={DATASET}"],

@@ -1,8 +1,8 @@
 """Pages of tiles: by a filter, or by likeness to one item."""
 
 import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
@@ -22,9 +22,17 @@ from skysieve.labels.models import Consensus
 MAX_RANK = 20_000
 # A filter on metadata or paths has no index, since one would slow every upload. So one call goes through
 # only this many runs of entries, until its page is full, and its cursor says where to go on.
-_RUNS, _RUN = 5, 3000
+_RUNS, _RUN = 3, 5000
 
 _ENTRIES = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
+
+
+class _Stretch(NamedTuple):
+    """Entries that an index gives in order."""
+
+    where: Condition
+    key: Sequence[sa.SQLColumnExpression[Any]]
+    falling: bool = False
 
 
 class Found(BaseModel):
@@ -36,29 +44,31 @@ def browse(session: Session, viewer: Viewer, wanted: Filter) -> Found:
     scope = _scope(session, viewer, wanted.dataset)
     by_score, others, few = narrow(session, viewer, wanted, scope)
     if few is None:
-        within = _ENTRIES.where(*by_score, Entry.dataset_id.in_(scope))
+        within = _ENTRIES.where(Entry.dataset_id.in_(scope))
     else:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's
-        within = _ENTRIES.where(*by_score, (Entry.dataset_id + 0).in_(scope), Entry.item_id.in_(few), *others)
-    execute, in_runs = session.connection().execute, few is None and others
-    matches: dict[int, Any] = {}
-    cursor = wanted.cursor
+        within = _ENTRIES.where((Entry.dataset_id + 0).in_(scope), Entry.item_id.in_(few))
+    execute, cursor, limit = session.connection().execute, wanted.cursor, wanted.limit
+    rows: list[Any] = []
     for _ in range(_RUNS):
         end = None
-        for where, order in _stretches(session, wanted.order, cursor):
-            query = ahead = within.where(where).order_by(*order)
-            if in_runs:
-                run = ahead.with_only_columns(Entry.id).limit(_RUN).correlate(None)
-                query = _ENTRIES.where(Entry.id.in_(run), *others).order_by(*order)
-            matches |= {entry.id: entry for entry in execute(query.limit(wanted.limit + 1))}
-            if len(matches) > wanted.limit:
-                rows = list(matches.values())[: wanted.limit]
-                return Found(results=tiles_of(session, viewer, rows), next_cursor=_cursor_after(rows[-1]))
-            last = ahead.with_only_columns(Entry.id, Entry.verdict).offset(_RUN - 1).limit(1)
-            if in_runs and (end := execute(last).first()):
+        for where, key, falling in _stretches(session, wanted.order, cursor):
+            query = within.where(where).order_by(*(map(sa.desc, key) if falling else key))
+            if others and few is None:
+                last = query.where(*by_score).with_only_columns(
+                    *key, Entry.id.label("end"), Entry.verdict.label("score")
+                )
+                if end := execute(last.offset(_RUN - 1).limit(1)).first():
+                    query = query.where((operator.ge if falling else operator.le)(sa.tuple_(*key), end[:-2]))
+            # Of two bounds on one side, SQLite seeks by the first, so the filter's wider ones come last.
+            rows += execute(query.where(*by_score, *others).limit(limit + 1 - len(rows))).all()
+            if len(rows) > limit:
+                cursor = _cursor(rows[limit - 1].id, rows[limit - 1].verdict)
+                return Found(results=tiles_of(session, viewer, rows[:limit]), next_cursor=cursor)
+            if end:
                 break
-        if not (cursor := _cursor_after(end) if end else None):
+        if not (cursor := _cursor(*end[-2:]) if end else None):
             break
-    return Found(results=tiles_of(session, viewer, list(matches.values())), next_cursor=cursor)
+    return Found(results=tiles_of(session, viewer, rows), next_cursor=cursor)
 
 
 def like(
@@ -93,24 +103,25 @@ def _scope(session: Session, viewer: Viewer, dataset: str | None) -> list[int]:
     return list(session.scalars(sa.select(Dataset.id).where(in_project(viewer.project))))
 
 
-def _cursor_after(entry: Any) -> str:
-    return str(entry.id) if entry.verdict is None else f"{entry.id}_{entry.verdict:.17e}"
+def _cursor(entry_id: int, verdict: float | None) -> str:
+    return str(entry_id) if verdict is None else f"{entry_id}_{verdict:.17e}"
 
 
-def _stretches(session: Session, order: str, cursor: str | None) -> Iterator[tuple[Condition, list[Any]]]:
-    """What lies after the cursor, as conditions and orders that follow an index. The unscored are last."""
+def _stretches(session: Session, order: str, cursor: str | None) -> Iterator[_Stretch]:
+    """What lies after the cursor. The unscored come last."""
     id_text, _, score_text = (cursor or "0").partition("_")
     after = int(id_text)
     if order == "path":
         last = session.execute(sa.select(Entry.dataset_id, Entry.path).where(Entry.id == after)).first()
         if last:
-            yield sa.and_(Entry.dataset_id == last.dataset_id, Entry.path > last.path), [Entry.path]
-        yield Entry.dataset_id > (last.dataset_id if last else 0), [Entry.dataset_id, Entry.path]
+            yield _Stretch(sa.and_(Entry.dataset_id == last.dataset_id, Entry.path > last.path), [Entry.path])
+        yield _Stretch(Entry.dataset_id > (last.dataset_id if last else 0), [Entry.dataset_id, Entry.path])
         return
     if score_text or not after:
-        beyond, direction = (operator.lt, sa.desc) if order == "best" else (operator.gt, sa.asc)
-        place = sa.tuple_(Entry.verdict, Entry.id)
-        scored = beyond(place, (float(score_text), after)) if score_text else sa.true()
-        yield sa.and_(Entry.verdict.is_not(None), scored), [direction(Entry.verdict), direction(Entry.id)]
+        key, falling = [Entry.verdict, Entry.id], order == "best"
+        scored: Condition = Entry.verdict.is_not(None)
+        if score_text:
+            scored = (operator.lt if falling else operator.gt)(sa.tuple_(*key), (float(score_text), after))
+        yield _Stretch(scored, key, falling)
         after = 0
-    yield sa.and_(Entry.verdict.is_(None), Entry.id > after), [Entry.id]
+    yield _Stretch(sa.and_(Entry.verdict.is_(None), Entry.id > after), [Entry.id])
