@@ -84,13 +84,15 @@ class Narrowing(NamedTuple):
 def narrow(session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]) -> Narrowing:
     bounds = (operator.ge, wanted.min_score), (operator.le, wanted.max_score)
     by_score = [compare(Entry.verdict, bound) for compare, bound in bounds if bound is not None]
-    others = list(_on_entries(viewer, wanted))
+    by_votes = list(_by_votes(session, viewer, wanted))
+    sets = [*_by_exposure(viewer, wanted), *by_votes]
+    # SQLite tests them in this order, so the cheapest and most selective come first.
+    others: list[Condition] = [members.where(item_id == Entry.item_id).exists() for item_id, members in sets]
+    others += _on_entries(viewer, wanted)
     if on_items := list(_on_items(session, wanted)):
         others.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
-    if by_votes := list(_by_votes(session, viewer, wanted)):
+    if by_votes:
         others.append(~viewer.is_blind_to(Entry.item_id))
-    sets = [*_by_exposure(viewer, wanted), *by_votes]
-    others += [members.where(item_id == Entry.item_id).exists() for item_id, members in sets]
     for members in (*_shortcuts(session, viewer, wanted, dataset_ids), *(members for _, members in sets)):
         if len(few := session.connection().scalars(members.limit(_FEW + 1)).all()) <= _FEW:
             return Narrowing(by_score, others, few)
