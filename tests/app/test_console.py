@@ -149,5 +149,5 @@ def test_flipped_labels_are_the_most_suspect_and_go_for_review(cli, load, api, h
         api("scanner", "scanner").post(f"{STREAKS_API}/campaigns/{campaign}/leases", json={}).json["items"]
     )
     assert {item["name"] for item in leased} == set(ranked[:20])
-    load(f"name,label\n{ranked[0]},{'ditch' if said[ranked[0]] == 'keep' else 'keep'}\n")
-    assert lead.get(f"{STREAKS_API}/suspects").json["results"][0]["name"] == ranked[1]
+    load(f"name,label\n{ranked[20]},{'ditch' if said[ranked[20]] == 'keep' else 'keep'}\n")
+    assert lead.get(f"{STREAKS_API}/suspects").json["results"][0]["name"] == ranked[21]

@@ -26,7 +26,8 @@ class EstimateOut(Body):
 class RatesOut(Body):
     campaign_id: Id
     version: int
-    sample: int
+    sample: int = Field(description="The plausible items, drawn by chance, that have been answered.")
+    unanswered: int = Field(description="Those that have not. They are taken to be like the rest.")
     precision: EstimateOut
     false_positive_rate: EstimateOut
 

@@ -1,6 +1,6 @@
 """The dashboard's figures. None of them reads a whole night."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,6 +40,8 @@ class CampaignRates(NamedTuple):
     version: int
     # The labelled plausible items that the estimate rests on.
     sample: int
+    # Others that were drawn with them, and have no agreed answer.
+    unanswered: int
     rates: Rates
 
 
@@ -111,7 +113,9 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         .where(Draw.chance.is_not(None), Score.verdict >= PLAUSIBLE)
     )
     answers, samples = _verdict_words(project), defaultdict(list)
+    drawn: Counter[int] = Counter()
     for campaign_id, chance, words, disputed, bad_exposure in session.execute(labelled):
+        drawn[campaign_id] += 1
         # What passed in a bad exposure is a false positive, though it is given no label.
         if bad_exposure or (words and not disputed and not words.isdisjoint(answers)):
             samples[campaign_id].append((not bad_exposure and answers[0] in (words or ()), chance))
@@ -120,7 +124,9 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         if sample := samples[campaign.id]:
             is_true, chances = zip(*sample, strict=True)
             rates = estimate_rates(is_true, chances, campaign.pool_plausible or 0, campaign.pool or 0)
-            found.append(CampaignRates(campaign, version, len(sample), rates))
+            found.append(
+                CampaignRates(campaign, version, len(sample), drawn[campaign.id] - len(sample), rates)
+            )
     return found
 
 

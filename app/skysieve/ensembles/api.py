@@ -1,14 +1,17 @@
 from typing import Any
 
-from apiflask import APIBlueprint
+from apiflask import APIBlueprint, FileSchema
+from flask import Response
 
 from skysieve.ensembles import services
 from skysieve.ensembles.models import Ensemble
+from skysieve.ensembles.snapshots import export_snapshot
 from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home
+from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Page, Paging, Time
 
 api = APIBlueprint("ensemble_api", __name__, tag="Ensembles")
@@ -64,6 +67,16 @@ def report(project: Project, version: int) -> dict[str, Any]:
     """Get an ensemble and its report"""
     with home().db.read() as session:
         return _shape(EnsembleReportOut, project, services.get_ensemble(session, project, version))
+
+
+@api.get("/projects/<project>/ensembles/<int:version>/snapshot.csv")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("lead")
+def snapshot(project: Project, version: int) -> Response:
+    """Export the labels that a version was made from, with their splits"""
+    with home().db.read() as session:
+        ensemble = services.get_ensemble(session, project, version)
+    return download(export_snapshot(home(), project, ensemble), f"snapshot-{version}.csv")
 
 
 @api.post("/projects/<project>/ensembles/<int:version>/promote")

@@ -1,7 +1,7 @@
 """Freezing what a training run will see, and keeping test items out of it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,18 +9,20 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.batching import chunked
+from skysieve.batching import CHUNK, chunked
 from skysieve.database import insert_rows, shuffled
-from skysieve.ensembles.models import Snapshot, SnapshotItem
-from skysieve.errors import Conflict
+from skysieve.ensembles.models import Ensemble, Snapshot, SnapshotItem
+from skysieve.errors import Conflict, NotFound
 from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.labels.exporting import answer_cells, naming
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import is_listed
 from skysieve.labels.taxonomy import NO_WORDS, Words
 from skysieve.projects.models import Project
 from skysieve.sets.labels import presumed_labels
+from skysieve.spreadsheets import write_table
 from skysieve.storage import Location
 from skysieve_ml.contract import Example
 
@@ -68,6 +70,24 @@ def freeze(home: Home, project: Project, material: Material) -> Snapshot:
         with home.db.write() as session:
             insert_rows(session, SnapshotItem, rows)
     return snapshot
+
+
+def export_snapshot(home: Home, project: Project, ensemble: Ensemble) -> Iterator[str]:
+    """CSV with the labels as they were frozen. An item that is no longer in a dataset has no name."""
+    if not ensemble.snapshot_id:
+        raise NotFound(f"Version {ensemble.version} was not trained on this project's labels.")
+    named, cells = naming(project, None, SnapshotItem.item_id), answer_cells(project.taxonomy)
+    query = sa.select(named.name, SnapshotItem.words, SnapshotItem.split, SnapshotItem.item_id)
+    query = query.outerjoin_from(SnapshotItem, Entry, named.entry).order_by(SnapshotItem.item_id)
+    query = query.where(SnapshotItem.snapshot_id == ensemble.snapshot_id).execution_options(yield_per=CHUNK)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        with home.db.read() as session:
+            for name, words, split, item_id in session.connection().execute(query):
+                if words:
+                    yield name or "", *cells(words), split, item_id
+
+    return write_table(["name", *project.taxonomy.questions, "split", "item_id"], rows())
 
 
 def mark_test_only(session: Session, dataset: Dataset) -> None:

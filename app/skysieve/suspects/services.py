@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.batching import CHUNK, chunked
 from skysieve.campaigns.drawing import add_campaign
-from skysieve.campaigns.models import Campaign
+from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.database import insert_rows
 from skysieve.ensembles.services import current_ensemble, get_ensemble
@@ -85,17 +85,20 @@ def rank_task(home: Home, project: Project, job: Job, progress: Progress) -> str
 
 
 def list_suspects(session: Session, project: Project, count: int = KEPT) -> Sequence[Doubted]:
-    """The most doubted first, leaving out what has since been changed or ruled on."""
+    """The most doubted first, leaving out what has since been changed or ruled on, or awaits a review."""
     name = (
         sa.select(Entry.name)
         .join(Dataset)
         .where(Entry.item_id == Suspect.item_id, Dataset.deleted_at.is_(None))
     )
     first_name = name.order_by(Entry.id).limit(1).scalar_subquery()
+    reviews = sa.select(Campaign.id).where(Campaign.after_label.is_not(None), ~Campaign.closed)
+    awaited = sa.select(Draw.item_id).where(Draw.campaign_id.in_(reviews), IS_WANTED)
     query = (
         sa.select(Suspect.item_id, first_name, Suspect.word, Suspect.doubt)
         .join(Consensus, sa.and_(Consensus.item_id == Suspect.item_id, Consensus.words == Suspect.words))
         .where(Suspect.project_id == project.id, ~Consensus.ruled, first_name.is_not(None))
+        .where(Suspect.item_id.not_in(awaited))
     )
     return [
         Doubted(*row)

@@ -62,7 +62,7 @@ def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str,
     return {
         "steps": steps,
         "labels_trained_on": len(labelled),
-        "labels_contradicted": contradicted,
+        "labels_its_parent_contradicted": contradicted,
         "implant_backgrounds": len(backgrounds),
         "loss": [round(float(part.mean()), 4) for part in np.array_split(losses, min(steps, _CURVE_POINTS))],
     }
