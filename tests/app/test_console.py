@@ -4,7 +4,7 @@ import random
 
 import pytest
 import sqlalchemy as sa
-from tests.support import STREAKS_API, logged_in, truth_table, write_cutouts, write_files
+from tests.support import STREAKS_API, logged_in, read_rows, truth_table, write_cutouts, write_files
 
 from skysieve.campaigns import pools
 from skysieve.campaigns.completion import queue_due_retrains
@@ -43,11 +43,13 @@ def draws(home, campaign):
         return session.scalars(sa.select(Draw).where(Draw.campaign_id == campaign)).all()
 
 
-def test_each_strategy_draws_as_it_says(night, cli, home):
+def test_each_strategy_draws_as_it_says(night, cli, home, api):
     for strategy in ("spread", "bands", "uncertainty", "random"):
         cli(
             "campaign", "create", "--dataset", "night", "--size", 30, "--strategy", strategy, "--disagreement"
         )
+    listed = read_rows(api().get(f"{STREAKS_API}/campaigns/1/draws.csv").text)
+    assert {tuple(row.values()) for row in listed} == {(draw.name, draw.band) for draw in draws(home, 1)}
     scores = verdicts(home)
     assert 5 <= sum(draw.chance is not None for draw in draws(home, 1) if draw.band == "low") < 10
     assert all(draw.chance for draw in draws(home, 2))

@@ -15,6 +15,7 @@ from skysieve.campaigns.models import Campaign, Draw
 from skysieve.campaigns.progress import recount
 from skysieve.database import now
 from skysieve.ensembles.snapshots import gather
+from skysieve.items.models import Item
 from skysieve.labels import services
 from skysieve.labels.models import Label
 from skysieve.labels.taxonomy import STREAKS
@@ -146,7 +147,9 @@ def test_a_review_asks_again_and_counts_a_confirmation(lead, scanners, home):
     assert held(ann) == [*rest, first, second]
 
 
-def test_a_scanner_is_blind_to_a_drawn_item_until_they_answer(lead, scanners, app):
+def test_a_scanner_is_blind_to_a_drawn_item_until_they_answer(lead, scanners, app, home):
+    with home.db.write() as session:
+        session.get(Item, 1).meta = {"kind": "satellite", "length": 9.0}
     ann, bo, _ = scanners
     draw(lead, votes=2)
     answer(ann, [1], "keep")
@@ -157,7 +160,8 @@ def test_a_scanner_is_blind_to_a_drawn_item_until_they_answer(lead, scanners, ap
         by_label = bo.get(f"{STREAKS_API}/browse?scanner=ann").json["results"]
         page = logged_in(app, "bo").get("/projects/streaks/items/1").text
         parts = seen["scores"], seen["history"], seen["notes"], by_label, seen["tile"]["score"] is not None
-        return {*map(bool, parts), bool(seen["tile"]["words"]), "surely real" in page}
+        assert seen["meta"]["length"] == 9
+        return {*map(bool, parts), bool(seen["tile"]["words"]), "kind" in seen["meta"], "surely real" in page}
 
     assert visible() == {False}
     answer(bo, [1], "keep")

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import sqlalchemy as sa
-from tests.support import STREAKS_API, logged_in, noise, wait_for, write_files
+from tests.support import STREAKS_API, logged_in, noise, read_rows, wait_for, write_files
 
 from skysieve.ensembles.models import Ensemble, Score, SnapshotItem
 from skysieve.ensembles.services import current_ensemble, list_ensembles
@@ -128,6 +128,11 @@ def test_test_items_and_ties_stay_out_of_training(cli, add, recipe, home, app, a
     assert {example.id for example in run.labelled} == frozen == set(range(2, 71))
     assert {example.id for example in run.labelled if example.split == "test"} == held - {1}
     assert {example.id for example in run.own} == frozen - held
+    add("later", [59], "keep")
+    rows = read_rows(lead.get(f"{STREAKS_API}/ensembles/2/snapshot.csv").text)
+    assert {(int(row["item_id"]), row["split"], row["rb"]) for row in rows} == {
+        (example.id, example.split, "bogus") for example in run.labelled
+    }
     assert (
         "already seen" in lead.post("/projects/streaks/datasets/night/test-only", follow_redirects=True).text
     )

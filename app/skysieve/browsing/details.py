@@ -51,7 +51,7 @@ class Details(BaseModel):
     places: list[Place]
     exposure: str | None
     observed_at: datetime | None
-    meta: dict[str, Any]
+    meta: dict[str, Any] = Field(description="Without its text values while you must stay blind.")
     notes: list[Written]
     scores: list[Scored] = Field(description="Newest first, and empty while you must stay blind.")
     history: list[Said] = Field(description="Likewise.")
@@ -79,7 +79,8 @@ def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
         places=[Place(dataset=entry.dataset, path=entry.path) for entry in entries],
         exposure=exposure,
         observed_at=observed and observed.replace(tzinfo=UTC),
-        meta=item.meta,
+        # Words that came with a table of labels, such as a kind or a remark, can give the answer away.
+        meta={key: value for key, value in item.meta.items() if not (tile.blind and isinstance(value, str))},
         notes=[
             Written(author=name, text=text, mine=mine) for name, text, mine in notes if mine or not tile.blind
         ],

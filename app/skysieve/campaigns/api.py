@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from apiflask import APIBlueprint
+from apiflask import APIBlueprint, FileSchema
+from flask import Response
 from pydantic import AwareDatetime, Field
 from sqlalchemy.orm import Session
 
@@ -10,10 +11,11 @@ from skysieve.campaigns.drawing import request_campaign
 from skysieve.campaigns.handout import hand_out, release
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.campaigns.services import get_campaign, set_closed, tally_by_band
+from skysieve.campaigns.services import export_draws, get_campaign, set_closed, tally_by_band
 from skysieve.ensembles.lookalikes import in_order_of_likeness
 from skysieve.projects.models import Project
 from skysieve.web.access import allow, home, me
+from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id, Page, Paging
 
 api = APIBlueprint("campaign_api", __name__, tag="Campaigns")
@@ -131,6 +133,16 @@ def draws(project: Project, campaign_id: int, query_data: Paging) -> dict[str, A
         query = sa.select(Draw).where(Draw.campaign_id == get_campaign(session, project, campaign_id).id)
         rows = session.scalars(query_data.narrow(query, Draw.position + 1))
         return query_data.page(rows, id_of=lambda draw: draw.position + 1)
+
+
+@api.get("/projects/<project>/campaigns/<int:campaign_id>/draws.csv")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("lead")
+def draws_table(project: Project, campaign_id: int) -> Response:
+    """Export a campaign's items, with their bands"""
+    with home().db.read() as session:
+        table = export_draws(session, get_campaign(session, project, campaign_id))
+    return download(table, f"campaign-{campaign_id}.csv")
 
 
 @api.post("/projects/<project>/campaigns/<int:campaign_id>/leases")

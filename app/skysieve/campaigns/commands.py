@@ -32,8 +32,7 @@ def create(out: Path | None, project_name: str, **options: Any) -> None:
     """Draw unlabelled items from the low, mid and high scores."""
     from skysieve.campaigns.drawing import create_campaign, describe
     from skysieve.campaigns.requests import CampaignRequest
-    from skysieve.campaigns.services import list_draws
-    from skysieve.spreadsheets import write_table
+    from skysieve.campaigns.services import export_draws
 
     request = CampaignRequest(**{name: value for name, value in options.items() if value is not None})
     home, project = open_project(project_name)
@@ -41,8 +40,7 @@ def create(out: Path | None, project_name: str, **options: Any) -> None:
         drawn = create_campaign(home, project, request, progress)
     if out:
         with home.db.read() as session:
-            rows = [(draw.name, draw.band) for draw in list_draws(session, drawn)]
-        write_output(out, write_table(["name", "band"], rows))
+            write_output(out, export_draws(session, drawn))
     click.echo(describe(drawn), err=out == Path("-"))
 
 

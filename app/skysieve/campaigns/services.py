@@ -1,6 +1,6 @@
 """Finding campaigns, and how far they have come."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,6 +10,7 @@ from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.errors import NotFound
 from skysieve.items.models import Dataset
 from skysieve.projects.models import Project
+from skysieve.spreadsheets import write_table
 
 
 class Tally(NamedTuple):
@@ -53,6 +54,10 @@ def list_draws(session: Session, campaign: Campaign) -> Sequence[Draw]:
     return session.scalars(
         sa.select(Draw).where(Draw.campaign_id == campaign.id).order_by(Draw.position)
     ).all()
+
+
+def export_draws(session: Session, campaign: Campaign) -> Iterator[str]:
+    return write_table(["name", "band"], [(draw.name, draw.band) for draw in list_draws(session, campaign)])
 
 
 def tally_by_band(session: Session, campaign: Campaign) -> dict[str, Tally]:

@@ -21,7 +21,7 @@ from skysieve_ml.streaks.rows import QUESTIONS
 # ZTF's pipeline passes a candidate when its random forest gives this much.
 _FOREST_THRESHOLD = 0.05
 # A page reads at most this many of a dataset's scores, and this many labels.
-_SAMPLE, _LABELS = 5000, 3000
+_SAMPLE, _LABELS = 3000, 2000
 
 
 def on_labels(session: Session, ensemble: Ensemble) -> dict[str, list[report.Part]]:
@@ -66,29 +66,32 @@ def overlap_on(session: Session, ensemble: Ensemble, dataset: Dataset) -> report
 
 def _labels(session: Session, starter: Ensemble) -> list[list[Any]]:
     """The starter trained on none of the project's labels, so any that it has scored will do."""
-    query = (
-        sa.select(Consensus.item_id, Consensus.words, Score.verdict)
-        .join_from(Consensus, Score, Score.item_id == Consensus.item_id)
-        .where(
-            Consensus.project_id == starter.project_id, Score.ensemble_id == starter.id, ~Consensus.disputed
-        )
-        .where(is_listed(Consensus.item_id), ~in_bad_exposure(Consensus.item_id))
+    verdict = sa.select(Score.verdict).where(
+        Score.ensemble_id == starter.id, Score.item_id == Consensus.item_id
     )
+    # "+ 0" has SQLite walk the labels from the newest, rather than sort them all.
+    query = sa.select(Consensus.item_id, Consensus.words, verdict.scalar_subquery()).where(
+        Consensus.project_id + 0 == starter.project_id,
+        ~Consensus.disputed,
+        is_listed(Consensus.item_id),
+        ~in_bad_exposure(Consensus.item_id),
+    )
+    newest = session.execute(query.order_by(Consensus.item_id.desc()).limit(_LABELS))
     return [
-        [item_id, "keep" in words, verdict]
-        for item_id, words, verdict in session.execute(
-            query.order_by(Consensus.item_id.desc()).limit(_LABELS)
-        )
-        if words & {"keep", "ditch"}
+        [item_id, "keep" in words, score]
+        for item_id, words, score in newest
+        if score is not None and words & {"keep", "ditch"}
     ]
 
 
 def _forest_scores(session: Session, ids: Sequence[int]) -> Any:
     """Each item's `prob`, or NaN where its metadata has no such number."""
     given = {
-        item_id: meta.get("prob")
+        item_id: prob
         for chunk in chunked(ids)
-        for item_id, meta in session.execute(sa.select(Item.id, Item.meta).where(Item.id.in_(chunk)))
+        for item_id, prob in session.execute(
+            sa.select(Item.id, Item.meta["prob"].as_string()).where(Item.id.in_(chunk))
+        )
     }
     return np.array([_number(given.get(item_id)) for item_id in ids])
 
