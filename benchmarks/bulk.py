@@ -5,7 +5,7 @@ scores what has arrived. The cutouts are 300 simulated ones of 25 kB, repeated w
 each file new. Every figure is taken in an empty home, and again in one that holds 10^6 items. Memory is the
 peak of the proportional set sizes of the server's processes added up, the worker's included.
 
-Label Studio Community 1.23.2 was measured on the same two cores, with 100 files of 20 kB to a request.
+Label Studio Community 1.23.2 was measured apart, on two cores, with 100 files of 20 kB to a request.
 
 For the last figures, real ZTF cutouts are turned back into counts and saved as FITS: alone, and at a random
 place in 400 px of simulated sky. The search of a wide image was tuned on other nights' cutouts.

@@ -54,12 +54,18 @@ QUERIES = {
     ],
     "browsing_api.lookalikes": ["", "dataset=night-7&unlabelled=true"],
     "browsing_api.tonight": ["", f"dataset={DATASET}"],
-    "dashboard.bands": [f"datasets={DATASET}"],
+    "dashboard.bands": [f"datasets={DATASET}", f"datasets={DATASET}&question=kd"],
     "scanning_api.pictures": [f"items={','.join(map(str, range(1, 25)))}"],
 }
-# These homes have no worker, deep image, paper ensemble or finished follow-up to answer with.
+# These homes have no worker, deep image, snapshot or finished follow-up to answer with.
 UNANSWERED = {
-    *("health.ready", "item_api.pixels", "streaks.members", "orbit_api.results", "orbit_api.shortlist_csv"),
+    *(
+        "health.ready",
+        "item_api.pixels",
+        "ensemble_api.snapshot",
+        "orbit_api.results",
+        "orbit_api.shortlist_csv",
+    ),
     "api_docs.asset",
 }
 

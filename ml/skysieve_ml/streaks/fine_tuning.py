@@ -34,7 +34,8 @@ _CURVE_POINTS = 50
 
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     reading = partial(progress, 0, "Reading labelled cutouts")
-    labelled, backgrounds = examples.lesson(run.labelled, "train", _MAX_LABELS, rng, reading, pad)
+    limit = int(np.clip(run.effort * _MAX_LABELS, _MIN_STEPS * _LABELLED, _MAX_LABELS))
+    labelled, backgrounds = examples.lesson(run.labelled, "train", limit, rng, reading, pad)
     steps = max(round(run.effort * (_STEPS + len(labelled) / _LABELS_PER_EXTRA_STEP)), _MIN_STEPS)
     simulated = _simulate(min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED), rng, progress)
     contradicted = _contradicted(run.current, labelled)
