@@ -123,6 +123,8 @@ def test_the_form_shows_each_bands_count(night, app, add_user, home, cutouts, mo
     sampled = preview()
     assert (sampled["estimated"], sampled["bands"]["high"]) == (["low"], high)
     assert sum(sampled["histogram"]) == pytest.approx(300, rel=0.1)
+    lead.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 1, "seed": 7})
+    assert "spread, seed 7" in lead.get("/projects/streaks/campaigns").text
 
 
 def test_a_chunk_that_is_scored_twice_is_tallied_once(night, home, project):

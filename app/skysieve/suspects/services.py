@@ -92,7 +92,7 @@ def list_suspects(session: Session, project: Project, count: int = KEPT) -> Sequ
         .where(Entry.item_id == Suspect.item_id, Dataset.deleted_at.is_(None))
     )
     first_name = name.order_by(Entry.id).limit(1).scalar_subquery()
-    reviews = sa.select(Campaign.id).where(Campaign.after_label.is_not(None), ~Campaign.closed)
+    reviews = sa.select(Campaign.id).where(Campaign.after_label > 0, ~Campaign.closed)
     awaited = sa.select(Draw.item_id).where(Draw.campaign_id.in_(reviews), IS_WANTED)
     query = (
         sa.select(Suspect.item_id, first_name, Suspect.word, Suspect.doubt)
