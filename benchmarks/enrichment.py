@@ -23,7 +23,6 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -166,8 +165,9 @@ def trials(bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort
         for strategy, size in points
         for seed in range(seeds)
     ]
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"), max_tasks_per_child=5) as pool:
-        counts = list(pool.map(partial(trial, night, effort * bench.scale), requests))
+    # Workers are replaced to free Keras's graphs. Python 3.11's ProcessPoolExecutor hangs when it does that.
+    with multiprocessing.get_context("spawn").Pool(maxtasksperchild=5) as pool:
+        counts = pool.map(partial(trial, night, effort * bench.scale), requests, chunksize=1)
     results = dict(zip(points, np.reshape(counts, (len(points), seeds, 2)), strict=True))
     return results | {STARTER: np.array([false_positives(night, ensemble.STARTER)])}
 
