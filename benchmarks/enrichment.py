@@ -8,9 +8,10 @@ effort. To save time the other rows and the plot are at half of it, and on the r
 - **Simulated:** a night of 100,000 to draw from, and another of 10,000 to count on. 3% of each are four
   made-up faults that the starter never saw and nearly always passes: a streak with a twin (70% of them), a
   white echo (15%), a crossbar (10%) or a hook (5%). The rest of the large night is the eight flips of each
-  of 12,125 cutouts. A campaign removes few of the familiar false positives, so the rarer the faults, the
-  smaller its cut.
-- **Real:** half the pool's nights to draw from and half to count on, model-labelled.
+  of 12,125 cutouts. Keeping the streaks that resemble the faults lets more of the familiar kinds through,
+  so the rarer the faults, the smaller the cut.
+- **Real:** the pool, model-labelled. A hash sends each night to be drawn from or to be counted on. The starter
+  passes none of the latter, so this shows only that no sampler does harm there.
 
 ![False positives against labels spent](enrichment.svg)
 """
