@@ -10,8 +10,8 @@ effort. To save time the other rows and the plot are at half of it, and on the r
   white echo (15%), a crossbar (10%) or a hook (5%). The rest of the large night is the eight flips of each
   of 12,125 cutouts. Keeping the streaks that resemble the faults lets more of the familiar kinds through,
   so the rarer the faults, the smaller the cut.
-- **Real:** the pool, model-labelled. A hash sends each night to be drawn from or to be counted on. The starter
-  passes none of the latter, so this shows only that no sampler does harm there.
+- **Real:** the pool, model-labelled. A hash sends each night to be drawn from or to be counted on.
+  The starter passes none of the latter, so this shows only that no sampler does harm there.
 
 ![False positives against labels spent](enrichment.svg)
 """
