@@ -1,5 +1,8 @@
 """Homes that earlier versions made must open, whole. Add one whenever a stored format changes."""
 
+import csv
+import io
+import lzma
 import shutil
 from pathlib import Path
 
@@ -14,6 +17,17 @@ from skysieve.settings import Settings
 from skysieve.web.app import create_app
 
 HOMES = Path(__file__).parents[1] / "homes"
+# The homes with a row in every table, which come with a backup and with every export. See their README.md.
+FULL_HOMES = sorted(path.parent.name for path in HOMES.glob("*/backup.tar.xz"))
+on_full_homes = pytest.mark.parametrize("old", FULL_HOMES, indirect=True)
+# The command that wrote exports/PROJECT/KIND.csv, or exports/PROJECT/KIND/NAME.csv when given the name.
+EXPORTS = {
+    "labels": "labels export",
+    "votes": "labels export --votes",
+    "scores": "export scores --dataset",
+    "sets": "orbits sets export",
+    "shortlist": "orbits shortlist --distance 0.05 --h 100 --arc 1000000 --dataset",
+}
 
 
 @pytest.fixture(params=sorted(path.name for path in HOMES.iterdir()))
@@ -24,6 +38,24 @@ def old(request):
 @pytest.fixture
 def settings(old, tmp_path):
     return Settings(home=shutil.copytree(old / "home", tmp_path / "home"), database_url=None)
+
+
+def cells(text, columns):
+    """Only these columns of a table, so that one added since makes no difference."""
+    table = csv.DictReader(io.StringIO(text))
+    assert set(columns) <= set(table.fieldnames)
+    return [{column: row[column] for column in columns} for row in table]
+
+
+def check_exports(old, cli):
+    paths = sorted((old / "exports").rglob("*.csv"))
+    assert paths
+    for path in paths:
+        project, kind, *name = path.relative_to(old / "exports").with_suffix("").parts
+        saved = path.read_text()
+        columns = next(csv.reader(io.StringIO(saved)))
+        written = cli(*EXPORTS[kind].split(), *name, "--project", project, "--out", "-").stdout
+        assert cells(written, columns) == cells(saved, columns), path
 
 
 def test_an_old_home_keeps_its_labels_pixels_scores_and_accounts(old, settings, cli, tmp_path):
@@ -49,3 +81,50 @@ def test_an_old_home_keeps_its_labels_pixels_scores_and_accounts(old, settings, 
     (stored,) = read_rows((old / "score.csv").read_text())
     for column in ("rb", "sl", "kd", "plausible"):
         assert float(rescored[column]) == pytest.approx(float(stored[column]), abs=1e-3)
+
+
+@on_full_homes
+def test_a_full_home_verifies_and_gives_every_export_that_it_gave(old, cli):
+    cli("verify")
+    check_exports(old, cli)
+
+
+@on_full_homes
+@pytest.mark.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+class TestAnOldBackup:
+    @pytest.fixture
+    def settings(self, tmp_path, database_url):
+        return Settings(home=tmp_path / "restored", database_url=database_url)
+
+    def test_it_restores_whole_and_gives_the_same_exports(self, old, cli, tmp_path):
+        (tmp_path / "backup.tar").write_bytes(lzma.decompress((old / "backup.tar.xz").read_bytes()))
+        cli("restore", tmp_path / "backup.tar")
+        cli("verify")
+        check_exports(old, cli)
+
+
+@on_full_homes
+def test_a_full_home_opens_its_pages(old, app):
+    lead, admin = logged_in(app, "lead"), logged_in(app, "root")
+
+    def listed(path, field="id"):
+        return [each[field] for each in lead.get(f"/api/v1/projects{path}?limit=1000").json["results"]]
+
+    projects = listed("", "name")
+    assert sorted(projects) == sorted(path.name for path in (old / "exports").iterdir())
+    for project in projects:
+        pages = ["datasets", "campaigns", "browse", "members", "team", "disputes", "jobs", "deleted"]
+        pages += {
+            "streaks": ["dashboard", "candidates", "suspects", "ensembles", "ensembles/1", "ensembles/2"],
+            "orbits": ["dashboard", "sets", "follow-up", "ensembles", "ensembles/1"],
+        }.get(project, [])
+        pages += [f"campaigns/{each}/label" for each in listed(f"/{project}/campaigns")]
+        pages += [f"imports/{each}" for each in listed(f"/{project}/imports")]
+        pages += [f"jobs/{each}" for each in listed(f"/{project}/jobs")]
+        for dataset in listed(f"/{project}/datasets", "name"):
+            pages += [f"datasets/{dataset}"]
+            pages += [f"items/{each}" for each in listed(f"/{project}/datasets/{dataset}/items")]
+        for page in dict.fromkeys(pages):
+            assert lead.get(f"/projects/{project}/{page}").status_code == 200, (project, page)
+    for page in ("account", "users", "audit"):
+        assert admin.get(f"/{page}").status_code == 200, page
