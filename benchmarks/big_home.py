@@ -20,20 +20,21 @@ import sqlalchemy as sa
 from benchmarks.harness import Bench
 from tests.support import PASSWORD, Server, wait_for
 
-from skysieve.batching import CHUNK
 from skysieve.campaigns.drawing import create_campaign
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.database import insert_rows
+from skysieve.core.batching import CHUNK
+from skysieve.core.database import insert_rows
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
 from skysieve.ensembles.models import Embeddings, Score, Tally
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.home import Home
-from skysieve.installation import open_home
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import ensure_dataset
 from skysieve.jobs.services import count_workers
+from skysieve.kinds.projects import enrol
 from skysieve.labels.services import open_submission, record
-from skysieve.projects.services import enrol, get_project
-from skysieve.settings import Settings
+from skysieve.projects.services import get_project
+from skysieve.site.installation import open_home
 from skysieve_ml.splits import split_of
 from skysieve_ml.streaks import images, simulate
 

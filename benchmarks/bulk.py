@@ -32,11 +32,11 @@ from benchmarks.harness import Bench, Figure
 from tests.support import PASSWORD
 
 from skysieve.accounts.services import create_token
-from skysieve.home import Home
-from skysieve.installation import open_home
-from skysieve.kinds import KINDS
-from skysieve.projects.services import enrol
-from skysieve.settings import Settings
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
+from skysieve.kinds.projects import enrol
+from skysieve.kinds.registry import kind_named
+from skysieve.site.installation import open_home
 from skysieve_client import Client
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.streaks import ensemble, images, simulate
@@ -128,7 +128,7 @@ def _as_fits(jpegs: list[Path]) -> Iterator[Figure]:
     def through_fits(cutout: Grey) -> Grey:
         content = io.BytesIO()
         fits.writeto(content, (SKY - cutout[::-1].astype(np.float32)) * 3 + 1000)
-        decoded: Grey = KINDS["cutout"].decode(content.getvalue())
+        decoded: Grey = kind_named("cutout").decode(content.getvalue())
         return decoded
 
     def in_a_field(cutout: Grey) -> Grey:

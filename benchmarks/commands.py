@@ -19,7 +19,7 @@ from benchmarks.harness import Bench, Figure, command
 from benchmarks.night import in_memory, simulated, write_piece
 from tests.support import Server
 
-from skysieve.home import Home
+from skysieve.core.home import Home
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

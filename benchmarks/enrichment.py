@@ -38,14 +38,13 @@ from skysieve.accounts.services import command_line_author
 from skysieve.campaigns.drawing import create_campaign
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.campaigns.services import list_draws
-from skysieve.ensembles.scoring import scoring_arrivals
-from skysieve.ensembles.snapshots import gather
-from skysieve.installation import open_home
-from skysieve.items.ingest import ingest
+from skysieve.core.settings import Settings
+from skysieve.ensembles.arrivals import ingest_and_score
 from skysieve.kinds.contract import File
 from skysieve.labels.services import submit
 from skysieve.projects.services import get_project
-from skysieve.settings import Settings
+from skysieve.site.installation import open_home
+from skysieve.training.snapshots import gather
 from skysieve_ml.contract import TrainingRun
 from skysieve_ml.streaks import calibration, ensemble, material, simulate
 from skysieve_ml.streaks.frames import VIEWS, pad, turn
@@ -118,8 +117,7 @@ def store(
     home = open_home(Settings(home=folder, database_url=None, storage_url=None))
     with home.db.read() as session:
         project = get_project(session, "streaks")
-    with scoring_arrivals(home, project) as score:
-        ingest(home, project, "night", files, score)
+    ingest_and_score(home, project, "night", files)
     home.db.engine.dispose()
     (folder / "truth.json").write_text(json.dumps(truth))
     streaks = material.asteroids([], bench.size(1500, 100), np.random.default_rng(2))

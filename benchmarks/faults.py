@@ -28,14 +28,14 @@ import sqlalchemy as sa
 from benchmarks.harness import Bench, Figure
 from benchmarks.survey import Survey
 
-from skysieve.database import now
+from skysieve.core.database import now
+from skysieve.core.settings import Settings
 from skysieve.ensembles.models import Ensemble
-from skysieve.ensembles.training import TrainingRequest, queue_training
-from skysieve.installation import open_home
 from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import ACTIVE, Job
 from skysieve.labels.models import Label, Submission
-from skysieve.settings import Settings
+from skysieve.site.installation import open_home
+from skysieve.training.retraining import TrainingRequest, queue_training
 from skysieve.upkeep.verifying import find_damage
 
 # The two retrains take seven more.

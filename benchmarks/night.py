@@ -21,13 +21,13 @@ from pathlib import Path
 import sqlalchemy as sa
 from benchmarks.harness import Bench, Figure
 
-from skysieve.batching import chunked
-from skysieve.home import Home
-from skysieve.installation import open_home
+from skysieve.core.batching import chunked
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
 from skysieve.items.models import Entry
 from skysieve.projects.services import get_project
-from skysieve.settings import Settings
-from skysieve.watching.tree import Tree
+from skysieve.site.installation import open_home
+from skysieve.transfer.watching.tree import Tree
 from skysieve_ml.streaks import simulate
 
 _PER_QUADRANT, _SINGLES = 50, 10

@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.harness import Bench, command
 from tests.support import PASSWORD
 
-from skysieve.home import Home
-from skysieve.installation import open_home
-from skysieve.projects.services import enrol
-from skysieve.settings import Settings
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
+from skysieve.kinds.projects import enrol
+from skysieve.site.installation import open_home
 from skysieve_ml.orbits import simulate
 from skysieve_ml.orbits.elements import mean_anomaly, mean_motion, semi_major_axis
 

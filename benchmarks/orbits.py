@@ -30,11 +30,11 @@ from benchmarks.orbit_integrators import with_rebound, with_stepper
 from tests.orbit_support import APOPHIS, HEADER, TC3, quietly
 from tests.support import logged_in
 
-from skysieve.kinds.orbit_starter import piece_together
 from skysieve.orbits.cards import start_compiling
 from skysieve.orbits.designations import keys_of
 from skysieve.orbits.reading.catalogues import read_catalogue
-from skysieve.web.app import create_app
+from skysieve.orbits.starter import piece_together
+from skysieve.site.app import create_app
 from skysieve_ml.metrics import area_under_roc
 from skysieve_ml.orbits.dynamics.approaches import closest, closest_ahead
 from skysieve_ml.orbits.dynamics.kepler import to_states

@@ -24,24 +24,24 @@ from benchmarks.harness import Bench, Figure
 from flask import Flask
 from tests.support import STREAKS_API, logged_in
 
+from skysieve.accounts.audit.services import audit
 from skysieve.accounts.services import get_user
-from skysieve.audit.services import audit
-from skysieve.batching import chunked
 from skysieve.campaigns.drawing import add_campaign
 from skysieve.campaigns.models import Campaign
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.demo.orbits import CATALOGUE, fill_orbits
+from skysieve.core.batching import chunked
+from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.services import add_version, current_ensemble
-from skysieve.home import Home
-from skysieve.imports.models import Import
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import ensure_dataset, get_dataset
 from skysieve.jobs.models import Job
 from skysieve.labels.services import submit
 from skysieve.projects.services import get_project
-from skysieve.scanning import marks
-from skysieve.web.app import create_app
+from skysieve.review.scanning import marks
+from skysieve.site.app import create_app
+from skysieve.site.demo.orbits import CATALOGUE, fill_orbits
+from skysieve.transfer.imports.models import Import
 from skysieve_ml.sampling import Pick
 
 LIMIT_MS, SLOWEST = 200, 5

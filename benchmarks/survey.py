@@ -18,13 +18,14 @@ import requests
 import sqlalchemy as sa
 
 from skysieve.accounts.services import create_token
-from skysieve.database import OUTAGES
+from skysieve.core.database import OUTAGES
+from skysieve.core.home import Home
 from skysieve.ensembles.services import current_ensemble
-from skysieve.home import Home
 from skysieve.items.models import Entry
 from skysieve.jobs.models import ACTIVE, Job
-from skysieve.kinds import kind_of
-from skysieve.projects.services import enrol, get_project
+from skysieve.kinds.projects import enrol
+from skysieve.kinds.registry import kind_of
+from skysieve.projects.services import get_project
 from skysieve_ml.streaks import simulate
 
 _PATIENCE_S = 240

@@ -38,17 +38,17 @@ from playwright.sync_api import Browser, sync_playwright
 from tests.support import PASSWORD, STREAKS_API, wait_for
 
 from skysieve.accounts.services import create_token, get_user
-from skysieve.batching import CHUNK
 from skysieve.campaigns.drawing import create_campaign
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.ensembles.training import TrainingRequest, queue_training
-from skysieve.home import Home
+from skysieve.core.batching import CHUNK
+from skysieve.core.home import Home
 from skysieve.items.models import Dataset
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import cancel
 from skysieve.labels.models import Label, Submission
 from skysieve.projects.models import Project
 from skysieve.projects.services import get_project
+from skysieve.training.retraining import TrainingRequest, queue_training
 from skysieve_ml.streaks import simulate
 
 LABELS_A_SECOND, CROWD_S = 5, 60

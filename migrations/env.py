@@ -6,10 +6,10 @@ from alembic import context
 from alembic.autogenerate.api import AutogenContext
 from sqlalchemy import BigInteger, Connection
 
-from skysieve.home import Home
+from skysieve.core.home import Home
+from skysieve.core.schema import METADATA
+from skysieve.core.settings import Settings
 from skysieve.labels.models import WordSet
-from skysieve.schema import METADATA
-from skysieve.settings import Settings
 
 
 def render(what: str, thing: object, generated: AutogenContext) -> str | Literal[False]:

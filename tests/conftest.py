@@ -12,12 +12,13 @@ from hypothesis import settings as hypothesis_settings
 from tests.support import PASSWORD, Server, needed
 
 from skysieve.accounts.services import create_token
-from skysieve.cli import main
-from skysieve.database import Database
-from skysieve.installation import open_home
-from skysieve.projects.services import enrol, get_project
-from skysieve.settings import Settings
-from skysieve.web.app import create_app
+from skysieve.core.database import Database
+from skysieve.core.settings import Settings
+from skysieve.kinds.projects import enrol
+from skysieve.projects.services import get_project
+from skysieve.site.app import create_app
+from skysieve.site.cli import main
+from skysieve.site.installation import open_home
 from skysieve_ml.streaks import simulate
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -29,7 +30,7 @@ def pytest_generate_tests(metafunc):
     named = any("database_url" in mark.args[0] for mark in metafunc.definition.iter_markers("parametrize"))
     if (
         "database_url" in metafunc.fixturenames
-        and metafunc.definition.path.parent.name == "app"
+        and metafunc.definition.path.is_relative_to(Path(__file__).parent / "app")
         and not named
     ):
         metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from skysieve.cli import main
-from skysieve.settings import Settings
+from skysieve.core.settings import Settings
+from skysieve.site.cli import main
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = (ROOT / "docs/commands.md").read_text()

@@ -1,3 +1,3 @@
-from skysieve.cli import main
+from skysieve.site.cli import main
 
 main()

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 from alembic import op
 
-from skysieve.database import INT64
+from skysieve.core.database import INT64
 
 revision = "0001"
 down_revision = None

@@ -4,7 +4,7 @@ from itertools import cycle
 
 from playwright.sync_api import expect
 
-from skysieve.labels.taxonomy import STREAKS
+from skysieve.streaks.questions import STREAKS
 
 WORDS = {choice.key: set(choice.words) for choice in STREAKS.choices}
 

@@ -85,7 +85,7 @@ def test_a_sweep_takes_only_what_has_been_on_screen_and_overrules_nobody(open_as
     assert 20 < len(seen) < 120
     assert agreed(boss) == dict.fromkeys(seen, "ditch") | {"001.jpg": "keepshort"}
 
-    monkeypatch.setattr("skysieve.browsing.searching._RUN", 5)
+    monkeypatch.setattr("skysieve.review.browsing.walking.WINDOW_SIZE", 5)
     page.goto("projects/streaks/browse?order=path&name=179")
     expect(page.locator("#found")).to_have_text("1 found")
 

@@ -4,9 +4,9 @@ from tests.browser.scanner import WORDS, label, on_show, wait_until_saved
 from tests.scanning import answer, stored_labels, upload
 from tests.support import STREAKS_API, read_rows
 
-from skysieve.labels.taxonomy import Choice, Taxonomy
 from skysieve.projects.models import Project
 from skysieve.projects.services import get_project, set_member
+from skysieve.projects.taxonomy import Choice, Taxonomy
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from tests.support import STREAKS_API, noise, truth_table, write_cutouts, write_files
 
 from skysieve.ensembles.services import list_ensembles
-from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Label, Submission
+from skysieve.training.retraining import TrainingRequest, queue_training
 
 
 def test_labelling_during_an_import_and_a_retrain_loses_nothing(

@@ -10,11 +10,11 @@ import pytest
 import sqlalchemy as sa
 from tests.support import STREAKS_API, logged_in, read_rows
 
-from skysieve.ensembles.models import SnapshotItem
-from skysieve.installation import open_home
+from skysieve.core.settings import Settings
 from skysieve.labels.models import Label
-from skysieve.settings import Settings
-from skysieve.web.app import create_app
+from skysieve.site.app import create_app
+from skysieve.site.installation import open_home
+from skysieve.training.models import SnapshotItem
 
 HOMES = Path(__file__).parents[1] / "homes"
 # The homes with a row in every table, which come with a backup and with every export. See their README.md.

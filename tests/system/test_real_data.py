@@ -4,8 +4,8 @@ import pytest
 import sqlalchemy as sa
 from tests.support import read_rows, write_files
 
+from skysieve.core.settings import Settings
 from skysieve.items.models import Item
-from skysieve.settings import Settings
 
 
 @pytest.fixture

@@ -14,12 +14,12 @@ from tests.support import STREAKS_API, Server, needed, truth_table, wait_for
 from skysieve.ensembles.file_scoring import score_files
 from skysieve.ensembles.models import Score
 from skysieve.ensembles.services import queue_scoring
-from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.items.ingest import ingest
 from skysieve.items.models import Entry
 from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.services import count_workers
 from skysieve.kinds.contract import File
+from skysieve.training.retraining import TrainingRequest, queue_training
 
 
 def ask(home, query):
@@ -36,7 +36,7 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
     with (tmp_path / "log").open("a") as log:
         workers = [subprocess.Popen(command, env=os.environ | environment, stderr=log) for _ in range(3)]
     try:
-        dataset = ingest(home, project, "night", files, None).dataset
+        dataset = ingest(home, project, "night", files).dataset
         wait_for(lambda: ask(home, count_workers) == 3)
         # While this lock is held no part can end. There are six, and a worker has room for two.
         with home.db.engine.begin() as gate:

@@ -5,8 +5,9 @@ from pydantic import Field
 
 from skysieve.accounts import services
 from skysieve.accounts.models import User
-from skysieve.projects.services import enrol
-from skysieve.web.access import allow, home, me
+from skysieve.accounts.visitor import me
+from skysieve.kinds.projects import enrol
+from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Id, Page, Paging, Text, Time
 
 api = APIBlueprint("account_api", __name__, tag="Accounts")

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from skysieve.terminal import user_home
+from skysieve.site.terminal import user_home
 
 password_stdin_option = click.option(
     "--password-stdin", is_flag=True, help="Read the password from standard input, instead of asking."
@@ -20,7 +20,7 @@ def user() -> None:
 @password_stdin_option
 def add(name: str, role: str, password_stdin: bool) -> None:
     """Add an account to both default projects."""
-    from skysieve.projects.services import enrol
+    from skysieve.kinds.projects import enrol
 
     secret = _read_password(password_stdin)
     with user_home().db.write() as session:

@@ -9,10 +9,10 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from skysieve.accounts.models import LoginAttempt, User
 from skysieve.accounts.services import find_user
-from skysieve.database import now
-from skysieve.errors import Refused, Unauthorized
-from skysieve.home import Home
-from skysieve.names import MAX_NAME_LENGTH
+from skysieve.core.database import now
+from skysieve.core.errors import Refused, Unauthorized
+from skysieve.core.home import Home
+from skysieve.core.names import MAX_NAME_LENGTH
 
 WINDOW_MINUTES = 15
 # The first limit stops one guesser without locking the owner out; the others stop many names or addresses.

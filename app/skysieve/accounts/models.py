@@ -3,7 +3,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
+from skysieve.core.database import Base, now
 
 # The author of every label that the command line imports. Only such built-in authors have a slash.
 COMMAND_LINE = "skysieve/cli"

@@ -6,9 +6,10 @@ from flask.typing import ResponseReturnValue
 from flask_login import logout_user
 
 from skysieve.accounts import services
-from skysieve.errors import Refused
-from skysieve.projects.services import enrol
-from skysieve.web.access import allow, check_password, home, me, start_login
+from skysieve.accounts.visitor import check_password, me, start_login
+from skysieve.core.errors import Refused
+from skysieve.kinds.projects import enrol
+from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 
 pages = Blueprint("accounts", __name__)

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 from werkzeug.security import generate_password_hash
 
+from skysieve.accounts.audit.services import audit
 from skysieve.accounts.models import COMMAND_LINE, Secret, Token, User
-from skysieve.audit.services import audit
-from skysieve.errors import Conflict, NotFound, Refused
-from skysieve.names import checked_name
+from skysieve.core.errors import Conflict, NotFound, Refused
+from skysieve.core.names import checked_name
 
 MIN_PASSWORD_LENGTH = 8
 

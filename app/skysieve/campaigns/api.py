@@ -7,14 +7,15 @@ from flask import Response
 from pydantic import AwareDatetime, Field
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.visitor import me
 from skysieve.campaigns.drawing import request_campaign
 from skysieve.campaigns.handout import hand_out, release
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.campaigns.services import export_draws, get_campaign, set_closed, tally_by_band
+from skysieve.campaigns.services import export_draws, get_campaign, progress_by_band, set_closed
 from skysieve.ensembles.lookalikes import in_order_of_likeness
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home, me
+from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id, Page, Paging
 
@@ -179,6 +180,6 @@ def _shape(session: Session, found: Campaign) -> dict[str, object]:
     return {
         **{name: getattr(found, name) for name in ("id", "size", "votes", "closed")},
         "datasets": [dataset.name for dataset in found.datasets],
-        "done": sum(band.done for band in tally_by_band(session, found).values()),
+        "done": sum(band.done for band in progress_by_band(session, found).values()),
         "created_at": found.created_at.replace(tzinfo=UTC),
     }

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from skysieve.terminal import OutputFile, open_project, progress_bar, project_option, write_output
+from skysieve.site.terminal import OutputFile, open_project, progress_bar, project_option, write_output
 
 
 @click.group()

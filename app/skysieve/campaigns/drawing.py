@@ -11,17 +11,17 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.batching import chunked
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.campaigns.pools import Pool
 from skysieve.campaigns.progress import recount
 from skysieve.campaigns.requests import VERDICT, CampaignRequest
-from skysieve.database import insert_rows
+from skysieve.core.batching import chunked
+from skysieve.core.database import insert_rows
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import embeddings_of
 from skysieve.ensembles.models import Score
 from skysieve.ensembles.scoring import score_dataset, standing_of
-from skysieve.errors import Refused
-from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased
 from skysieve.accounts.models import User
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw, Lease, Skip
 from skysieve.campaigns.progress import answers_after
-from skysieve.database import insert_rows, now
+from skysieve.core.database import insert_rows, now
 from skysieve.items.models import Entry
 from skysieve.items.services import get_item
 from skysieve.labels.exposures import in_bad_exposure

@@ -3,6 +3,7 @@ from collections.abc import Collection
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from skysieve.accounts.visitor import me
 from skysieve.campaigns import services
 from skysieve.campaigns.drawing import describe, request_campaign
 from skysieve.campaigns.handout import has_work_for
@@ -11,7 +12,8 @@ from skysieve.campaigns.requests import CampaignRequest
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home, me, my_roles
+from skysieve.projects.visitor import my_roles
+from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
@@ -28,7 +30,7 @@ def campaigns(project: Project, before: int | None = None) -> ResponseReturnValu
         found = services.list_campaigns(session, project, _PAGE + 1, before)
         return render_template(
             "campaigns/campaigns.html",
-            campaigns={each: services.tally_by_band(session, each) for each in found[:_PAGE]},
+            campaigns={each: services.progress_by_band(session, each) for each in found[:_PAGE]},
             older=found[_PAGE - 1].id if len(found) > _PAGE else None,
             datasets=list_datasets(session, project),
             defaults=CampaignRequest.model_fields,

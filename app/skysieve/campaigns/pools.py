@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.batching import CHUNK
 from skysieve.campaigns.requests import VERDICT, CampaignRequest
-from skysieve.database import SHUFFLE_RANGE, shuffled
+from skysieve.core.batching import CHUNK
+from skysieve.core.database import SHUFFLE_RANGE, shuffled
+from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.ensembles.services import current_ensemble
-from skysieve.errors import Refused
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
 from skysieve.labels.exposures import in_bad_exposure
@@ -78,23 +78,31 @@ class Pool:
         return {name: self._shuffled(getattr(request, name), cuts[name], sizes[name]) for name in cuts}
 
     def preview(self) -> Preview:
-        """Of a large band, evenly spaced entries are read."""
+        preview = Preview(dict.fromkeys(self._cuts(), 0), [0] * BINS, [])
+        for band, score, weight in self._sample():
+            preview.bands[band] += weight
+            place = int(_moved(score, self._threshold, PLAUSIBLE) * BINS)
+            preview.histogram[min(place, BINS - 1)] += weight
+            if weight > 1 and band not in preview.estimated:
+                preview.estimated.append(band)
+        return preview
+
+    def _sample(self) -> Iterator[tuple[str, float, int]]:
+        """Evenly spaced entries: each one's band and score, and how many entries it stands for.
+
+        Where an index can count the bands, each is sampled by itself, so a small band is read whole.
+        """
         cuts = self._cuts()
         if self._indexed:
-            parts = [([name], cuts[name], size) for name, size in self._sizes().items()]
+            strata = [(within, self._count(self._entries.where(within))) for within in cuts.values()]
         else:
-            parts = [(list(cuts), self._score.is_not(None), sum(each.size for each in self.datasets))]
+            strata = [(self._score.is_not(None), sum(each.size for each in self.datasets))]
         band_of = sa.case(*((cut, name) for name, cut in cuts.items()))
-        preview = Preview(dict.fromkeys(cuts, 0), [0] * BINS, [])
-        for names, within, entries in parts:
+        for within, entries in strata:
             step = entries // _PREVIEW_SAMPLE + 1
             sample = self._eligible(sa.and_(Entry.id % step == 0, within))
-            for score, band in self._session.execute(sample.with_only_columns(self._score, band_of)):
-                preview.bands[band] += step
-                place = int(_moved(score, self._threshold, PLAUSIBLE) * BINS)
-                preview.histogram[min(place, BINS - 1)] += step
-            preview.estimated.extend(names if step > 1 else ())
-        return preview
+            for band, score in self._session.execute(sample.with_only_columns(band_of, self._score)):
+                yield band, score, step
 
     def _cuts(self) -> dict[str, sa.ColumnElement[bool]]:
         request, score = self._request, self._score
@@ -103,9 +111,12 @@ class Pool:
 
     def _sizes(self) -> dict[str, int]:
         """About how many entries each band has."""
-        if not self._indexed:
-            return self.preview().bands
-        return {name: self._count(self._entries.where(within)) for name, within in self._cuts().items()}
+        if self._indexed:
+            return {name: self._count(self._entries.where(within)) for name, within in self._cuts().items()}
+        sizes = dict.fromkeys(self._cuts(), 0)
+        for band, _, weight in self._sample():
+            sizes[band] += weight
+        return sizes
 
     def count_plausible(self) -> int:
         return self._count(

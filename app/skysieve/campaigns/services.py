@@ -7,13 +7,13 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
-from skysieve.errors import NotFound
+from skysieve.core.errors import NotFound
+from skysieve.core.spreadsheets import write_table
 from skysieve.items.models import Dataset
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
 
 
-class Tally(NamedTuple):
+class BandProgress(NamedTuple):
     size: int
     # With all their votes or a ruling, or in a bad exposure.
     done: int
@@ -60,7 +60,7 @@ def export_draws(session: Session, campaign: Campaign) -> Iterator[str]:
     return write_table(["name", "band"], [(draw.name, draw.band) for draw in list_draws(session, campaign)])
 
 
-def tally_by_band(session: Session, campaign: Campaign) -> dict[str, Tally]:
+def progress_by_band(session: Session, campaign: Campaign) -> dict[str, BandProgress]:
     query = sa.select(Draw.band, sa.func.count(), sa.func.count().filter(~IS_WANTED))
     query = query.where(Draw.campaign_id == campaign.id).group_by(Draw.band)
-    return {band: Tally(size, done) for band, size, done in session.execute(query)}
+    return {band: BandProgress(size, done) for band, size, done in session.execute(query)}

@@ -1,3 +1,4 @@
 from skysieve.campaigns.drawing import draw_task
+from skysieve.jobs.registry import register_task
 
-TASKS = {"draw": draw_task}
+register_task("draw", draw_task, "live")

@@ -1,1 +1,1 @@
-"""Ensemble versions: scoring with them, training them and promoting them."""
+"""Ensemble versions, scoring with them, look-alikes and the feed."""

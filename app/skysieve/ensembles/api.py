@@ -5,11 +5,12 @@ from flask import Response
 
 from skysieve.ensembles import services
 from skysieve.ensembles.models import Ensemble
-from skysieve.ensembles.snapshots import export_snapshot
-from skysieve.ensembles.training import TrainingRequest, queue_training
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
+from skysieve.training import promotion
+from skysieve.training.retraining import TrainingRequest, queue_training
+from skysieve.training.snapshots import export_snapshot
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Page, Paging, Time
@@ -85,7 +86,7 @@ def snapshot(project: Project, version: int) -> Response:
 def promote(project: Project, version: int) -> str:
     """Make a version current, and rescore"""
     with home().db.write() as session:
-        services.promote(session, project, version)
+        promotion.promote(session, project, version)
     return ""
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from skysieve.errors import Refused, Rejection
-from skysieve.jobs.commands import run_here, score_unless_a_worker_will
-from skysieve.terminal import (
+from skysieve.core.errors import Refused, Rejection
+from skysieve.site.jobs_here import run_here, score_unless_a_worker_will
+from skysieve.site.terminal import (
     OutputFile,
     open_project,
     paths_argument,
@@ -24,10 +24,10 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
     """Score files, folders or archives, storing nothing."""
     from tqdm import tqdm
 
+    from skysieve.core.spreadsheets import write_table
     from skysieve.ensembles.file_scoring import score_files
     from skysieve.items.sources import read_paths
-    from skysieve.kinds import kind_of
-    from skysieve.spreadsheets import write_table
+    from skysieve.kinds.registry import kind_of
 
     home, project = open_project(project_name)
     questions = list(project.taxonomy.questions)
@@ -60,8 +60,8 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 @project_option
 def train(project_name: str, families: str | None, **options: Any) -> None:
     """Train on the labels, and promote the result unless it is worse."""
-    from skysieve.ensembles.training import TrainingRequest, training_job
     from skysieve.jobs.services import claim_for_command
+    from skysieve.training.retraining import TrainingRequest, training_job
 
     options["families"] = (families or "").replace(",", " ").split()
     request = TrainingRequest(**{name: value for name, value in options.items() if value is not None})
@@ -78,11 +78,11 @@ def train(project_name: str, families: str | None, **options: Any) -> None:
 @project_option
 def promote(version: int, project_name: str) -> None:
     """Make a version current: roll back, or overrule a comparison."""
-    from skysieve.ensembles import services
+    from skysieve.training import promotion
 
     home, project = open_project(project_name)
     with home.db.write() as session:
-        services.promote(session, project, version)
+        promotion.promote(session, project, version)
     click.echo(f"Version {version} is current.")
     score_unless_a_worker_will(home, project)
 

@@ -3,37 +3,37 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from skysieve.batching import on_every_core
+from skysieve.core.batching import on_every_core
+from skysieve.core.errors import Rejection
+from skysieve.core.home import Home
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.errors import Rejection
-from skysieve.home import Home
-from skysieve.items.ingest import read_chunks
-from skysieve.items.sources import in_batches
-from skysieve.kinds import kind_of
+from skysieve.items.reading import in_chunks, open_file
+from skysieve.items.sources import bytes_in, in_batches
 from skysieve.kinds.contract import File, name_of
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Scores
 
 
-class Scored(NamedTuple):
+class ScoredFiles(NamedTuple):
     names: list[str]
     scores: Scores
     rejections: list[Rejection]
 
 
-def score_files(home: Home, project: Project, files: Iterable[File | Rejection]) -> Iterator[Scored]:
+def score_files(home: Home, project: Project, files: Iterable[File | Rejection]) -> Iterator[ScoredFiles]:
     """In the order given. Each thread decodes what it scores, since decoding is a third of the work."""
     kind, (_, scorer) = kind_of(project), current_scorer(home, project)
 
-    def score(batch: list[File | Rejection]) -> list[Scored]:
+    def score(batch: list[File | Rejection]) -> list[ScoredFiles]:
         return [
-            Scored(
+            ScoredFiles(
                 [name_of(record.path) for record in chunk.records],
                 scorer.score([record.decoded for record in chunk.records]),
                 chunk.rejections,
             )
-            for chunk in read_chunks(kind, batch)
+            for chunk in in_chunks((open_file(kind, file) for file in batch), for_scoring=True)
         ]
 
-    for scored in on_every_core(score, in_batches(files)):
+    for scored in on_every_core(score, in_batches(files), bytes_in):
         yield from scored

@@ -10,13 +10,13 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from skysieve.batching import chunked
+from skysieve.core.batching import chunked
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
 from skysieve.ensembles.models import Embeddings
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.errors import Refused
-from skysieve.home import Home
 from skysieve.items.models import Item
-from skysieve.kinds import kind_of
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
 # The search covers this many of the items scored last: about 90 MB in each web process that has searched.

@@ -4,33 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
-from skysieve.labels.models import WordSet
-from skysieve.labels.taxonomy import Words
-
-
-class Snapshot(Base):
-    """The frozen labels that a training run saw."""
-
-    __tablename__ = "snapshots"
-
-    id: Mapped[int] = mapped_column(primary_key=True)
-    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
-    label_count: Mapped[int]
-    # Equal for equal labels in equal splits.
-    digest: Mapped[str]
-    created_at: Mapped[datetime] = mapped_column(default=now)
-
-
-class SnapshotItem(Base):
-    """An item that a run saw: with its label, or with no words as one of the installation's own sample."""
-
-    __tablename__ = "snapshot_items"
-
-    snapshot_id: Mapped[int] = mapped_column(sa.ForeignKey("snapshots.id"), primary_key=True)
-    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True, index=True)
-    split: Mapped[str]
-    words: Mapped[Words] = mapped_column(WordSet)
+from skysieve.core.database import Base, now
 
 
 class Ensemble(Base):
@@ -80,7 +54,7 @@ class Embeddings(Base):
     vectors: Mapped[bytes]
 
 
-class Tally(Base):
+class ScoringCounts(Base):
     """Counts that are kept as a dataset is scored, because a page has no time to count a night."""
 
     __tablename__ = "tallies"

@@ -4,22 +4,21 @@ from sqlalchemy.orm import Session
 
 from skysieve.ensembles import services
 from skysieve.ensembles.charts import lay_out
-from skysieve.ensembles.models import Ensemble, Snapshot
-from skysieve.ensembles.training import TrainingRequest, families_by_recipe, queue_training
+from skysieve.ensembles.models import Ensemble
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import active_jobs, recent_jobs
-from skysieve.kinds import kind_of
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.services import count_labelled
 from skysieve.projects.models import Project
+from skysieve.training import promotion
+from skysieve.training.models import Snapshot
+from skysieve.training.retraining import TrainingRequest, queue_training
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
 pages = Blueprint("ensembles", __name__, url_prefix="/projects/<project>/ensembles")
 pages.add_app_template_global(lay_out, "lay_out_chart")
-
-# The jobs that are started from these pages.
-_TASKS = ("train", "import_models", "implant", "every_member")
 
 
 @pages.get("")
@@ -31,15 +30,16 @@ def ensembles(project: Project) -> ResponseReturnValue:
             ensembles=services.list_ensembles(session, project),
             recipes=kind_of(project).recipes,
             labelled=count_labelled(session, project),
-            families=families_by_recipe(project),
+            families=kind_of(project).families,
             jobs=_jobs(session, project),
         )
 
 
 def _jobs(session: Session, project: Project) -> list[Job]:
     """What is under way, and how the last thing that was asked for here ended."""
-    active = [job for task in (*_TASKS, "score") for job in active_jobs(session, project, task)]
-    latest = [job for task in _TASKS for job in recent_jobs(session, project, 1, task)]
+    tasks = ("train", *kind_of(project).training_tasks)
+    active = [job for task in (*tasks, "score") for job in active_jobs(session, project, task)]
+    latest = [job for task in tasks for job in recent_jobs(session, project, 1, task)]
     return [job for job in sorted(latest, key=lambda job: job.id)[-1:] if not job.active] + active
 
 
@@ -69,6 +69,6 @@ def report(project: Project, version: int) -> ResponseReturnValue:
 @allow("lead")
 def promote(project: Project, version: int) -> ResponseReturnValue:
     with home().db.write() as session:
-        services.promote(session, project, version)
+        promotion.promote(session, project, version)
     flash(f"Version {version} is current.", "success")
     return redirect(url_for(".ensembles", project=project.name))

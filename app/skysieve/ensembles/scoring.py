@@ -1,9 +1,7 @@
 """Scoring with a project's current ensemble, and storing the scores."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,20 +11,20 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.batching import CHUNK, one_ahead
-from skysieve.database import insert_rows, update_rows
-from skysieve.ensembles.models import Embeddings, Ensemble, Score, Tally
+from skysieve.core.batching import CHUNK, one_ahead
+from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.home import Home
+from skysieve.core.storage import Location
+from skysieve.ensembles.feed.services import announce
+from skysieve.ensembles.models import Embeddings, Ensemble, Score, ScoringCounts
 from skysieve.ensembles.services import current_ensemble
-from skysieve.feed.services import announce
-from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.parts import share
 from skysieve.jobs.services import count_workers
-from skysieve.kinds import kind_of
-from skysieve.kinds.contract import Kind, Record
+from skysieve.kinds.contract import Kind
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.storage import Location
 from skysieve_ml.contract import Progress, Scorer
 
 PLAUSIBLE = 0.5
@@ -45,34 +43,6 @@ class _Result(NamedTuple):
     screened: bool
 
 
-def score_arrivals(home: Home, project: Project, dataset: Dataset, records: Sequence[Record]) -> None:
-    """Score what has just been stored, while it is still decoded."""
-    if not project.ensemble_id:
-        return
-    ensemble, scorer = current_scorer(home, project)
-    decoded = {record.path: record.decoded for record in records}
-    query = sa.select(Entry.id, Entry.item_id, Entry.path).where(Entry.dataset_id == dataset.id)
-    with home.db.read() as session:
-        entries = session.execute(query.where(Entry.path.in_(decoded))).all()
-    items = {item_id: decoded[path] for _, item_id, path in entries}
-    _score(home, dataset, ensemble, scorer, {entry_id: item_id for entry_id, item_id, _ in entries}, items)
-
-
-@contextmanager
-def scoring_arrivals(home: Home, project: Project) -> Iterator[Callable[[Dataset, Sequence[Record]], None]]:
-    """`score_arrivals` on another thread, so that one chunk is scored while the next is stored."""
-    with ThreadPoolExecutor(1) as thread:
-        last: Future[None] = thread.submit(lambda: None)
-
-        def score(dataset: Dataset, records: Sequence[Record]) -> None:
-            nonlocal last
-            last.result()
-            last = thread.submit(score_arrivals, home, project, dataset, records)
-
-        yield score
-        last.result()
-
-
 def score_dataset(
     home: Home, project: Project, dataset: Dataset, progress: Progress, span: Sequence[int] = (0, 2**62)
 ) -> Ensemble:
@@ -87,7 +57,7 @@ def score_dataset(
         chunks = (_load(home, project, ensemble, pending[start : start + CHUNK].tolist()) for start in starts)
         for start, (entries, items) in zip(starts, one_ahead(chunks), strict=True):
             progress(start / len(pending), f"Scoring {dataset.name} with version {ensemble.version}")
-            _score(home, dataset, ensemble, scorer, entries, items)
+            score_and_store(home, project, dataset, ensemble, scorer, entries, items)
 
 
 def score_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
@@ -161,8 +131,9 @@ def _load(
     return entries, dict(zip(wanted, map(kind_of(project).decode, contents), strict=True))
 
 
-def _score(
+def score_and_store(
     home: Home,
+    project: Project,
     dataset: Dataset,
     ensemble: Ensemble,
     scorer: Scorer,
@@ -184,8 +155,13 @@ def _score(
             vectors = scores.embedding[fresh].tobytes()
             session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
         results = {row["item_id"]: _Result(row["verdict"], len(row["members"]) > 1) for row in rows} | results
-        announce(session, ensemble, {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE})
-        # Another process may have done some of these meanwhile, and the tally must count each once.
+        announce(
+            session,
+            project,
+            ensemble,
+            {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE},
+        )
+        # Another process may have done some of these meanwhile, and the counts must count each once.
         done = sa.select(Entry.id, Entry.ensemble_id).where(Entry.id.in_(entries))
         entries = {id_: entries[id_] for id_, scored_by in session.execute(done) if scored_by != ensemble.id}
         # An item whose pixels have been dropped is left with no verdict.
@@ -193,18 +169,24 @@ def _score(
         update_rows(
             session, Entry, {id_: {"ensemble_id": ensemble.id, "verdict": v} for id_, v in verdicts.items()}
         )
-        _tally(session, dataset, ensemble, [results[item] for item in entries.values() if item in results])
+        _add_to_counts(
+            session, dataset, ensemble, [results[item] for item in entries.values() if item in results]
+        )
 
 
-def _tally(session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result]) -> None:
-    tally = session.get(Tally, dataset.id)
-    if not tally or tally.ensemble_id != ensemble.id:
-        zero = Tally(dataset_id=dataset.id, ensemble_id=ensemble.id, scored=0, screened=0, margin_sum=0)
-        tally = session.merge(zero)
+def _add_to_counts(
+    session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result]
+) -> None:
+    counts = session.get(ScoringCounts, dataset.id)
+    if not counts or counts.ensemble_id != ensemble.id:
+        zero = ScoringCounts(
+            dataset_id=dataset.id, ensemble_id=ensemble.id, scored=0, screened=0, margin_sum=0
+        )
+        counts = session.merge(zero)
     verdicts = np.clip([result.verdict for result in results], 6e-6, 1 - 6e-6)
-    tally.scored += len(results)
-    tally.screened += sum(result.screened for result in results)
-    tally.margin_sum += float(np.log(verdicts / (1 - verdicts)).sum())
+    counts.scored += len(results)
+    counts.screened += sum(result.screened for result in results)
+    counts.margin_sum += float(np.log(verdicts / (1 - verdicts)).sum())
 
 
 def _results(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, _Result]:

@@ -1,29 +1,25 @@
-"""Which versions a project has, and which is current."""
+"""A project's versions."""
 
 from collections.abc import Sequence
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.audit.services import audit
-from skysieve.campaigns.services import datasets_being_labelled
+from skysieve.core.errors import NotFound, Refused
+from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
-from skysieve.errors import NotFound, Refused
-from skysieve.home import Home
 from skysieve.items.models import Dataset
-from skysieve.items.services import list_datasets
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.kinds import kind_of
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-
-# A promotion rescores this many of the latest datasets, and any with an open campaign.
-RESCORED_DATASETS = 3
 
 
 def install_starter(home: Home, session: Session, project: Project) -> None:
     """Copy the shipped ensemble into the home, so that upgrading SkySieve never changes a version."""
     kind = kind_of(project)
+    if not kind.starter:
+        return
     starter = Ensemble(
         folder=home.storage.write_ensemble(kind.starter),
         recipe=kind.recipes[0],
@@ -60,15 +56,6 @@ def get_ensemble(session: Session, project: Project, version: int) -> Ensemble:
 def list_ensembles(session: Session, project: Project) -> Sequence[Ensemble]:
     query = sa.select(Ensemble).where(Ensemble.project_id == project.id)
     return session.scalars(query.order_by(Ensemble.version.desc())).all()
-
-
-def promote(session: Session, project: Project, version: int) -> None:
-    """Make any version current, and queue the rescoring that follows."""
-    session.get_one(Project, project.id).ensemble_id = get_ensemble(session, project, version).id
-    audit(session, f"made version {version} of {project.name} current")
-    latest = list_datasets(session, project)[:RESCORED_DATASETS]
-    for dataset in (*datasets_being_labelled(session, project), *latest):
-        queue_scoring(session, project, dataset)
 
 
 def queue_scoring(session: Session, project: Project, dataset: Dataset) -> Job | None:

@@ -1,4 +1,5 @@
 from skysieve.ensembles.scoring import score_part_task, score_task
-from skysieve.ensembles.training import train_task
+from skysieve.jobs.registry import register_task
 
-TASKS = {"score": score_task, "score_part": score_part_task, "train": train_task}
+register_task("score", score_task, "live")
+register_task("score_part", score_part_task, "cpu")

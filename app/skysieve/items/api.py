@@ -6,19 +6,20 @@ from flask import Response, request
 from pydantic import Field
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.visitor import me
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE, standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
-from skysieve.ensembles.snapshots import mark_test_only
-from skysieve.exports.scores import LATEST_SCORE
 from skysieve.items import services
 from skysieve.items.models import Dataset, Entry, Item
-from skysieve.items.pictures import picture_of
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home, me
+from skysieve.review.scanning.pictures import picture_of
+from skysieve.training.snapshots import mark_test_only
+from skysieve.transfer.exports.scores import LATEST_SCORE
+from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id, Page, Paging, Text, Time
 
@@ -154,7 +155,7 @@ def picture(project: Project, item_id: int) -> Any:
     with home().db.read() as session:
         found = services.get_item(session, project, item_id)
     content, media_type = picture_of(home(), project, found, me())
-    # An orbit's picture changes with its elements, and once it is answered, so a browser must ask again.
+    # A picture can change with the item's content, and once it is answered, so a browser must ask again.
     response = Response(content, mimetype=media_type, headers={"Cache-Control": "private, no-cache"})
     response.add_etag()
     return response.make_conditional(request)

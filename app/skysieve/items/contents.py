@@ -1,23 +1,27 @@
 """Which bytes an item has: the first that were sent, and later editions of them."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.database import insert_rows, update_rows
-from skysieve.ensembles.models import Ensemble, Score
+from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.events import Event
+from skysieve.core.storage import Location
 from skysieve.items.models import Entry, Item, Revision
 from skysieve.items.services import merge_metadata
 from skysieve.kinds.contract import Record
 from skysieve.projects.models import Project
-from skysieve.storage import Location
 from skysieve_ml.splits import split_of
 
 # An item's key, and the checksum of one of its contents.
 ContentId = tuple[str, int]
+Packed = Mapping[ContentId, Location]
+
+# Sent with the ids of items whose current content has been replaced by a later edition.
+contents_replaced = Event[[Session, Project, Collection[int]]]()
 
 _CONTENT_COLUMNS = ("checksum", "edition", "pack", "pack_offset", "size")
 
@@ -40,10 +44,8 @@ def item_ids(session: Session, project: Project, records: Sequence[Record]) -> d
     }
 
 
-def store_contents(
-    session: Session, project: Project, records: Sequence[Record], packed: Mapping[ContentId, Location]
-) -> int:
-    """Make an item for each new key, keep new contents of known ones, and return the number of new items."""
+def store_contents(session: Session, project: Project, records: Sequence[Record], packed: Packed) -> None:
+    """Make an item for each new key, and keep the new contents of known ones."""
     unseen = unseen_contents(session, project, records)
     known = item_ids(session, project, list(unseen.values()))
     new: dict[str, dict[str, Any]] = {}
@@ -58,7 +60,6 @@ def store_contents(
     insert_rows(session, Item, list(new.values()))
     if later:
         _revise(session, project, later)
-    return len(new)
 
 
 def _revise(session: Session, project: Project, arrivals: Sequence[tuple[Record, dict[str, Any]]]) -> None:
@@ -86,11 +87,9 @@ def _revise(session: Session, project: Project, arrivals: Sequence[tuple[Record,
     update_rows(session, Item, refilled)
     update_rows(session, Item, replaced)
     merge_metadata(session, metadata)
-    ensembles = sa.select(Ensemble.id).where(Ensemble.project_id == project.id)
-    connection = session.connection()
-    connection.execute(sa.delete(Score).where(Score.ensemble_id.in_(ensembles), Score.item_id.in_(replaced)))
+    contents_replaced.send(session, project, list(replaced))
     renewed = Entry.item_id.in_([*replaced, *refilled])
-    connection.execute(sa.update(Entry).where(renewed).values(ensemble_id=None, verdict=None))
+    session.connection().execute(sa.update(Entry).where(renewed).values(ensemble_id=None, verdict=None))
 
 
 def _among(project: Project, records: Sequence[Record]) -> sa.ColumnElement[bool]:

@@ -4,9 +4,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
-from skysieve.errors import NotFound
-from skysieve.storage import Location
+from skysieve.core.database import Base, now
+from skysieve.core.errors import NotFound
+from skysieve.core.storage import Location
 
 
 class Item(Base):
@@ -98,3 +98,16 @@ class EarlyMetadata(Base):
     dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     meta: Mapped[dict[str, Any]]
+
+
+NAMES_AN_EXPOSURE = Item.group != Item.key
+
+
+# An exposure's items. The rest are left out, since indexing their random keys would slow every upload.
+sa.Index(
+    "ix_items_exposure",
+    Item.project_id,
+    Item.group,
+    sqlite_where=NAMES_AN_EXPOSURE,
+    postgresql_where=NAMES_AN_EXPOSURE,
+)

@@ -3,12 +3,12 @@ from flask.typing import ResponseReturnValue
 
 from skysieve.ensembles.scoring import standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
-from skysieve.ensembles.snapshots import mark_test_only
-from skysieve.imports.ledger import recent_imports
 from skysieve.items.services import best_entries, get_dataset, list_datasets
 from skysieve.jobs.services import active_jobs
-from skysieve.labels.vocabulary import meanings
 from skysieve.projects.models import Project
+from skysieve.projects.vocabulary import meanings
+from skysieve.training.snapshots import mark_test_only
+from skysieve.transfer.imports.ledger import recent_imports
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 

@@ -1,18 +1,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.database import update_rows
-from skysieve.errors import Conflict, NotFound, Refused
-from skysieve.home import Home
+from skysieve.core.database import update_rows
+from skysieve.core.errors import Conflict, NotFound, Refused
+from skysieve.core.home import Home
+from skysieve.core.names import checked_name
 from skysieve.items.models import Dataset, Entry, Item
-from skysieve.kinds import kind_of
-from skysieve.kinds.cutouts import Cutouts
-from skysieve.names import checked_name
+from skysieve.kinds.contract import Kind
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve_ml.streaks.deep_images import Sigmas
 
 
 def in_project(project: Project) -> sa.ColumnElement[bool]:
@@ -80,14 +81,14 @@ def first_entry(session: Session, project: Project, item_id: int) -> Entry:
     return entry
 
 
-def image_kind(project: Project) -> Cutouts:
+def image_kind(project: Project) -> Kind:
     """The project's kind, if its items are image files."""
-    if not isinstance(kind := kind_of(project), Cutouts):
+    if not (kind := kind_of(project)).holds_images:
         raise Refused(f"The items of {project.name} are not images.")
     return kind
 
 
-def sigmas_of(home: Home, project: Project, item: Item) -> Sigmas:
+def sigmas_of(home: Home, project: Project, item: Item) -> NDArray[np.float32]:
     sigmas = image_kind(project).sigmas(home.storage.read(item.location))
     if sigmas is None:
         raise NotFound(f"Item {item.id} has no more pixel depth than its picture.")

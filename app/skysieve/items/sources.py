@@ -8,9 +8,9 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
-from skysieve.errors import Refused, Rejection
+from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
 
 MAX_FILE_BYTES = 64 << 20
@@ -34,10 +34,26 @@ _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAErr
 
 class _Member(tarfile.TarInfo):
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
-        """tarfile reads an extended header into memory, whatever size it claims."""
+        """tarfile reads an extended header into memory, whatever size it claims.
+
+        It has no public way to refuse one, and names this method as the one for subclasses to override.
+        """
         if not self.isreg() and self.size > _MAX_HEADER_BYTES:
             raise Refused(f"has a header over the limit of {_MAX_HEADER_BYTES >> 20} MiB")
         return super()._proc_member(archive)  # type: ignore[misc]
+
+
+class _ZipStream:
+    """ZipFile reads its whole list of entries in one call, which is refused here if the list is too long."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream, self.seek, self.tell, self.seekable = stream, stream.seek, stream.tell, stream.seekable
+        self.is_listed = False
+
+    def read(self, size: int = -1) -> bytes:
+        if not self.is_listed:
+            _check_archive(size // _ZIP_ENTRY_BYTES, 0, 0)
+        return self._stream.read(size)
 
 
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
@@ -69,6 +85,10 @@ def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Reject
             yield batch
             batch, size = [], 0
     yield batch
+
+
+def bytes_in(files: Iterable[File | Rejection]) -> int:
+    return sum(len(file.content) for file in files if isinstance(file, File))
 
 
 def _read_folder(
@@ -123,11 +143,9 @@ def _read_stream(path: str, stream: IO[bytes], limit: int) -> Files:
 
 
 def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
-    # ZipFile loads the whole list of entries, so first check its length in the file's end record.
-    if end := zipfile._EndRecData(stream):  # type: ignore[attr-defined]
-        *_, entries, list_bytes = end[:6]
-        _check_archive(max(entries, list_bytes // _ZIP_ENTRY_BYTES), 0, room)
-    with zipfile.ZipFile(stream, metadata_encoding="utf-8") as archive:
+    guarded = _ZipStream(stream)
+    with zipfile.ZipFile(cast(IO[bytes], guarded), metadata_encoding="utf-8") as archive:
+        guarded.is_listed = True
         members = archive.infolist()
         _check_archive(len(members), sum(member.file_size for member in members), room)
         if any(member.flag_bits & _ZIP_ENCRYPTED for member in members):

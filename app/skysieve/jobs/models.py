@@ -2,19 +2,11 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column, validates
+from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
+from skysieve.core.database import Base, now
 
 ACTIVE = ("queued", "running")
-
-# Every task that a `tasks.py` registers, with the queue that it waits in.
-QUEUES = {
-    **dict.fromkeys(("score", "draw"), "live"),
-    **dict.fromkeys(("score_part", "every_member", "implant", "assess", "suspects", "tidy"), "cpu"),
-    **dict.fromkeys(("impactors", "impactors_part", "follow_up", "combine_sets", "pho_set"), "cpu"),
-    **dict.fromkeys(("train", "import_models"), "gpu"),
-}
 
 
 class Job(Base):
@@ -47,12 +39,6 @@ class Job(Base):
     @property
     def active(self) -> bool:
         return self.state in ACTIVE
-
-    @validates("task")
-    def _known(self, _column: str, task: str) -> str:
-        if task not in QUEUES:
-            raise LookupError(f"No worker could run {task!r}: add it to a tasks.py, and to QUEUES.")
-        return task
 
 
 class Worker(Base):

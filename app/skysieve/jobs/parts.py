@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.database import now
-from skysieve.home import Home
+from skysieve.core.database import now
+from skysieve.core.home import Home
 from skysieve.jobs.models import ACTIVE, Job
+from skysieve.jobs.registry import task_named
 from skysieve.jobs.services import SILENCE, count_workers, stop
 from skysieve_ml.contract import Progress
 
@@ -29,6 +30,7 @@ def share(
     A part must be safe to do twice. One that fails elsewhere stays failed in the table, is named in this
     job's log, and is done again here.
     """
+    task_named(task)  # fail here, rather than in a worker
     fields = {"project_id": job.project_id, "parent_id": job.id, "task": task, "title": job.title}
     left = [Job(**fields, arguments=part) for part in parts]
     with home.db.write() as session:

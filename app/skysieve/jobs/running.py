@@ -4,23 +4,17 @@ import logging
 import re
 import threading
 import traceback
-from collections.abc import Callable
 from contextlib import suppress
 
-from skysieve.audit.services import actor
-from skysieve.database import OUTAGES, is_passing, now
-from skysieve.errors import Refused
-from skysieve.features import modules_named
-from skysieve.home import Home
+from skysieve.accounts.audit.services import actor
+from skysieve.core.database import OUTAGES, is_passing, now
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import task_named
 from skysieve.jobs.services import finish
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
-
-# Each returns its outcome as a sentence. A task runs again after a crash, so it must be safe to repeat.
-TASKS: dict[str, Callable[[Home, Project, Job, Progress], str]] = {
-    name: task for feature in modules_named("tasks") for name, task in feature.TASKS.items()
-}
 
 _REPORT_EVERY_S = 0.5
 _MAX_LOG_CHARACTERS = 20_000
@@ -50,7 +44,7 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
     try:
         with reporter as progress:
             progress(0.0, job.message)
-            state, message = "done", TASKS[job.task](home, project, job, progress)
+            state, message = "done", task_named(job.task).run(home, project, job, progress)
     except Refused as error:
         state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
     except Exception as error:

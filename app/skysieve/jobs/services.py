@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.database import now
-from skysieve.errors import NotFound
+from skysieve.core.database import now
+from skysieve.core.errors import NotFound
 from skysieve.jobs.models import ACTIVE, Job, Worker
+from skysieve.jobs.registry import task_named
 from skysieve.projects.models import Project
 
 # Workers and commands report in every few seconds. After this long they are taken for dead.
@@ -18,6 +19,7 @@ SILENCE = timedelta(seconds=30)
 
 def queue(session: Session, project: Project, task: str, title: str, **arguments: Any) -> Job:
     """Leave a job for a worker, unless the same one is already waiting."""
+    task_named(task)  # fail here, rather than in a worker
     waiting = sa.select(Job).where(Job.state == "queued", Job.project_id == project.id, Job.task == task)
     job = next((job for job in session.scalars(waiting) if job.arguments == arguments), None)
     if not job:

@@ -1,11 +1,19 @@
 """What a kind of item supplies to the one mechanism of datasets, labels, campaigns and ensembles."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from types import MappingProxyType
+from typing import Any, NamedTuple, Protocol
 
-from skysieve.errors import Rejection
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from skysieve.core.errors import Refused, Rejection
+from skysieve.projects.taxonomy import Taxonomy
 from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
 
 
@@ -48,47 +56,128 @@ class Picture(NamedTuple):
     media_type: str
 
 
-class Kind(Hashable, Protocol):
-    @property
-    def recipes(self) -> tuple[str, ...]:
-        """The ways to train, the default first."""
+class Observation(NamedTuple):
+    """When an item was observed, in UTC, as far as that is known."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class Survey(Protocol):
+    """What a survey's file names and side files say about its images."""
+
+    def exposure_of(self, name: str) -> str | None: ...
+
+    def night_of(self, name: str) -> date | None:
+        """The UT date. A name that gives one is unique in the survey, whichever folder it is in."""
+
+    def is_metadata(self, name: str) -> bool: ...
+
+    def read_metadata(self, file: File) -> Iterator[Metadata | Rejection]: ...
+
+    def time_of(self, exposure: str) -> datetime | None: ...
+
+    def is_dated(self, exposure: sa.SQLColumnExpression[str]) -> sa.ColumnElement[bool]:
+        """The condition that an exposure's name gives its date."""
+
+    def taken_from(self, exposure: sa.SQLColumnExpression[str], day: date) -> sa.ColumnElement[bool]:
+        """The condition that a dated exposure was taken on this UTC day or later."""
+
+    def exposures_between(self, first: date, last: date) -> tuple[str, str] | None:
+        """The lowest and highest names of these days' exposures, if they can be compared as text."""
+
+
+class Kind(ABC):
+    """A kind must have a name, read files and draw pictures. It overrides the rest where it has more."""
+
+    # As projects store it.
+    name: str
+    # Kinds, and so their default projects, are listed in this order.
+    order = 100
+    # The project that every home starts with, if any.
+    default_project: str | None = None
+    # None where each project has classes of its own.
+    questions: Taxonomy | None = None
+    max_file_bytes = 64 << 20
+    # Its stored contents are image files, which can be downloaded and exported as they came.
+    holds_images = False
+    # It has a `picture_with_score`.
+    shows_score = False
+    # Its datasets are label sets from the start, with a `default_set_label`.
+    has_label_sets = False
+    # The metadata that says when and where an item was seen, in the order that exports give it.
+    time_and_place_keys: tuple[str, ...] = ()
+    # The metadata key that marks a synthetic item.
+    synthetic_key: str | None = None
+
+    # The ways to train, the default first, and the parts of each that can be retrained on their own.
+    recipes: tuple[str, ...] = ()
+    families: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # The ensemble that a new project begins with.
+    starter: Path | None = None
+    # Its own tasks that are started from the Ensembles page, which shows their progress.
+    training_tasks: tuple[str, ...] = ()
+    learns_from_mapped_projects = False
+    measures_completeness = False
+
+    # Its folder of templates. The shared pages include these from it, where it has them:
+    # navigation.html, training.html, report.html and quality.html.
+    templates = ""
+    # What its pages call a dataset, and the one that grew last.
+    dataset_noun = "dataset"
+    latest_dataset = "The latest"
+    filter_example = "key=text, number>20"
 
     @property
-    def starter(self) -> Path:
-        """The ensemble that a new project begins with."""
+    def survey(self) -> Survey | None:
+        """Only the items of a kind that has one have exposures and nights."""
+        return None
 
-    @property
-    def max_file_bytes(self) -> int:
-        """The largest single file that it reads."""
-
+    @abstractmethod
     def read(self, file: File) -> Iterator[Record | Metadata | Rejection]: ...
 
     def decode(self, content: bytes) -> Any:
         """A stored item, as the scorer takes it."""
+        return content
 
-    def picture(self, content: bytes) -> Picture: ...
+    @abstractmethod
+    def picture(self, content: bytes) -> Picture:
+        """A picture that says nothing of the item's score or label."""
+
+    def picture_with_score(self, content: bytes, ensemble_folder: Path) -> Picture:
+        """What someone who need not stay blind is shown."""
+        return self.picture(content)
+
+    def sigmas(self, content: bytes) -> NDArray[np.float32] | None:
+        """The pixels that a picture was rendered from, if they hold more than it does."""
+        return None
+
+    def guide_picture(self, example: str, number: int) -> Picture | None:
+        """A made-up picture of what a choice or a reason names as its example."""
+        return None
+
+    def observation_of(self, meta: Mapping[str, Any], exposure: str | None) -> Observation:
+        return Observation()
+
+    def questions_for(self, classes: Sequence[str], *, multiple: bool) -> Taxonomy:
+        """The questions of a project that has these classes of its own."""
+        if classes or not self.questions:
+            raise Refused(f"The questions of a project of {self.name}s are fixed.")
+        return self.questions
+
+    def default_set_label(self, meta: Mapping[str, Any]) -> str | None:
+        """The label of a dataset whose first item has this metadata, until a lead chooses another."""
+        return None
 
     def thresholds(self, folder: Path, /) -> Mapping[str, float]:
-        """An ensemble's threshold for each question, without loading its networks."""
+        """An ensemble's threshold for each question. A kind whose networks are slow to load overrides it."""
+        return self.load(folder).thresholds
 
-    def load(self, folder: Path, /) -> Scorer: ...
+    def load(self, folder: Path, /) -> Scorer:
+        raise Refused(f"SkySieve cannot score {self.name}s.")
 
-    def train(self, run: TrainingRun, progress: Progress) -> Outcome: ...
-
-
-@runtime_checkable
-class Presuming(Protocol):
-    """A kind whose datasets are label sets from the start."""
-
-    def presume(self, meta: Mapping[str, Any]) -> str:
-        """The word for a dataset whose first item has this metadata, until a lead chooses another."""
-
-
-@runtime_checkable
-class Carded(Protocol):
-    """A kind whose picture shows the item's score too."""
-
-    def card(self, content: bytes, ensemble_folder: Path) -> Picture: ...
+    def train(self, run: TrainingRun, progress: Progress) -> Outcome:
+        raise Refused(f"SkySieve cannot train on {self.name}s.")
 
 
 def name_of(path: str) -> str:

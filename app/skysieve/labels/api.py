@@ -3,15 +3,16 @@ from apiflask.fields import UploadFile
 from flask import Response, request
 from pydantic import BaseModel, Field
 
-from skysieve.errors import Refused
-from skysieve.imports.services import Options, import_table
+from skysieve.accounts.visitor import me
+from skysieve.core.errors import Refused
 from skysieve.items.models import Dataset
 from skysieve.items.services import dataset_or_all
 from skysieve.labels.exporting import export_labels, export_votes
-from skysieve.labels.importing import LabelReport
-from skysieve.labels.vocabulary import parse_mapping
 from skysieve.projects.models import Project
-from skysieve.web.access import allow, home, me
+from skysieve.projects.vocabulary import parse_mapping
+from skysieve.transfer.imports.services import Options, import_table
+from skysieve.transfer.imports.voting import LabelReport
+from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, RejectionOut
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from skysieve.terminal import (
+from skysieve.site.terminal import (
     INPUT_FILE,
     OutputFile,
     open_project,
@@ -46,7 +46,7 @@ def import_(
 ) -> None:
     """Import a table with the columns name,rb,sl,kd or name,label."""
     from skysieve.accounts.services import command_line_author
-    from skysieve.imports.services import Options, import_table
+    from skysieve.transfer.imports.services import Options, import_table
 
     home, project = open_project(project_name)
     with home.db.read() as session:

@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
 from skysieve.accounts.models import User
-from skysieve.batching import CHUNK
-from skysieve.home import Home
+from skysieve.core.batching import CHUNK
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
 from skysieve.labels.models import Consensus, Label, Submission
-from skysieve.labels.taxonomy import Taxonomy, Words
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
+from skysieve.projects.taxonomy import Taxonomy, Words
 
 
 class Naming(NamedTuple):

@@ -5,8 +5,8 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
-from skysieve.labels.taxonomy import Words
+from skysieve.core.database import Base, now
+from skysieve.projects.taxonomy import Words
 
 
 class WordSet(sa.TypeDecorator[Words]):

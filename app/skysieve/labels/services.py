@@ -11,15 +11,15 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
-from skysieve.batching import chunked
-from skysieve.campaigns.progress import count_votes
-from skysieve.database import insert_rows
-from skysieve.errors import NotFound
-from skysieve.home import Home
+from skysieve.core.batching import chunked
+from skysieve.core.database import insert_rows
+from skysieve.core.errors import NotFound
+from skysieve.core.events import Event
+from skysieve.core.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.models import Consensus, Label, Submission
-from skysieve.labels.taxonomy import NO_WORDS, Taxonomy, Words
 from skysieve.projects.models import Project
+from skysieve.projects.taxonomy import NO_WORDS, Taxonomy, Words
 
 
 class Vote(NamedTuple):
@@ -29,6 +29,8 @@ class Vote(NamedTuple):
 
 
 NO_VOTE = Vote()
+# Sent with an author's id, and the ids of the items on which they have voted or taken a vote back.
+votes_changed = Event[[Session, int, Collection[int]]]()
 
 # Item -> author -> their current words.
 Votes = dict[int, dict[int, Words]]
@@ -207,7 +209,7 @@ def _restore(session: Session, project: Project, undone: Submission, item_ids: S
         )
         _append(session, project, submission, changed, ballots)
     if confirmed := [item_id for item_id in item_ids if item_id not in changed]:
-        count_votes(session, undone.author_id, confirmed)  # a review wants these again
+        votes_changed.send(session, undone.author_id, confirmed)  # a review wants these again
     return len(changed)
 
 
@@ -238,7 +240,7 @@ def _append(
     if voted_before := [item_id for item_id in changed if ballots[item_id]]:
         session.connection().execute(sa.delete(Consensus).where(Consensus.item_id.in_(voted_before)))
     insert_rows(session, Consensus, consensus)
-    count_votes(session, author_id, list(changed))
+    votes_changed.send(session, author_id, list(changed))
 
 
 def _add_up(taxonomy: Taxonomy, ballot: Mapping[int, Vote]) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from typing import IO, Any, NamedTuple
 
 import orjson
 
-from skysieve.errors import Refused, Rejection
-from skysieve.labels.taxonomy import NO_WORDS, Taxonomy, Words
-from skysieve.labels.vocabulary import Vocabulary, WordMapping
-from skysieve.spreadsheets import read_table
+from skysieve.core.errors import Refused, Rejection
+from skysieve.core.spreadsheets import read_table
+from skysieve.projects.taxonomy import NO_WORDS, Taxonomy, Words
+from skysieve.projects.vocabulary import Vocabulary, WordMapping
 
 MAX_TABLE_BYTES = 128 << 20
 MAX_TABLE_ROWS = 2_000_000

@@ -1,1 +1,1 @@
-"""What is particular to orbits: catalogues, simulated impactors, cards, approaches and follow-up."""
+"""The kind for orbits: catalogues, simulated impactors, cards, approaches and follow-up."""

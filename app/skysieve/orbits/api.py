@@ -11,9 +11,9 @@ from skysieve.orbits import follow_up, label_sets
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
-from skysieve.sets import services
-from skysieve.sets.labels import list_sets
-from skysieve.sets.services import SetSummary
+from skysieve.training.sets import services
+from skysieve.training.sets.labels import list_sets
+from skysieve.training.sets.services import SetSummary
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Page, Paging, RejectionOut

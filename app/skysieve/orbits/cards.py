@@ -12,8 +12,8 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from skysieve.core.resources import TEMPLATES
 from skysieve.orbits.writing import places_for
-from skysieve.resources import TEMPLATES
 from skysieve_ml.orbits import elements, moid
 from skysieve_ml.orbits.elements import Floats, calendar_date, julian_date, stored_name, stored_orbits, trace
 from skysieve_ml.orbits.ensemble import Ensemble

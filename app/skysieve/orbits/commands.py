@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skysieve.imports.commands import import_
-from skysieve.jobs.commands import run_here, score_unless_a_worker_will
-from skysieve.terminal import (
+from skysieve.site.jobs_here import run_here, score_unless_a_worker_will
+from skysieve.site.terminal import (
     INPUT_FILE,
     OutputFile,
     open_project,
@@ -20,9 +19,10 @@ from skysieve.terminal import (
     report_rejections,
     write_output,
 )
+from skysieve.transfer.imports.commands import import_
 
 if TYPE_CHECKING:
-    from skysieve.home import Home
+    from skysieve.core.home import Home
     from skysieve.jobs.models import Job
     from skysieve.orbits.files import Remarks
     from skysieve.projects.models import Project
@@ -156,6 +156,22 @@ def shortlist(dataset: str, out: Path, project_name: str, **options: Any) -> Non
     write_output(out, follow_up.shortlist_table(rows))
 
 
+@orbits.command("make-starter")
+@click.argument("catalogues", nargs=-1, required=True, type=INPUT_FILE)
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: the package's own starter]"
+)
+@click.option("--seed", default=0, show_default=True)
+@click.option("--effort", default=1.0, show_default=True, help="Scales the orbits that are followed.")
+@click.option("--impactors", is_flag=True, help="First remake the package's own impactors.")
+def make_starter(**options: Any) -> None:
+    """Train the starter ensemble on catalogues, with the near-Earth asteroids given first."""
+    from skysieve.orbits.starter import train_starter
+
+    with progress_bar() as progress:
+        train_starter(**options, progress=progress)
+
+
 @orbits.group()
 def sets() -> None:
     """Label sets: datasets whose orbits share a label until a scanner answers for them."""
@@ -166,8 +182,8 @@ def sets() -> None:
 def list_(project_name: str) -> None:
     """List the sets. An orbit in several takes the label of the first."""
     from skysieve.orbits.writing import write_models
-    from skysieve.sets.labels import list_sets
-    from skysieve.sets.services import SetSummary, summarise
+    from skysieve.training.sets.labels import list_sets
+    from skysieve.training.sets.services import SetSummary, summarise
 
     home, project = _open(project_name)
     with home.db.read() as session:
@@ -180,8 +196,8 @@ def list_(project_name: str) -> None:
 @project_option
 def compare(names: tuple[str, str], project_name: str) -> None:
     """Show what two sets share, and how their orbits differ."""
+    from skysieve.core.spreadsheets import write_table
     from skysieve.orbits import label_sets
-    from skysieve.spreadsheets import write_table
 
     rows = label_sets.compare(*_open(project_name), *names)
     write_output(Path("-"), write_table(["measure", *names], ([name, *row] for name, row in rows.items())))
@@ -195,7 +211,7 @@ def compare(names: tuple[str, str], project_name: str) -> None:
 @project_option
 def combine(operation: Any, names: tuple[str, str], into: str, label: str, project_name: str) -> None:
     """Make a new set from two."""
-    from skysieve.sets import services
+    from skysieve.training.sets import services
 
     wanted = services.Combination(
         operation=operation, first=names[0], second=names[1], name=into, label=label
@@ -220,7 +236,7 @@ def phos(catalogue: str, into: str, project_name: str) -> None:
 @project_option
 def relabel(name: str, label: str, project_name: str) -> None:
     """Change a set's label. Scanners' answers stand."""
-    from skysieve.sets import services
+    from skysieve.training.sets import services
 
     home, project = _open(project_name)
     with home.db.write() as session:
@@ -232,7 +248,7 @@ def relabel(name: str, label: str, project_name: str) -> None:
 @project_option
 def freeze(name: str, project_name: str) -> None:
     """Fix a set's label and members for good."""
-    from skysieve.sets import services
+    from skysieve.training.sets import services
 
     home, project = _open(project_name)
     with home.db.write() as session:

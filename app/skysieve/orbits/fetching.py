@@ -5,9 +5,9 @@ import urllib.request
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from skysieve.errors import Refused
+from skysieve.core.errors import Refused
 from skysieve.kinds.contract import name_of
-from skysieve.kinds.orbits import Orbits
+from skysieve.orbits.kind import Orbits
 from skysieve_ml.contract import Progress
 
 _TIMEOUT_S = 60

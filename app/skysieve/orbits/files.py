@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from skysieve.batching import one_ahead
+from skysieve.core.batching import one_ahead
+from skysieve.core.errors import Refused, Rejection
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import current_ensemble, get_ensemble
-from skysieve.errors import Refused, Rejection
-from skysieve.home import Home
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.columns import Block
 from skysieve.orbits.writing import places_for, to_places
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import AU_KM, calendar_date, can_be_followed, julian_date
 from skysieve_ml.orbits.ensemble import Ensemble

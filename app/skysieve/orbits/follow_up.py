@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from skysieve.batching import chunked
-from skysieve.database import insert_rows, now, shuffled
+from skysieve.core.batching import chunked
+from skysieve.core.database import insert_rows, now, shuffled
+from skysieve.core.errors import NotFound, Refused
+from skysieve.core.home import Home
 from skysieve.ensembles.scoring import PLAUSIBLE, score_dataset
-from skysieve.errors import NotFound, Refused
-from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import get_dataset, in_project
 from skysieve.jobs.models import Job

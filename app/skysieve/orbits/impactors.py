@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy.orm import Session
 
+from skysieve.core.errors import Conflict, Refused
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import queue_scoring
-from skysieve.errors import Conflict, Refused
-from skysieve.home import Home
 from skysieve.items.ingest import ingest
 from skysieve.items.models import Entry
 from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
@@ -20,9 +21,8 @@ from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File
 from skysieve.orbits.writing import COLUMNS_OF_IMPACTORS, cells, write_catalogue
 from skysieve.projects.models import Project
-from skysieve.sets.labels import as_set
-from skysieve.sets.services import check_open, relabel
-from skysieve.spreadsheets import write_table
+from skysieve.training.sets.labels import as_set
+from skysieve.training.sets.services import check_open, relabel
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import Orbits
 from skysieve_ml.progress import during
@@ -114,9 +114,7 @@ def _store_chunk(home: Home, project: Project, part: dict[str, Any], progress: P
         if session.scalar(sa.select(Entry.id).where(Entry.dataset_id == dataset.id, Entry.path == names[-1])):
             return
     table = write_catalogue(names, _make(plan, chunk, progress), COLUMNS_OF_IMPACTORS)
-    if rejections := ingest(
-        home, project, dataset.name, [File("impactors", table)], lambda *_: None
-    ).rejections:
+    if rejections := ingest(home, project, dataset.name, [File("impactors", table)]).rejections:
         raise Refused(f"An impactor could not be stored: {rejections[0].reason}")
 
 

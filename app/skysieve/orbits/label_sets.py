@@ -1,37 +1,37 @@
 """What label sets of orbits have beyond any others: files in and out, held-out PHOs, and a profile."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.aliases.services import find_keys
-from skysieve.batching import chunked
+from skysieve.core.batching import chunked
+from skysieve.core.errors import Conflict, Refused, Rejection
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import queue_scoring
-from skysieve.ensembles.snapshots import mark_test_only
-from skysieve.errors import Conflict, Refused, Rejection
-from skysieve.home import Home
-from skysieve.items.ingest import ingest
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.aliases.services import find_keys
+from skysieve.items.ingest import IngestReport, ingest_by_chunk
+from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.kinds.contract import File, Record
-from skysieve.kinds.orbits import Orbits
+from skysieve.kinds.contract import File
 from skysieve.labels.models import Consensus
 from skysieve.orbits import stored, writing
 from skysieve.orbits.designations import keys_of
 from skysieve.orbits.files import load_ensemble
+from skysieve.orbits.kind import Orbits
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.tables import NAME_COLUMNS, names_in, read_with_plain_names
 from skysieve.projects.models import Project
-from skysieve.sets import services
-from skysieve.sets.labels import Set
-from skysieve.sets.models import LabelSet
-from skysieve.spreadsheets import write_table
+from skysieve.training.sets import services
+from skysieve.training.sets.labels import Set
+from skysieve.training.sets.models import LabelSet
+from skysieve.training.snapshots import mark_test_only
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
 from skysieve_ml.orbits.moid import is_pha
@@ -113,12 +113,14 @@ def compare(home: Home, project: Project, first: str, second: str) -> dict[str, 
 
 
 def _store_unlabelled(home: Home, project: Project, file: File, name: str) -> list[Rejection]:
-    def unlabel(dataset: Dataset, added: Sequence[Record]) -> None:
-        if dataset.size == len(added):  # or, as a catalogue, it would train as benign while it arrives
+    report = IngestReport()
+    for chunk in ingest_by_chunk(home, project, name, [file], for_scoring=False):
+        if (
+            chunk.dataset and not report.dataset
+        ):  # or, as a catalogue, it would train as benign while it arrives
             with home.db.write() as session:
                 services.relabel(session, project, name, services.NO_LABEL, unfinished=file.path)
-
-    report = ingest(home, project, name, [file], unlabel)
+        report.add(chunk)
     if not report.dataset:
         raise Refused(f"No row could be read. {report.rejections[0].name}: {report.rejections[0].reason}")
     with home.db.write() as session:

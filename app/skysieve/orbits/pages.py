@@ -10,10 +10,11 @@ from skysieve.jobs.services import active_jobs, recent_jobs
 from skysieve.orbits import follow_up, label_sets
 from skysieve.orbits.cards import start_compiling
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
+from skysieve.orbits.kind import Orbits
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
-from skysieve.sets import services
-from skysieve.sets.labels import list_sets
+from skysieve.training.sets import services
+from skysieve.training.sets.labels import list_sets
 from skysieve.web.access import allow, home, is_api_request
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
@@ -39,7 +40,7 @@ def _only_for_orbits() -> None:
 
 @pages.after_app_request
 def _prepare_for_cards(response: Response) -> Response:
-    if not is_api_request() and "project" in g and g.project.kind == "orbit":
+    if not is_api_request() and "project" in g and g.project.kind == Orbits.name:
         start_compiling()
     return response
 

@@ -5,24 +5,26 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from skysieve.batching import CHUNK
-from skysieve.errors import NotFound
-from skysieve.home import Home
+from skysieve.core.batching import CHUNK
+from skysieve.core.errors import NotFound
+from skysieve.core.home import Home
+from skysieve.core.storage import Location
 from skysieve.items.models import Item
+from skysieve.orbits.kind import Orbits
 from skysieve.projects.models import Project
-from skysieve.storage import Location
-from skysieve_ml.orbits.elements import Orbits, stored_name, stored_orbits
+from skysieve_ml.orbits import elements
+from skysieve_ml.orbits.elements import stored_name, stored_orbits
 
 
 class Stored(NamedTuple):
     item_ids: list[int]
     keys: list[str]
     names: list[str]
-    orbits: Orbits
+    orbits: elements.Orbits
 
 
 def check_holds_orbits(project: Project) -> None:
-    if project.kind != "orbit":
+    if project.kind != Orbits.name:
         raise NotFound(f"{project.name} holds no orbits.")
 
 

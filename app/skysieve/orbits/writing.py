@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 from pydantic import BaseModel
 
-from skysieve.spreadsheets import write_table
+from skysieve.core.spreadsheets import write_table
 from skysieve_ml.orbits.elements import Floats, Orbits, mean_anomaly, mean_motion, semi_major_axis
 
 COLUMNS = ("a", "e", "i", "node", "peri", "M", "epoch", "q", "tp", "H", "arc_days", "pha")

@@ -3,10 +3,14 @@ from typing import Any, Literal
 from apiflask import APIBlueprint
 from pydantic import Field
 
-from skysieve.projects import classes, services
-from skysieve.projects.feeding import map_classes
+from skysieve.accounts.visitor import me
+from skysieve.kinds.projects import change_project, create_project
+from skysieve.projects import services
 from skysieve.projects.models import Member, Project
-from skysieve.web.access import allow, home, me, my_roles
+from skysieve.projects.taxonomy import MAX_CLASSES
+from skysieve.projects.visitor import my_roles
+from skysieve.training.mapping import map_classes
+from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Page, Paging, RejectionOut, Text
 
 api = APIBlueprint("project_api", __name__, tag="Projects")
@@ -15,13 +19,13 @@ api = APIBlueprint("project_api", __name__, tag="Projects")
 class ProjectIn(Body):
     name: Text
     description: Text = ""
-    classes: list[Text] = Field(min_length=1, max_length=classes.MAX_CLASSES)
+    classes: list[Text] = Field(min_length=1, max_length=MAX_CLASSES)
     multiple: bool = Field(default=False, description="An image may have several classes, or none.")
 
 
 class ProjectChange(Body):
     description: Text | None = None
-    add_classes: list[Text] = Field(default=[], max_length=classes.MAX_CLASSES)
+    add_classes: list[Text] = Field(default=[], max_length=MAX_CLASSES)
 
 
 class ProjectOut(Body):
@@ -42,7 +46,7 @@ class MappingIn(Body):
     mapping: dict[Text, Text | list[Text]] = Field(examples=[{"streak": "real", "no_streak": "bogus"}])
 
 
-class FedOut(Body):
+class MappedOut(Body):
     labelled: int
     rejections: list[RejectionOut]
 
@@ -76,7 +80,7 @@ def projects(query_data: Paging) -> dict[str, Any]:
 def create(json_data: ProjectIn) -> dict[str, Any]:
     """Make a project with its own classes"""
     with home().db.write() as session:
-        return _shape(classes.create_project(session, me(), **json_data.model_dump()), "lead")
+        return _shape(create_project(session, me(), **json_data.model_dump()), "lead")
 
 
 @api.get("/projects/<project>")
@@ -94,21 +98,19 @@ def one_project(project: Project) -> dict[str, Any]:
 def change(project: Project, json_data: ProjectChange) -> dict[str, Any]:
     """Describe a project, or add classes to it"""
     with home().db.write() as session:
-        return _shape(
-            classes.change_project(session, project, json_data.description, json_data.add_classes), "lead"
-        )
+        return _shape(change_project(session, project, json_data.description, json_data.add_classes), "lead")
 
 
 @api.put("/projects/<project>/mapping")
 @api.input(MappingIn)
-@api.output(FedOut)
+@api.output(MappedOut)
 @allow("lead")
 def mapping(project: Project, json_data: MappingIn) -> dict[str, Any]:
     """Map a project's classes onto the six words
 
     Its labels then train the `streaks` ensemble. An empty mapping takes them back.
     """
-    return map_classes(home(), project, me(), json_data.mapping)._asdict()
+    return MappedOut.fields_of(map_classes(home(), project, me(), json_data.mapping))
 
 
 @api.get("/projects/<project>/members")

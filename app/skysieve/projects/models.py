@@ -5,8 +5,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from skysieve.accounts.models import User
-from skysieve.database import Base
-from skysieve.labels.taxonomy import Taxonomy, parse_taxonomy
+from skysieve.core.database import Base
+from skysieve.projects.taxonomy import Taxonomy, parse_taxonomy
 
 ROLES = ("scanner", "lead")
 
@@ -19,7 +19,7 @@ class Project(Base):
     description: Mapped[str] = mapped_column(default="", server_default="")
     kind: Mapped[str]
     questions: Mapped[dict[str, Any]]
-    # Own class -> streak words, when the project's labels also train the streaks ensemble.
+    # Each class in the words of the project that its labels also train, if they do.
     mapping: Mapped[dict[str, Any] | None] = mapped_column(sa.JSON(none_as_null=True))
     # The current ensemble. It has no foreign key because ensembles refer to projects, and none is deleted.
     ensemble_id: Mapped[int | None]

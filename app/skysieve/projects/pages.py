@@ -1,13 +1,16 @@
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from skysieve.errors import Forbidden
-from skysieve.labels.taxonomy import STREAKS
-from skysieve.labels.vocabulary import classes_of, shortest
-from skysieve.projects import classes, services
-from skysieve.projects.feeding import map_classes
+from skysieve.accounts.visitor import me
+from skysieve.core.errors import Forbidden
+from skysieve.kinds import projects
+from skysieve.kinds.registry import kind_of
+from skysieve.projects import services
 from skysieve.projects.models import ROLES, Project
-from skysieve.web.access import allow, home, me, my_roles
+from skysieve.projects.visitor import my_roles
+from skysieve.projects.vocabulary import classes_of, shortest
+from skysieve.training.mapping import get_target, map_classes
+from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
@@ -29,7 +32,7 @@ def new() -> ResponseReturnValue:
         form = request.form
         names = [line for line in form["classes"].splitlines() if line.strip()]
         with flashing_refusals(), home().db.write() as session:
-            project = classes.create_project(
+            project = projects.create_project(
                 session, me(), form["name"], form.get("description", ""), names, multiple="multiple" in form
             )
             return redirect(url_for(".overview", project=project.name))
@@ -48,13 +51,14 @@ def overview(project: Project) -> ResponseReturnValue:
 @allow("lead")
 def members(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
-        found = services.list_members(session, project)
+        found, target = services.list_members(session, project), get_target(session)
     mapped = {
-        name: sorted(shortest(STREAKS, frozenset(words))) for name, words in (project.mapping or {}).items()
+        name: sorted(shortest(target.taxonomy, frozenset(words)))
+        for name, words in (project.mapping or {}).items()
     }
-    own = classes_of(project.taxonomy) if project.kind == classes.KIND else []
+    own = [] if kind_of(project).questions else classes_of(project.taxonomy)
     return render_template(
-        "projects/members.html", members=found, roles=ROLES, own_classes=own, mapped=mapped, streaks=STREAKS
+        "projects/members.html", members=found, roles=ROLES, own_classes=own, mapped=mapped, target=target
     )
 
 
@@ -63,7 +67,7 @@ def members(project: Project) -> ResponseReturnValue:
 def change(project: Project) -> ResponseReturnValue:
     added = [name for name in request.form.getlist("class") if name]
     with flashing_refusals(), home().db.write() as session:
-        classes.change_project(session, project, request.form.get("description"), added)
+        projects.change_project(session, project, request.form.get("description"), added)
         flash("Saved.", "success")
     return redirect(url_for(".members", project=project.name))
 

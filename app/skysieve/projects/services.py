@@ -3,15 +3,11 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.audit.services import audit
 from skysieve.accounts.models import User
-from skysieve.accounts.services import add_user, get_user
-from skysieve.audit.services import audit
-from skysieve.errors import NotFound, Refused
-from skysieve.labels.taxonomy import HAZARD, STREAKS
+from skysieve.accounts.services import get_user
+from skysieve.core.errors import NotFound, Refused
 from skysieve.projects.models import ROLES, Member, Project
-
-# Name -> kind of item and questions.
-DEFAULT_PROJECTS = {"streaks": ("cutout", STREAKS), "orbits": ("orbit", HAZARD)}
 
 
 def get_project(session: Session, name: str) -> Project:
@@ -27,14 +23,6 @@ def roles_of(session: Session, user: User) -> dict[Project, str]:
         return dict.fromkeys(session.scalars(sa.select(Project).order_by(Project.id)), "lead")
     query = sa.select(Project, Member.role).join(Member).where(Member.user_id == user.id)
     return {project: role for project, role in session.execute(query.order_by(Project.id))}
-
-
-def enrol(session: Session, name: str, password: str, role: str) -> User:
-    """Make an account that belongs to the default projects. The role may also be `admin`."""
-    user = add_user(session, name, password, is_admin=role == "admin")
-    for project in DEFAULT_PROJECTS:
-        set_member(session, get_project(session, project), user.name, "lead" if user.is_admin else role)
-    return user
 
 
 def list_members(session: Session, project: Project) -> Sequence[Member]:

@@ -1,1 +1,1 @@
-"""What only streak ensembles have: published models, implants, and the scores of every member."""
+"""The kind for streak cutouts, with what only it has: ZTF's files, implants and the published models."""

@@ -5,17 +5,19 @@ from apiflask.fields import UploadFile
 from flask import Response
 from pydantic import Field
 
+from skysieve.accounts.visitor import me
 from skysieve.ensembles.services import get_ensemble
 from skysieve.items.services import get_dataset
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve.streaks import reports
+from skysieve.streaks.completeness import queue_completeness
 from skysieve.streaks.implants import ImplantRequest, queue_implants
+from skysieve.streaks.kind import require_streaks
 from skysieve.streaks.members import export_members, queue_every_member
-from skysieve.streaks.projects import require_streaks
-from skysieve.streaks.published import queue_import, store_models
-from skysieve.web.access import allow, home, me
+from skysieve.streaks.published import queue_import
+from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body
 
@@ -38,9 +40,7 @@ class HeldOutOut(Body):
 @allow("lead")
 def import_models(project: Project, files_data: ModelsIn) -> Job:
     """Make a version from DeepStreaks' published models"""
-    stored = store_models(home(), project, ((file.filename or "", file.stream) for file in files_data.files))
-    with home().db.write() as session:
-        return queue_import(session, project, stored)
+    return queue_import(home(), project, ((file.filename or "", file.stream) for file in files_data.files))
 
 
 @api.get("/projects/<project>/ensembles/<int:version>/held-out")
@@ -51,6 +51,16 @@ def held_out(project: Project, version: int) -> dict[str, Any]:
     require_streaks(project)
     with home().db.read() as session:
         return reports.on_labels(session, get_ensemble(session, project, version))
+
+
+@api.post("/projects/<project>/datasets/<dataset>/completeness")
+@api.output(JobOut, status_code=202)
+@api.doc(tags=["Datasets"])
+@allow("lead")
+def completeness(project: Project, dataset: str) -> Job:
+    """Measure completeness by implanting into a dataset's own items"""
+    with home().db.write() as session:
+        return queue_completeness(session, project, get_dataset(session, project, dataset))
 
 
 @api.post("/projects/<project>/implants")

@@ -6,8 +6,8 @@ from typing import IO, Any
 
 import click
 
-from skysieve.jobs.commands import run_here, score_unless_a_worker_will
-from skysieve.terminal import OutputFile, open_project, paths_argument, project_option, write_output
+from skysieve.site.jobs_here import run_here, score_unless_a_worker_will
+from skysieve.site.terminal import OutputFile, open_project, paths_argument, project_option, write_output
 
 
 @click.group()
@@ -20,8 +20,7 @@ def streaks() -> None:
 @project_option
 def import_models(paths: tuple[Path, ...], project_name: str) -> None:
     """Make a version from DeepStreaks models: each a .architecture.json with its .weights.h5."""
-    from skysieve.jobs.services import claim_for_command
-    from skysieve.streaks.published import queue_import, store_models
+    from skysieve.streaks.published import queue_import
     from skysieve_ml.streaks.recipes import ARCHITECTURE_SUFFIX, WEIGHTS_SUFFIX
 
     def files() -> Iterator[tuple[str, IO[bytes]]]:
@@ -32,10 +31,7 @@ def import_models(paths: tuple[Path, ...], project_name: str) -> None:
                     yield file.name, stream
 
     home, project = open_project(project_name)
-    stored = store_models(home, project, files())
-    with home.db.write() as session:
-        claim_for_command(job := queue_import(session, project, stored))
-    run_here(home, job)
+    run_here(home, queue_import(home, project, files(), in_command=True))
     score_unless_a_worker_will(home, project)
 
 

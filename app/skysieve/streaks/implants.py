@@ -10,21 +10,22 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.batching import chunked
-from skysieve.ensembles.snapshots import Material, freeze, gather
-from skysieve.errors import Conflict, Refused
-from skysieve.home import Home
-from skysieve.imports.services import Upload, import_upload
-from skysieve.items.contents import store_contents, unseen_contents
+from skysieve.core.batching import chunked
+from skysieve.core.errors import Conflict, Refused
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
+from skysieve.items.contents import store_contents
 from skysieve.items.models import Item
 from skysieve.items.services import find_dataset
+from skysieve.items.storing import write_pack
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.kinds import kind_of
 from skysieve.kinds.contract import File, Record
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
-from skysieve.streaks.projects import require_streaks
+from skysieve.streaks.kind import require_streaks
+from skysieve.training.snapshots import TrainingSet, freeze, gather
+from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve_ml.contract import Progress
 from skysieve_ml.streaks import examples, material
 from skysieve_ml.streaks.rows import CLASSES, QUESTIONS, WORDS, Row
@@ -63,7 +64,7 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
             "Implants need cutouts that are labelled bogus, as the pipeline made them. There are none."
         )
     # Training will see them through their implants, so their datasets must never become test-only.
-    freeze(home, project, Material(bogus, [], "implants"))
+    freeze(home, project, TrainingSet(bogus, [], "implants"))
     with home.db.read() as session:
         author = session.get_one(User, settings["author_id"])
         query = sa.select(Item.id, Item.group).where(Item.id.in_(id_ for id_, _ in backgrounds))
@@ -93,9 +94,6 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
 
 def _store_in_their_groups(home: Home, project: Project, records: Sequence[Record]) -> None:
     """Left to the import, each would be a group of its own, and need not share its background's split."""
-    with home.db.read() as session:
-        unseen = unseen_contents(session, project, records)
-    if unseen:
-        packed = home.storage.write_pack([record.content for record in unseen.values()])
+    if packed := write_pack(home, project, records):
         with home.db.write() as session:
-            store_contents(session, project, records, dict(zip(unseen, packed, strict=True)))
+            store_contents(session, project, records, packed)

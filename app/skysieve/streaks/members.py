@@ -6,19 +6,19 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.batching import CHUNK, chunked
+from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.errors import Conflict
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
+from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE, current_scorer, score_dataset
-from skysieve.errors import Conflict
-from skysieve.home import Home
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.kinds import kind_of
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.spreadsheets import write_table
-from skysieve.storage import Location
-from skysieve.streaks.projects import require_streaks
+from skysieve.streaks.kind import require_streaks
 from skysieve_ml.contract import Progress
 from skysieve_ml.streaks.manifest import Manifest
 

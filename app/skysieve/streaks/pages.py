@@ -4,17 +4,21 @@ from flask import Blueprint, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.ensembles.models import Ensemble
+from skysieve.items.models import Dataset
 from skysieve.items.services import get_dataset, list_datasets
+from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
 from skysieve.streaks import reports
+from skysieve.streaks.completeness import queue_completeness
 from skysieve.streaks.implants import ImplantRequest, queue_implants
 from skysieve.streaks.members import queue_every_member
-from skysieve.streaks.published import queue_import, store_models
+from skysieve.streaks.published import queue_import
+from skysieve.streaks.recovery import find_recovery
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
 
-pages = Blueprint("streaks", __name__, url_prefix="/projects/<project>/ensembles")
+pages = Blueprint("streaks", __name__, url_prefix="/projects/<project>")
 
 
 @pages.app_template_global()
@@ -32,18 +36,35 @@ def streak_report(ensemble: Ensemble) -> dict[str, Any]:
         }
 
 
-@pages.post("/published")
+@pages.app_template_global()
+def streak_recovery(dataset: Dataset) -> dict[str, Any]:
+    """What a night's page adds for cutouts: its measured completeness, and any job that is measuring it."""
+    with home().db.read() as session:
+        jobs = active_jobs(session, g.project, "assess")
+        return {
+            "recovery": find_recovery(session, dataset),
+            "jobs": [job for job in jobs if job.arguments["dataset_id"] == dataset.id],
+        }
+
+
+@pages.post("/dashboard/nights/<name>")
+@allow("lead")
+def measure_completeness(project: Project, name: str) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        queue_completeness(session, project, get_dataset(session, project, name))
+    return redirect(url_for("dashboard.night", project=project.name, name=name))
+
+
+@pages.post("/ensembles/published")
 @allow("lead")
 def import_models(project: Project) -> ResponseReturnValue:
     with flashing_refusals():
         files = ((file.filename, file.stream) for file in request.files.getlist("files") if file.filename)
-        stored = store_models(home(), project, files)
-        with home().db.write() as session:
-            queue_import(session, project, stored)
+        queue_import(home(), project, files)
     return _back(project)
 
 
-@pages.post("/implants")
+@pages.post("/ensembles/implants")
 @allow("lead")
 def implants(project: Project) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
@@ -51,7 +72,7 @@ def implants(project: Project) -> ResponseReturnValue:
     return _back(project)
 
 
-@pages.post("/every-member")
+@pages.post("/ensembles/every-member")
 @allow("lead")
 def every_member(project: Project) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:

@@ -7,16 +7,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from sqlalchemy.orm import Session
-
-from skysieve.ensembles.training import TrainingRequest, train_task
-from skysieve.errors import Refused
-from skysieve.home import Home
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
 from skysieve.jobs.models import Job
-from skysieve.jobs.services import queue
+from skysieve.jobs.services import claim_for_command, queue
 from skysieve.kinds.contract import name_of
 from skysieve.projects.models import Project
-from skysieve.streaks.projects import require_streaks
+from skysieve.streaks.kind import require_streaks
+from skysieve.training.retraining import TrainingRequest, train_task
 from skysieve_ml.contract import Progress
 from skysieve_ml.streaks.recipes import ARCHITECTURE_SUFFIX, WEIGHTS_SUFFIX
 
@@ -24,7 +22,7 @@ _MAX_BYTES = {ARCHITECTURE_SUFFIX: 4 << 20, WEIGHTS_SUFFIX: 512 << 20}
 _NAME = re.compile(rf"(\w[\w.-]{{0,150}})({'|'.join(map(re.escape, _MAX_BYTES))})", re.ASCII)
 
 
-def store_models(home: Home, project: Project, files: Iterable[tuple[str, IO[bytes]]]) -> str:
+def _store_models(home: Home, project: Project, files: Iterable[tuple[str, IO[bytes]]]) -> str:
     """Put pairs of model files where any worker can read them, and return the stored folder's name."""
     require_streaks(project)
     stems = set()
@@ -51,14 +49,20 @@ def store_models(home: Home, project: Project, files: Iterable[tuple[str, IO[byt
         return home.storage.write_ensemble(folder)
 
 
-def queue_import(session: Session, project: Project, stored: str) -> Job:
+def queue_import(
+    home: Home, project: Project, files: Iterable[tuple[str, IO[bytes]]], *, in_command: bool = False
+) -> Job:
     settings = {
         "recipe": "paper",
         "completeness": TrainingRequest().completeness,
         "seed": 0,
-        "imported": stored,
+        "imported": _store_models(home, project, files),
     }
-    return queue(session, project, "import_models", "Import models", **settings)
+    with home.db.write() as session:
+        job = queue(session, project, "import_models", "Import models", **settings)
+        if in_command:
+            claim_for_command(job)
+    return job
 
 
 def import_task(home: Home, project: Project, job: Job, progress: Progress) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.batching import chunked
+from skysieve.core.batching import chunked
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry, Item

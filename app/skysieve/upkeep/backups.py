@@ -9,13 +9,13 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from skysieve.database import Database, now
+from skysieve.core.database import Database, now
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
+from skysieve.core.storage import pack_path
 from skysieve.ensembles.models import Ensemble
-from skysieve.errors import Refused
-from skysieve.home import Home
 from skysieve.items.models import Item, Revision
 from skysieve.jobs.models import ACTIVE, Job, Worker
-from skysieve.storage import pack_path
 from skysieve.upkeep.copying import check_unused, copy_database
 from skysieve_ml.contract import Progress
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from skysieve.errors import Refused
-from skysieve.terminal import INPUT_FILE, OutputFile, progress_bar, user_home, user_settings
+from skysieve.core.errors import Refused
+from skysieve.site.terminal import INPUT_FILE, OutputFile, progress_bar, user_home, user_settings
 
 if TYPE_CHECKING:
-    from skysieve.home import Home
+    from skysieve.core.home import Home
 
 
 @click.command()
@@ -29,7 +29,7 @@ def backup(file: Path) -> None:
 @click.argument("file", type=INPUT_FILE)
 def restore(file: Path) -> None:
     """Fill an empty home from a backup."""
-    from skysieve.home import Home
+    from skysieve.core.home import Home
     from skysieve.upkeep import backups
 
     home = Home(user_settings())
@@ -56,8 +56,8 @@ def verify() -> None:
 @click.argument("url")
 def move_database(url: str) -> None:
     """Copy the database into the empty PostgreSQL database at URL. Stop SkySieve first."""
-    from skysieve.database import Database
-    from skysieve.settings import Settings
+    from skysieve.core.database import Database
+    from skysieve.core.settings import Settings
     from skysieve.upkeep import copying
 
     Settings(database_url=url)  # refuses what the variable would

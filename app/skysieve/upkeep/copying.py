@@ -8,13 +8,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from skysieve.accounts.models import User
-from skysieve.batching import CHUNK, chunked
-from skysieve.database import Database
-from skysieve.errors import Refused
-from skysieve.home import MOVED_DATABASE, Home
+from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.database import Database
+from skysieve.core.errors import Refused
+from skysieve.core.home import MOVED_DATABASE, Home
+from skysieve.core.schema import METADATA
 from skysieve.items.models import Dataset
 from skysieve.jobs.services import count_workers
-from skysieve.schema import METADATA
 from skysieve_ml.contract import Progress
 
 

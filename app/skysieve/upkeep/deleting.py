@@ -7,20 +7,20 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.audit.services import audit
-from skysieve.batching import CHUNK
+from skysieve.accounts.audit.services import audit
 from skysieve.campaigns.models import Campaign, Draw, Lease, Skip
-from skysieve.database import now
-from skysieve.errors import NotFound
-from skysieve.home import Home
+from skysieve.core.batching import CHUNK
+from skysieve.core.database import now
+from skysieve.core.errors import NotFound
+from skysieve.core.home import Home
+from skysieve.core.schema import METADATA
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import find_dataset, get_dataset, in_project
 from skysieve.labels.models import Consensus, Gold, Label, Note
-from skysieve.labels.taxonomy import Words
 from skysieve.projects.models import Project
-from skysieve.schema import METADATA
-from skysieve.sets.labels import as_set
-from skysieve.suspects.models import Suspect
+from skysieve.projects.taxonomy import Words
+from skysieve.review.suspects.models import Suspect
+from skysieve.training.sets.labels import as_set
 
 UNDO_DAYS = 30
 # What goes with an item's last dataset. Its row, scores, finds and places in snapshots stay, as history.

@@ -3,7 +3,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base, now
+from skysieve.core.database import Base, now
 from skysieve.items.models import Item, Revision
 
 # Verification and retention work a pack at a time.

@@ -5,16 +5,16 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from skysieve.campaigns.models import Draw
-from skysieve.database import now, update_rows
-from skysieve.ensembles.models import SnapshotItem
-from skysieve.feed.models import Find
-from skysieve.home import Home
+from skysieve.core.database import now, update_rows
+from skysieve.core.home import Home
+from skysieve.core.storage import SMALL_BYTES, pack_path
+from skysieve.ensembles.feed.models import Find
 from skysieve.items.models import Dataset, Entry, Item, Revision
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Label, Note
 from skysieve.projects.models import Project
-from skysieve.sets.models import LabelSet
-from skysieve.storage import SMALL_BYTES, pack_path
+from skysieve.training.models import SnapshotItem
+from skysieve.training.sets.models import LabelSet
 from skysieve.upkeep.models import RetiredPack
 from skysieve_ml.contract import Progress
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.database import now
-from skysieve.home import Home
+from skysieve.core.database import now
+from skysieve.core.home import Home
 from skysieve.items.models import Dataset
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue

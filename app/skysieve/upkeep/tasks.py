@@ -1,5 +1,6 @@
-from skysieve.home import Home
+from skysieve.core.home import Home
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import register_task
 from skysieve.projects.models import Project
 from skysieve.upkeep.deleting import purge_datasets
 from skysieve.upkeep.retention import delete_retired_packs, drop_pixels
@@ -13,4 +14,4 @@ def tidy_task(home: Home, project: Project, job: Job, progress: Progress) -> str
     return f"Removed {purged:,} deleted datasets, and dropped the pixels of {dropped:,} items."
 
 
-TASKS = {"tidy": tidy_task}
+register_task("tidy", tidy_task, "cpu")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from skysieve.core.home import Home
+from skysieve.core.storage import Location, pack_path
 from skysieve.ensembles.models import Ensemble
-from skysieve.home import Home
 from skysieve.items.models import Item, Revision
-from skysieve.kinds import kind_of
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.storage import Location, pack_path
 from skysieve_ml.contract import Progress
 
 

@@ -1,1 +1,1 @@
-"""The Flask application that serves every feature's pages and endpoints."""
+"""What pages and endpoints share."""

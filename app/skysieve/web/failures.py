@@ -10,8 +10,8 @@ from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
-from skysieve.errors import Refused
-from skysieve.validation import explain
+from skysieve.core.errors import Refused
+from skysieve.core.validation import explain
 from skysieve.web.access import is_api_request
 from skysieve.web.uploads import TOO_LARGE
 
@@ -53,4 +53,4 @@ def flashing_refusals() -> Iterator[None]:
 def _failure(status: int, message: str, detail: Any) -> tuple[Any, int]:
     if is_api_request():
         return {"message": message, "detail": detail}, status
-    return render_template("error.html", status=status, message=message), status
+    return render_template("web/error.html", status=status, message=message), status

@@ -6,7 +6,7 @@ from typing import Any
 from flask import Flask, request
 from werkzeug.exceptions import ServiceUnavailable
 
-from skysieve.database import OUTAGES
+from skysieve.core.database import OUTAGES
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.formparser import FormDataParser
 from werkzeug.http import parse_options_header
 
-from skysieve.errors import Refused
+from skysieve.core.errors import Refused
 from skysieve.web.access import home
 
 MAX_UPLOAD_BYTES = 64 << 30

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from skysieve.errors import Refused
+from skysieve.core.errors import Refused
 from skysieve.labels.commands import map_option
-from skysieve.terminal import report_rejections, user_home
+from skysieve.site.terminal import report_rejections, user_home
 
 
 @click.group()
@@ -24,10 +24,10 @@ def import_(path: Path, mapping: dict[str, str], lead: str | None) -> None:
     Classes that --map puts into the six words also train the streaks ensemble.
     """
     from skysieve.accounts.services import command_line_author
-    from skysieve.labels.taxonomy import STREAKS
-    from skysieve.labels.vocabulary import Vocabulary
-    from skysieve.projects.feeding import map_classes
     from skysieve.projects.services import set_member
+    from skysieve.projects.vocabulary import Vocabulary
+    from skysieve.streaks.questions import STREAKS
+    from skysieve.training.mapping import map_classes
     from skysieve.zwickyverse.importing import adopt_project, find_downloads, import_datasets
 
     home, rejections = user_home(), []

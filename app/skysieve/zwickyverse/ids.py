@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.errors import Conflict
+from skysieve.core.errors import Conflict
+from skysieve.core.names import MAX_NAME_LENGTH
 from skysieve.items import services as items
 from skysieve.items.models import Dataset
-from skysieve.names import MAX_NAME_LENGTH
-from skysieve.projects import classes
+from skysieve.kinds import projects
 from skysieve.projects.models import Project
 from skysieve.zwickyverse.models import ZwickyverseId
 
@@ -51,8 +51,8 @@ def add_project(
     session: Session, lead: User | None, title: str, description: str, names: Sequence[str], id_: str = ""
 ) -> tuple[Project, str]:
     """Zwickyverse's classes are independent ticks, so the project is one of multiple choice."""
-    name = _free_name(title, lambda name: classes.is_taken(session, name))
-    project = classes.create_project(session, lead, name, description, sorted(set(names)), multiple=True)
+    name = _free_name(title, lambda name: projects.is_taken(session, name))
+    project = projects.create_project(session, lead, name, description, sorted(set(names)), multiple=True)
     return project, _remember(session, id_, project, None, title)
 
 

@@ -14,14 +14,14 @@ from typing import Annotated, NamedTuple
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from skysieve.accounts.models import User
-from skysieve.errors import Refused, Rejection
-from skysieve.home import Home
-from skysieve.imports.services import Upload, import_upload
+from skysieve.core.errors import Refused, Rejection
+from skysieve.core.home import Home
+from skysieve.core.validation import explain
 from skysieve.items.sources import read_paths
-from skysieve.kinds import kind_of
-from skysieve.projects.classes import ZWICKYVERSE_ID, change_project
+from skysieve.kinds.projects import ZWICKYVERSE_ID, change_project
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.validation import explain
+from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve.zwickyverse import ids
 
 _Id = Annotated[str, StringConstraints(pattern=f"^{ZWICKYVERSE_ID}$")]

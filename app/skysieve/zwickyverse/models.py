@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.database import Base
+from skysieve.core.database import Base
 
 
 class ZwickyverseId(Base):

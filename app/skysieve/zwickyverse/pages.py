@@ -10,18 +10,20 @@ from pydantic import BaseModel, Field, RootModel, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import BaseConverter
 
-from skysieve.database import now
-from skysieve.errors import Forbidden, Refused
-from skysieve.imports.services import Upload, import_upload
+from skysieve.accounts.visitor import me
+from skysieve.core.database import now
+from skysieve.core.errors import Forbidden, Refused
+from skysieve.core.validation import explain
 from skysieve.items.models import Dataset
 from skysieve.items.sources import read_streams
-from skysieve.kinds import kind_of
-from skysieve.projects.classes import ZWICKYVERSE_ID, change_project
+from skysieve.kinds.projects import ZWICKYVERSE_ID, change_project
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.projects.services import remove_member, set_member
+from skysieve.projects.visitor import my_roles
+from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve.upkeep import deleting
-from skysieve.validation import explain
-from skysieve.web.access import allow, home, me, my_roles
+from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Text
 from skysieve.zwickyverse import ids, shapes

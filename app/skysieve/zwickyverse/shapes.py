@@ -10,19 +10,19 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.batching import CHUNK, chunked
-from skysieve.database import now
-from skysieve.errors import Refused
-from skysieve.exports.zipping import Member, one_part, zip_stream
-from skysieve.home import Home
+from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.database import now
+from skysieve.core.errors import Refused
+from skysieve.core.home import Home
+from skysieve.core.storage import Location
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import image_kind, list_datasets
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import current_votes, has_voted, open_submission, record
-from skysieve.labels.vocabulary import Vocabulary, classes_of
 from skysieve.projects.models import Project
 from skysieve.projects.services import list_members
-from skysieve.storage import Location
+from skysieve.projects.vocabulary import Vocabulary, classes_of
+from skysieve.transfer.exports.zipping import Member, one_part, zip_stream
 from skysieve.zwickyverse.ids import identities
 
 ROLES = {"lead": "admin", "scanner": "user"}

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from skysieve.errors import Refused
+from skysieve.core.errors import Refused
 from skysieve.orbits.reading.columns import Block, assemble
 from skysieve.orbits.reading.fixed import find_layout, read_fixed
 from skysieve.orbits.reading.tables import read_delimited, read_json

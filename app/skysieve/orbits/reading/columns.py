@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from skysieve.errors import Refused, Rejection
+from skysieve.core.errors import Refused, Rejection
 from skysieve.orbits.designations import is_comet
 from skysieve_ml.orbits.elements import (
     YEAR,

@@ -9,8 +9,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from skysieve.batching import chunked
-from skysieve.errors import Refused
+from skysieve.core.batching import chunked
+from skysieve.core.errors import Refused
+from skysieve.core.spreadsheets import Row, Table, read_table
 from skysieve.orbits.designations import from_spk_id, is_comet, keys_of
 from skysieve.orbits.reading.columns import (
     BLOCK_ROWS,
@@ -22,7 +23,6 @@ from skysieve.orbits.reading.columns import (
     julian_text,
 )
 from skysieve.orbits.reading.fixed import arc_days
-from skysieve.spreadsheets import Row, Table, read_table
 
 # JPL's name for a column -> the names that it is read under, in lower case and best first.
 _SYNONYMS = {

@@ -1,0 +1,4 @@
+from skysieve.campaigns.progress import count_votes
+from skysieve.labels.services import votes_changed
+
+votes_changed.listen(count_votes)

@@ -1,0 +1,1 @@
+"""What every floor stands on: the database, storage, settings and errors."""

@@ -1,3 +1,0 @@
-from skysieve.dashboard.assessing import assess_task
-
-TASKS = {"assess": assess_task}

@@ -1,0 +1,60 @@
+"""Scoring items as they are stored, while they are still decoded."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
+
+import sqlalchemy as sa
+
+from skysieve.core.errors import Rejection
+from skysieve.core.home import Home
+from skysieve.ensembles.scoring import current_scorer, score_and_store
+from skysieve.items.checking import Checked
+from skysieve.items.ingest import IngestReport, ingest_by_chunk
+from skysieve.items.models import Dataset, Entry
+from skysieve.kinds.contract import File, Record
+from skysieve.projects.models import Project
+
+
+class ArrivalScorer:
+    """Scores one chunk on another thread while the next is stored. Leaving it waits for the last."""
+
+    def __init__(self, home: Home, project: Project) -> None:
+        self._home, self._project = home, project
+        self._thread = ThreadPoolExecutor(1)
+        self._last: Future[None] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._thread.shutdown()
+        if self._last and not error:
+            self._last.result()
+
+    def score(self, stored: Checked) -> None:
+        if self._project.ensemble_id and stored.dataset and stored.added:
+            if self._last:
+                self._last.result()
+            self._last = self._thread.submit(self._score, stored.dataset, stored.added)
+
+    def _score(self, dataset: Dataset, records: Sequence[Record]) -> None:
+        ensemble, scorer = current_scorer(self._home, self._project)
+        decoded = {record.path: record.decoded for record in records}
+        query = sa.select(Entry.id, Entry.item_id, Entry.path).where(Entry.dataset_id == dataset.id)
+        with self._home.db.read() as session:
+            rows = session.execute(query.where(Entry.path.in_(decoded))).all()
+        entries = {entry_id: item_id for entry_id, item_id, _ in rows}
+        items = {item_id: decoded[path] for _, item_id, path in rows}
+        score_and_store(self._home, self._project, dataset, ensemble, scorer, entries, items)
+
+
+def ingest_and_score(
+    home: Home, project: Project, dataset_name: str, files: Iterable[File | Rejection]
+) -> IngestReport:
+    report = IngestReport()
+    with ArrivalScorer(home, project) as scorer:
+        for stored in ingest_by_chunk(home, project, dataset_name, files, for_scoring=True):
+            report.add(stored)
+            scorer.score(stored)
+    return report

@@ -1,0 +1,50 @@
+from datetime import UTC
+from typing import Any
+
+from apiflask import APIBlueprint
+from pydantic import AwareDatetime, Field
+
+from skysieve.ensembles.feed.services import finds_after
+from skysieve.projects.models import Project
+from skysieve.web.access import allow, home
+from skysieve.web.schemas import Body, Id
+
+api = APIBlueprint("feed_api", __name__, tag="Scores")
+
+
+class FeedQuery(Body):
+    cursor: Id = Field(default="0", description="The `next_cursor` of your last answer.")
+    limit: int = Field(default=1000, ge=1, le=10_000)
+
+
+class FindOut(Body):
+    item_id: Id
+    name: str | None = Field(description="Null once every dataset that had the item has been deleted.")
+    verdict: float
+    version: int
+    found_at: AwareDatetime
+    meta: dict[str, Any]
+
+
+class FeedOut(Body):
+    results: list[FindOut]
+    next_cursor: Id
+
+
+@api.get("/projects/<project>/feed")
+@api.input(FeedQuery, location="query")
+@api.output(FeedOut)
+@allow("scanner")
+def feed(project: Project, query_data: FeedQuery) -> dict[str, Any]:
+    """Poll for plausible candidates
+
+    Each item comes once, when it first becomes plausible. Following the cursor misses none.
+    """
+    with home().db.read() as session:
+        finds = finds_after(session, project, int(query_data.cursor), query_data.limit)
+    items = [
+        {name: find[name] for name in FindOut.model_fields}
+        | {"found_at": find["found_at"].replace(tzinfo=UTC)}
+        for find in finds
+    ]
+    return {"results": items, "next_cursor": finds[-1]["id"] if finds else query_data.cursor}

@@ -1,0 +1,19 @@
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.core.database import Base, now
+
+
+class Find(Base):
+    """The first time that an item was plausible. Writers take turns, so no lower id can commit later."""
+
+    __tablename__ = "finds"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), unique=True)
+    ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"))
+    verdict: Mapped[float]
+    found_at: Mapped[datetime] = mapped_column(default=now)

@@ -1,0 +1,13 @@
+import sqlalchemy as sa
+from sqlalchemy.orm import Mapped, mapped_column
+
+from skysieve.core.database import Base
+
+
+class Alias(Base):
+    __tablename__ = "aliases"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str]

@@ -1,0 +1,46 @@
+"""An item keeps the key that it first came under, so an asteroid keeps its labels when it is numbered."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.batching import chunked
+from skysieve.core.database import insert_rows
+from skysieve.core.home import Home
+from skysieve.items.aliases.models import Alias
+from skysieve.items.models import Item
+from skysieve.kinds.contract import Record
+from skysieve.projects.models import Project
+
+
+def find_keys(session: Session, project: Project, names: Iterable[str]) -> dict[str, str]:
+    """The key that each name stands for, where the project knows the name."""
+    found: dict[str, str] = {}
+    for chunk in chunked(names):
+        aliases = sa.select(Alias.alias, Alias.key).where(Alias.project_id == project.id)
+        found |= {alias: key for alias, key in session.execute(aliases.where(Alias.alias.in_(chunk)))}
+        keys = sa.select(Item.key).where(Item.project_id == project.id, Item.key.in_(chunk))
+        found |= {key: key for key in session.scalars(keys)}
+    return found
+
+
+def under_known_keys(
+    home: Home, project: Project, records: Sequence[Record], *, remember: bool = True
+) -> list[Record]:
+    """The records, each under the key that the project already has for it. A dry run remembers no alias."""
+    if not any(record.aliases for record in records):
+        return list(records)
+    settled, fresh = [], []
+    with home.db.write() if remember else home.db.read() as session:
+        known = find_keys(session, project, {name for record in records for name in record.aliases})
+        for record in records:
+            key = next((known[name] for name in record.aliases if name in known), record.key)
+            for name in record.aliases:
+                if name not in known and name != key:
+                    fresh.append({"project_id": project.id, "alias": name, "key": key})
+                known.setdefault(name, key)
+            settled.append(record if key == record.key else replace(record, key=key, path=key))
+        insert_rows(session, Alias, fresh if remember else [])
+    return settled

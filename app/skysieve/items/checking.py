@@ -1,0 +1,73 @@
+"""The second step of an upload: what a chunk would add, judged against what is stored. It writes nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.errors import Rejection
+from skysieve.items.contents import item_ids
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.reading import Chunk
+from skysieve.items.services import find_writable
+from skysieve.kinds.contract import Metadata, Record
+from skysieve.projects.models import Project
+
+
+@dataclass
+class Checked:
+    metadata: list[Metadata]
+    rejections: list[Rejection]
+    # By key, the items that the project has already.
+    known_ids: dict[str, int]
+    # The records at paths that are new to the dataset, and those that are already at theirs.
+    added: list[Record] = field(default_factory=list)
+    repeated: list[Record] = field(default_factory=list)
+    # None until it has been made.
+    dataset: Dataset | None = None
+
+    @property
+    def new_items(self) -> int:
+        return len({record.key for record in self.added} - self.known_ids.keys())
+
+
+@dataclass
+class Unstored:
+    """What the earlier chunks of a dry run would have stored. Items that do not exist have negative ids."""
+
+    key_at_path: dict[str, str] = field(default_factory=dict)
+    item_ids: dict[str, int] = field(default_factory=dict)
+
+    def add(self, checked: Checked) -> None:
+        for record in checked.added:
+            self.key_at_path[record.path] = record.key
+            self.item_ids.setdefault(record.key, checked.known_ids.get(record.key, -1 - len(self.item_ids)))
+
+    def item_at_path(self) -> dict[str, int]:
+        return {path: self.item_ids[key] for path, key in self.key_at_path.items()}
+
+
+def check(session: Session, project: Project, dataset_name: str, chunk: Chunk, unstored: Unstored) -> Checked:
+    """A record at a path that another item holds is a conflict."""
+    dataset, records = find_writable(session, project, dataset_name), chunk.records
+    known_ids = {each.key: unstored.item_ids[each.key] for each in records if each.key in unstored.item_ids}
+    known_ids |= item_ids(session, project, records)
+    checked = Checked(chunk.metadata, list(chunk.rejections), known_ids, dataset=dataset)
+    key_at_path = _keys_at(session, dataset, records) if dataset else {}
+    for record in records:
+        holder = key_at_path.get(record.path) or unstored.key_at_path.get(record.path)
+        if holder is None:
+            key_at_path[record.path] = record.key
+            checked.added.append(record)
+        elif holder == record.key:
+            checked.repeated.append(record)
+        else:
+            reason = f"conflict: {dataset_name} already has different content at this path"
+            checked.rejections.append(Rejection(record.path, reason))
+    return checked
+
+
+def _keys_at(session: Session, dataset: Dataset, records: Sequence[Record]) -> dict[str, str]:
+    query = sa.select(Entry.path, Item.key).join(Item).where(Entry.dataset_id == dataset.id)
+    return {path: key for path, key in session.execute(query.where(Entry.path.in_(r.path for r in records)))}

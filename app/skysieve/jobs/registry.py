@@ -1,0 +1,35 @@
+"""The tasks that a job can run. Each package registers its own, in its `tasks.py`."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from skysieve.core.features import modules_named
+from skysieve.core.home import Home
+from skysieve.jobs.models import Job
+from skysieve.projects.models import Project
+from skysieve_ml.contract import Progress
+
+# "live" is for what someone is waiting for, "cpu" for long work, and "gpu" for training.
+Queue = Literal["live", "cpu", "gpu"]
+# It returns its outcome as a sentence. A task runs again after a crash, so it must be safe to repeat.
+Run = Callable[[Home, Project, Job, Progress], str]
+
+
+class Task(NamedTuple):
+    run: Run
+    queue: Queue
+
+
+_TASKS: dict[str, Task] = {}
+
+
+def register_task(name: str, run: Run, queue: Queue) -> None:
+    _TASKS[name] = Task(run, queue)
+
+
+def task_named(name: str) -> Task:
+    if name not in _TASKS:
+        modules_named("tasks")
+    if name not in _TASKS:
+        raise LookupError(f"No worker could run {name!r}: register it in a tasks.py.")
+    return _TASKS[name]

@@ -1,0 +1,111 @@
+from apiflask import APIBlueprint, FileSchema
+from flask import Response
+from pydantic import Field
+
+from skysieve.accounts.visitor import me
+from skysieve.items.services import get_dataset, list_datasets
+from skysieve.projects.models import Project
+from skysieve.projects.visitor import my_roles
+from skysieve.review.browsing import candidates, searching
+from skysieve.review.browsing.details import Details, details_of
+from skysieve.review.browsing.filters import Filter
+from skysieve.review.browsing.tiles import Viewer
+from skysieve.web.access import allow, home
+from skysieve.web.downloads import download
+from skysieve.web.schemas import Body, Id
+
+api = APIBlueprint("browsing_api", __name__, tag="Browsing")
+
+
+class LikeIn(Body):
+    dataset: str | None = None
+    unlabelled: bool = False
+    cursor: Id = "0"
+    limit: int = Field(default=200, ge=1, le=1000)
+
+
+class NightIn(Body):
+    dataset: str | None = Field(default=None, description="If left out, the one that grew last.")
+    unanswered: bool = False
+    limit: int = Field(default=150, ge=1, le=2000)
+    stamp: str | None = Field(default=None, description="That of the last answer, to hear only of a change.")
+
+
+class TonightOut(Body):
+    dataset: str | None
+    size: int
+    newest: str | None = Field(description="The dataset that was made last.")
+    stamp: str | None
+    night: candidates.Candidates | None = Field(description="Null if nothing has changed since `stamp`.")
+
+
+def viewer_of(project: Project) -> Viewer:
+    return Viewer(me(), project, my_roles()[project] == "lead")
+
+
+@api.get("/projects/<project>/browse")
+@api.input(Filter, location="query")
+@api.output(searching.TilePage)
+@allow("scanner")
+def browse(project: Project, query_data: Filter) -> searching.TilePage:
+    """Find items by date, score, label, scanner and metadata
+
+    One call looks through at most 15,000 items, so a page may be short or empty.
+    Go on until `next_cursor` is null.
+    """
+    with home().db.read() as session:
+        return searching.browse(session, viewer_of(project), query_data)
+
+
+@api.get("/projects/<project>/items/<int:item_id>/lookalikes")
+@api.input(LikeIn, location="query")
+@api.output(searching.TilePage)
+@allow("scanner")
+def lookalikes(project: Project, item_id: int, query_data: LikeIn) -> searching.TilePage:
+    """Find the items most like one"""
+    options = query_data.model_dump(exclude={"cursor"})
+    return searching.like(home(), viewer_of(project), item_id, start=int(query_data.cursor), **options)
+
+
+@api.get("/projects/<project>/items/<int:item_id>/details")
+@api.output(Details)
+@allow("scanner")
+def details(project: Project, item_id: int) -> Details:
+    """Get an item's metadata, scores, notes and label history"""
+    with home().db.read() as session:
+        return details_of(session, viewer_of(project), item_id)
+
+
+@api.get("/projects/<project>/tonight")
+@api.input(NightIn, location="query")
+@api.output(TonightOut)
+@allow("scanner")
+def tonight(project: Project, query_data: NightIn) -> dict[str, object]:
+    """Get a dataset's candidates, best first, by exposure"""
+    with home().db.read() as session:
+        if not (datasets := list_datasets(session, project)):
+            return {"dataset": None, "size": 0, "newest": None, "stamp": None, "night": None}
+        dataset = get_dataset(session, project, query_data.dataset) if query_data.dataset else datasets[0]
+        stamp, night = candidates.stamp_of(session, dataset), None
+        if stamp != query_data.stamp:
+            night = candidates.candidates_in(
+                session, viewer_of(project), dataset, query_data.limit, query_data.unanswered
+            )
+    newest = max(datasets, key=lambda each: each.id)
+    return {
+        "dataset": dataset.name,
+        "size": dataset.size,
+        "newest": newest.name,
+        "stamp": stamp,
+        "night": night,
+    }
+
+
+@api.get("/projects/<project>/datasets/<name>/keepers.csv")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("scanner")
+def keepers(project: Project, name: str) -> Response:
+    """Export a dataset's keepers, with their times and coordinates"""
+    with home().db.read() as session:
+        dataset = get_dataset(session, project, name)
+    return download(candidates.export_keepers(home(), project, dataset), "keepers.csv")

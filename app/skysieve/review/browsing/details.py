@@ -1,0 +1,123 @@
+"""All that is known of one item."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.models import User
+from skysieve.core.errors import NotFound
+from skysieve.ensembles.models import Ensemble, Score
+from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import get_item, in_project
+from skysieve.kinds.registry import kind_of
+from skysieve.labels.exposures import exposure_of
+from skysieve.labels.models import Label, Note, Submission
+from skysieve.review.browsing.tiles import Tile, Viewer, tiles_of
+
+
+class Place(BaseModel):
+    dataset: str
+    path: str
+
+
+class Scored(BaseModel):
+    version: int
+    verdict: float
+    questions: dict[str, float]
+    members: dict[str, float]
+
+
+class Said(BaseModel):
+    author: str
+    words: list[str] = Field(description="Empty where a vote was taken back.")
+    reason: str | None
+    ruling: bool
+    origin: str
+    at: datetime
+    current: bool
+
+
+class Written(BaseModel):
+    author: str
+    text: str
+    mine: bool
+
+
+class Details(BaseModel):
+    tile: Tile
+    places: list[Place]
+    exposure: str | None
+    observed_at: datetime | None
+    meta: dict[str, Any] = Field(description="Without its text values while you must stay blind.")
+    notes: list[Written]
+    scores: list[Scored] = Field(description="Newest first, and empty while you must stay blind.")
+    history: list[Said] = Field(description="Likewise.")
+
+
+def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
+    item = get_item(session, viewer.project, item_id)
+    entries = session.execute(
+        sa.select(Entry.item_id, Entry.name, Entry.verdict, Entry.path, Dataset.name.label("dataset"))
+        # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
+        .join(Dataset, Dataset.id == Entry.dataset_id + 0)
+        .where(Entry.item_id == item.id, in_project(viewer.project))
+        .order_by(Entry.id.desc())
+    ).all()
+    if not entries:
+        raise NotFound(f"Item {item_id} is in no dataset.")
+    (tile,) = tiles_of(session, viewer, entries[:1])
+    exposure = exposure_of(item.key, item.group)
+    observed = kind_of(viewer.project).observation_of(item.meta, exposure).start
+    notes = session.execute(
+        sa.select(User.name, Note.text, User.id == viewer.user.id).join(Note).where(Note.item_id == item.id)
+    )
+    return Details(
+        tile=tile,
+        places=[Place(dataset=entry.dataset, path=entry.path) for entry in entries],
+        exposure=exposure,
+        observed_at=observed and observed.replace(tzinfo=UTC),
+        # Words that came with a table of labels, such as a kind or a remark, can give the answer away.
+        meta={key: value for key, value in item.meta.items() if not (tile.blind and isinstance(value, str))},
+        notes=[
+            Written(author=name, text=text, mine=mine) for name, text, mine in notes if mine or not tile.blind
+        ],
+        scores=[] if tile.blind else _scores(session, viewer, item.id),
+        history=[] if tile.blind else _history(session, viewer, item.id),
+    )
+
+
+def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
+    query = sa.select(Ensemble.version, Score.verdict, Score.questions, Score.members)
+    # An outer join makes SQLite start from the ensembles, as the key of `scores` needs.
+    query = query.outerjoin(Score, sa.and_(Score.ensemble_id == Ensemble.id, Score.item_id == item_id))
+    query = query.where(Ensemble.project_id == viewer.project.id).order_by(Ensemble.version.desc())
+    return [Scored(**row._mapping) for row in session.execute(query) if row.verdict is not None]
+
+
+def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
+    query = (
+        sa.select(
+            User.name, Label.words, Label.reason, Label.ruling, Submission.origin, Submission.created_at
+        )
+        .select_from(Label)
+        .join(Submission, Submission.id == Label.submission_id)
+        .join(User, User.id == Label.author_id)
+        .where(Label.item_id == item_id)
+    )
+    history, heard = [], set()
+    for author, words, reason, ruling, origin, at in session.execute(query.order_by(Label.id.desc())):
+        said = Said(
+            author=author,
+            words=sorted(viewer.project.taxonomy.closure(words)),
+            reason=reason,
+            ruling=ruling,
+            origin=origin,
+            at=at.replace(tzinfo=UTC),
+            current=bool(words) and author not in heard,
+        )
+        history.append(said)
+        heard.add(author)
+    return history

@@ -1,0 +1,83 @@
+"""Pages of tiles: by a filter, or by likeness to one item."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from skysieve.core.batching import chunked
+from skysieve.core.home import Home
+from skysieve.ensembles.lookalikes import most_alike
+from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import get_dataset, get_item, in_project
+from skysieve.labels.exposures import in_bad_exposure
+from skysieve.labels.models import Consensus
+from skysieve.review.browsing.filters import Filter, conditions_of, find_shortlist
+from skysieve.review.browsing.tiles import Tile, Viewer, tiles_of
+from skysieve.review.browsing.walking import ENTRIES, cursor_at, limited_windows, whole_sections
+
+# "More like this" goes no further down the ranking than this.
+MAX_RANK = 20_000
+
+
+class TilePage(BaseModel):
+    results: list[Tile]
+    next_cursor: str | None = Field(description="The `cursor` of the next page, or null on the last.")
+
+
+def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
+    """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
+    dataset_ids = _scope(session, viewer, wanted.dataset)
+    by_score, others = conditions_of(session, viewer, wanted)
+    shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
+    if shortlist is None:
+        entries = ENTRIES.where(Entry.dataset_id.in_(dataset_ids))
+    else:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's
+        entries = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), Entry.item_id.in_(shortlist))
+    walk = limited_windows if others and shortlist is None else whole_sections
+
+    rows: list[Any] = []
+    cursor = None
+    for window in walk(session, entries, by_score, wanted.order, wanted.cursor):
+        # One more than a page shows whether there is a next.
+        matches = window.entries.where(*others).limit(wanted.limit + 1 - len(rows))
+        rows += session.connection().execute(matches).all()
+        if len(rows) > wanted.limit:
+            rows.pop()
+            cursor = cursor_at(rows[-1].id, rows[-1].verdict)
+            break
+        cursor = window.cut_at
+    return TilePage(results=tiles_of(session, viewer, rows), next_cursor=cursor)
+
+
+def like(
+    home: Home, viewer: Viewer, item_id: int, *, unlabelled: bool, dataset: str | None, start: int, limit: int
+) -> TilePage:
+    """Look-alikes from rank `start` on, leaving out bad exposures."""
+    with home.db.read() as session:
+        item = get_item(session, viewer.project, item_id)
+        query = ENTRIES.where((Entry.dataset_id + 0).in_(_scope(session, viewer, dataset)))
+    query = query.where(~in_bad_exposure(Entry.item_id))
+    if unlabelled:
+        query = query.where(~sa.exists().where(Consensus.item_id == Entry.item_id))
+    ranked = most_alike(home, viewer.project, item, MAX_RANK)
+    rows: list[Any] = []
+    with home.db.read() as session:
+        for chunk in chunked(range(start, len(ranked)), max(limit + 1, 250)):
+            found = session.connection().execute(
+                query.where(Entry.item_id.in_(ranked[rank] for rank in chunk))
+            )
+            entries = {entry.item_id: entry for entry in found}
+            for rank in chunk:
+                if entry := entries.get(ranked[rank]):
+                    if len(rows) == limit:
+                        return TilePage(results=tiles_of(session, viewer, rows), next_cursor=str(rank))
+                    rows.append(entry)
+        return TilePage(results=tiles_of(session, viewer, rows), next_cursor=None)
+
+
+def _scope(session: Session, viewer: Viewer, dataset: str | None) -> list[int]:
+    if dataset:
+        return [get_dataset(session, viewer.project, dataset).id]
+    return list(session.scalars(sa.select(Dataset.id).where(in_project(viewer.project))))

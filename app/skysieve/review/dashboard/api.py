@@ -1,0 +1,99 @@
+from typing import Any
+
+from apiflask import APIBlueprint
+from pydantic import Field
+
+from skysieve.campaigns.pools import Pool
+from skysieve.campaigns.requests import CampaignRequest
+from skysieve.items.services import get_dataset
+from skysieve.projects.models import Project
+from skysieve.review.dashboard import figures
+from skysieve.web.access import allow, home
+from skysieve.web.schemas import Body, Id
+
+api = APIBlueprint("dashboard_api", __name__, tag="Datasets")
+
+
+class EstimateOut(Body):
+    value: float
+    low: float = Field(description="With `high`, a 95% interval.")
+    high: float
+
+
+class RatesOut(Body):
+    campaign_id: Id
+    version: int
+    sample: int = Field(description="The plausible items, drawn by chance, that have been answered.")
+    unanswered: int = Field(description="Those that have not. They are taken to be like the rest.")
+    precision: EstimateOut
+    false_positive_rate: EstimateOut
+
+
+class QualityOut(Body):
+    version: int | None
+    raw: int
+    screened: int | None
+    plausible: int
+    kept: int
+    margin: float | None = Field(description="The mean log-odds from the threshold, which shows drift.")
+    completeness: EstimateOut | None
+    campaigns: list[RatesOut]
+
+
+class ClassOut(Body):
+    words: list[str] = Field(description="Empty for the items that are in dispute.")
+    count: int
+
+
+class OverviewOut(Body):
+    labels_by_class: list[ClassOut]
+    completeness_by_version: dict[str, EstimateOut]
+    campaigns: list[RatesOut]
+
+
+class PreviewOut(Body):
+    bands: dict[str, int]
+    histogram: list[int] = Field(description="By twentieths of a scale that puts the threshold at 0.5.")
+    estimated: list[str] = Field(description="The bands whose counts are scaled up from a sample.")
+
+
+@api.get("/projects/<project>/quality")
+@api.output(OverviewOut)
+@allow("lead")
+def overview(project: Project) -> dict[str, Any]:
+    """Get a project's labels by class, and its rates by version"""
+    with home().db.read() as session:
+        classes = figures.labels_by_class(session, project)
+        completeness = figures.completeness_by_version(session, project)
+        return {
+            "labels_by_class": [{"words": sorted(words), "count": count} for words, count in classes.items()],
+            "completeness_by_version": {str(version): found for version, found in completeness.items()},
+            "campaigns": _rates(figures.campaign_rates(session, project)),
+        }
+
+
+@api.get("/projects/<project>/datasets/<dataset>/quality")
+@api.output(QualityOut)
+@allow("lead")
+def quality(project: Project, dataset: str) -> dict[str, Any]:
+    """Get a dataset's funnel, completeness and estimated rates"""
+    with home().db.read() as session:
+        found = get_dataset(session, project, dataset)
+        (funnel,) = figures.funnels(session, project, [found])
+        campaigns = _rates(figures.campaign_rates(session, project, found))
+    return QualityOut.fields_of(funnel, raw=found.size, campaigns=campaigns)
+
+
+@api.post("/projects/<project>/campaigns/preview")
+@api.input(CampaignRequest)
+@api.output(PreviewOut)
+@api.doc(tags=["Campaigns"])
+@allow("lead")
+def preview(project: Project, json_data: CampaignRequest) -> dict[str, Any]:
+    """Count what a campaign would draw from"""
+    with home().db.read() as session:
+        return Pool(session, project, json_data).preview()._asdict()
+
+
+def _rates(campaigns: list[figures.CampaignRates]) -> list[dict[str, Any]]:
+    return [RatesOut.fields_of(each, campaign_id=each.campaign.id, **vars(each.rates)) for each in campaigns]

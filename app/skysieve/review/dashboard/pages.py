@@ -1,0 +1,62 @@
+import math
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+from pydantic import ValidationError
+
+from skysieve.campaigns.pools import Pool
+from skysieve.campaigns.requests import CampaignRequest
+from skysieve.core.errors import Refused
+from skysieve.core.validation import explain
+from skysieve.items.services import get_dataset, list_datasets
+from skysieve.jobs.services import recent_jobs
+from skysieve.projects.models import Project
+from skysieve.review.dashboard import figures
+from skysieve.web.access import allow, home
+
+pages = Blueprint("dashboard", __name__, url_prefix="/projects/<project>/dashboard")
+
+_NIGHTS, _JOBS = 14, 6
+
+
+@pages.get("")
+@allow("lead")
+def dashboard(project: Project) -> ResponseReturnValue:
+    with home().db.read() as session:
+        nights = figures.funnels(session, project, list_datasets(session, project)[:_NIGHTS])
+        return render_template(
+            "review/dashboard/dashboard.html",
+            nights=nights,
+            drift=figures.drift(nights),
+            classes=figures.labels_by_class(session, project),
+            campaigns=figures.campaign_rates(session, project),
+            completeness=figures.completeness_by_version(session, project),
+            jobs=recent_jobs(session, project, _JOBS),
+        )
+
+
+@pages.get("/nights/<name>")
+@allow("lead")
+def night(project: Project, name: str) -> ResponseReturnValue:
+    with home().db.read() as session:
+        dataset = get_dataset(session, project, name)
+        return render_template(
+            "review/dashboard/night.html",
+            night=figures.funnels(session, project, [dataset])[0],
+            campaigns=figures.campaign_rates(session, project, dataset),
+        )
+
+
+@pages.get("/bands")
+@allow("lead")
+def bands(project: Project) -> ResponseReturnValue:
+    """A part of the campaign form: what there is to draw from."""
+    fields = {**request.args.to_dict(), "datasets": request.args.getlist("datasets"), "size": 1, "seed": 0}
+    try:
+        wanted = CampaignRequest.model_validate(fields)
+    except ValidationError as error:
+        raise Refused(explain(error)) from None
+    with home().db.read() as session:
+        preview = Pool(session, project, wanted).preview()
+    digits = [math.log1p(count) for count in preview.histogram]
+    return render_template("review/dashboard/bands.html", preview=preview, digits=digits, wanted=wanted)

@@ -1,0 +1,44 @@
+"""The `skysieve` command."""
+
+from typing import Any
+
+import click
+
+from skysieve.core.errors import Refused
+from skysieve.core.features import modules_named
+
+
+class _OneLineErrors(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has had enough
+        except Exception as error:
+            if line := _explain(error):
+                raise click.ClickException(line) from error
+            raise
+
+
+def _explain(error: Exception) -> str | None:
+    if isinstance(error, Refused | OSError):
+        return str(error)
+    from pydantic import ValidationError
+    from sqlalchemy.exc import ArgumentError, DatabaseError
+
+    from skysieve.core.validation import explain
+
+    if isinstance(error, ValidationError):
+        return explain(error)
+    if isinstance(error, DatabaseError | ArgumentError):
+        return f"The database cannot be used: {str(getattr(error, 'orig', error)).splitlines()[0]}"
+    return None
+
+
+@click.group(
+    cls=_OneLineErrors,
+    commands=[command for feature in modules_named("commands") for command in feature.COMMANDS],
+)
+@click.version_option(package_name="skysieve")
+def main() -> None:
+    """Score, label and retrain for asteroid surveys. State lives in SKYSIEVE_HOME."""

@@ -1,0 +1,35 @@
+from collections.abc import Iterator
+
+from skysieve.campaigns.drawing import create_campaign
+from skysieve.campaigns.requests import CampaignRequest
+from skysieve.core.home import Home
+from skysieve.ensembles.arrivals import ingest_and_score
+from skysieve.kinds.contract import File
+from skysieve.kinds.projects import enrol
+from skysieve.projects.services import get_project
+from skysieve.site.demo.orbits import fill_orbits
+from skysieve_ml.contract import Progress
+from skysieve_ml.streaks import simulate
+
+USER = "demo"
+DATASET = "simulated-night"
+_CUTOUTS = 2000
+_CAMPAIGN = 150
+
+
+def fill(home: Home, password: str, progress: Progress) -> None:
+    """Give an empty home an admin, a scored night, a catalogue of orbits, and a campaign on each."""
+    with home.db.write() as session:
+        enrol(session, USER, password, "admin")
+        project = get_project(session, "streaks")
+
+    # First, so that the newest campaign, which /label opens, is the streaks'.
+    fill_orbits(home, progress)
+
+    def night() -> Iterator[File]:
+        for number, cutout in enumerate(simulate.night(_CUTOUTS, seed=1, asteroids=0.03)):
+            progress(number / _CUTOUTS, "Simulating cutouts")
+            yield File(cutout.name, cutout.jpeg)
+
+    ingest_and_score(home, project, DATASET, night())
+    create_campaign(home, project, CampaignRequest(datasets=[DATASET], size=_CAMPAIGN, seed=1), progress)

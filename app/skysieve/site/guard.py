@@ -1,0 +1,92 @@
+"""Checking each request against its view's rule. A view that names no rule is closed to everyone."""
+
+from flask import Flask, Response, g, redirect, request, url_for
+from flask.typing import ResponseReturnValue
+from flask_login import LoginManager, current_user
+from flask_wtf import CSRFProtect
+
+from skysieve.accounts.audit.services import actor
+from skysieve.accounts.models import User
+from skysieve.accounts.services import find_token_owner
+from skysieve.accounts.visitor import Login
+from skysieve.core.errors import Forbidden, NotFound, Unauthorized
+from skysieve.projects.services import roles_of
+from skysieve.projects.visitor import my_roles
+from skysieve.web.access import Rule, home, is_api_request
+
+
+def guard(app: Flask) -> None:
+    LoginManager(app).user_loader(_load_login)
+    csrf = CSRFProtect(app)
+
+    @app.before_request
+    def check() -> ResponseReturnValue | None:
+        if not request.endpoint or request.endpoint.rpartition(".")[2] == "static":
+            return None
+        view = app.view_functions[request.endpoint]
+        rule = getattr(view, "rule", None)
+        by_token = is_api_request() and "Authorization" in request.headers
+        if rule != "public":
+            user = _token_owner() if by_token else getattr(current_user, "user", None)
+            if not user and is_api_request():
+                raise Unauthorized("Send a valid token as 'Authorization: Bearer TOKEN', or log in.")
+            if not user:
+                back_to = request.script_root + request.full_path.removesuffix("?")
+                return redirect(url_for("accounts.login", next=back_to if request.method == "GET" else None))
+            _authorise(user, rule)
+        if getattr(view, "by_origin", False) or (request.endpoint == "accounts.login" and request.is_json):
+            _refuse_other_sites()
+        elif not by_token:  # another site can make a browser send our cookie, but never a bearer token
+            csrf.protect()
+        return None
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers["Content-Security-Policy"] = (
+            "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
+            "form-action 'self'; frame-ancestors 'none'"
+        )
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        response.headers["Referrer-Policy"] = "same-origin"
+        response.headers.setdefault("Cache-Control", "no-store")
+        if response.status_code == Unauthorized.status:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+
+def _refuse_other_sites() -> None:
+    """Browsers say where a request comes from; scripts say nothing."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] != request.host:
+        raise Forbidden("Requests from other sites are refused.")
+
+
+def _load_login(login_id: str) -> Login | None:
+    with home().db.read() as session:
+        user = session.get(User, int(login_id.partition(":")[0]))
+    return Login(user) if user and user.active and Login(user).id == login_id else None
+
+
+def _token_owner() -> User | None:
+    given = request.authorization
+    if not given or given.type != "bearer" or not given.token:
+        return None
+    with home().db.read() as session:
+        return find_token_owner(session, given.token)
+
+
+def _authorise(user: User, rule: Rule | None) -> None:
+    """Check the rule, and give the view its `Project` in place of the name in the URL."""
+    with home().db.read() as session:
+        g.user, g.roles = user, roles_of(session, user)
+    actor.set(user.name)
+    if rule in ("scanner", "lead") and request.view_args:
+        name = request.view_args["project"]
+        project = next((project for project in my_roles() if project.name == name), None)
+        if not project:
+            raise (NotFound if user.is_admin else Forbidden)(f"You belong to no project called {name}.")
+        g.project = request.view_args["project"] = project
+        if rule == "lead" and my_roles()[project] != "lead":
+            raise Forbidden(f"Only a lead of {name} can do that.")
+    elif rule != "user" and not (rule == "admin" and user.is_admin):
+        raise Forbidden("Only an admin can do that.")

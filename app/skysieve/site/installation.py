@@ -1,0 +1,43 @@
+"""Opening a home: migrate it, and give it what every installation has from its first start."""
+
+import sqlalchemy as sa
+
+from skysieve.accounts.models import COMMAND_LINE, User
+from skysieve.core.errors import Refused
+from skysieve.core.features import modules_named
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
+from skysieve.ensembles.models import Ensemble
+from skysieve.ensembles.services import install_starter
+from skysieve.kinds.projects import default_projects
+from skysieve.projects.models import Project
+
+
+def open_home(settings: Settings) -> Home:
+    modules_named("models")  # tables refer to those of higher floors by name
+    home = Home(settings)
+    home.db.migrate()
+    _check_storage(home)
+    with home.db.write() as session:
+        if not session.scalar(sa.select(User.id).where(User.name == COMMAND_LINE)):
+            session.add(User(name=COMMAND_LINE, active=False))
+        for name, kind in default_projects().items():
+            project = session.scalar(sa.select(Project).where(Project.name == name))
+            if not project:
+                questions = kind.questions_for((), multiple=False).model_dump(mode="json")
+                project = Project(name=name, kind=kind.name, questions=questions)
+                session.add(project)
+                session.flush()
+            if not project.ensemble_id:
+                install_starter(home, session, project)
+    return home
+
+
+def _check_storage(home: Home) -> None:
+    """With the wrong storage, or an unmounted one, new packs would go where no other process looks."""
+    with home.db.read() as session:
+        folders = session.scalars(sa.select(Ensemble.folder)).all()
+    if folders and not any(home.storage.sizes(f"ensembles/{folder}") for folder in folders):
+        raise Refused(
+            f"The database's packs/ and ensembles/ are not in {home.storage.url}. Check SKYSIEVE_STORAGE_URL."
+        )

@@ -1,3 +1,0 @@
-from skysieve.suspects.services import rank_task
-
-TASKS = {"suspects": rank_task}

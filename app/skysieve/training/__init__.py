@@ -1,0 +1,1 @@
+"""From labels to a new version: snapshots, label sets, mapped projects, retraining and promotion."""

@@ -1,0 +1,65 @@
+"""Which word each set has, and which items take their label from it."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.database import shuffled
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.services import in_project
+from skysieve.kinds.registry import kind_of
+from skysieve.labels.models import Consensus
+from skysieve.projects.models import Project
+from skysieve.projects.taxonomy import Words
+from skysieve.training.sets.models import LabelSet
+
+# A training run takes at most this many items from one set: always the same ones, chosen at random.
+MAX_FROM_A_SET = 200_000
+
+
+class Set(NamedTuple):
+    dataset: Dataset
+    labelling: LabelSet
+
+    @property
+    def members(self) -> sa.Select[int]:
+        entries = sa.select(Entry.item_id).where(Entry.dataset_id == self.dataset.id)
+        return entries.where(Entry.id <= self.labelling.last_entry_id) if self.labelling.frozen else entries
+
+
+def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
+    if stored := session.get(LabelSet, dataset.id):
+        return Set(dataset, stored)
+    word = None
+    if (kind := kind_of(project)).has_label_sets:
+        first = sa.select(sa.func.min(Entry.id)).where(Entry.dataset_id == dataset.id).scalar_subquery()
+        meta = session.scalar(sa.select(Item.meta).join(Entry).where(Entry.id == first))
+        word = kind.default_set_label(meta or {})
+    return Set(dataset, LabelSet(dataset_id=dataset.id, word=word, settings={}))
+
+
+def list_sets(session: Session, project: Project) -> list[Set]:
+    """In order of precedence: an item in several sets takes the word that was chosen last."""
+    datasets = session.scalars(sa.select(Dataset).where(in_project(project))).all()
+    sets = [as_set(session, project, dataset) for dataset in datasets]
+    return sorted(sets, key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
+
+
+def presumed_labels(session: Session, project: Project, items: Any) -> Iterator[tuple[Any, Words]]:
+    """The rows of `items`, a select from `Item`, that no one has answered for, with their set's words."""
+    unanswered = items.where(~sa.exists().where(Consensus.item_id == Item.id))
+    overruled: dict[str, list[Set]] = {}
+    for each in list_sets(session, project):
+        if not (word := each.labelling.word):
+            continue
+        rivals = [rival for other, sets in overruled.items() if other != word for rival in sets]
+        query = unanswered.where(Item.id.in_(each.members))
+        for rival in rivals:
+            query = query.where(~rival.members.where(Entry.item_id == Item.id).exists())
+        words = project.taxonomy.closure([word])
+        for row in session.execute(query.order_by(shuffled(Item.id, 0), Item.id).limit(MAX_FROM_A_SET)):
+            yield row, words
+        overruled.setdefault(word, []).append(each)

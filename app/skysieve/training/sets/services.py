@@ -1,0 +1,185 @@
+"""What a lead does with label sets: relabel, freeze, compare and combine them."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from skysieve.accounts.audit.services import audit
+from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.database import insert_rows, now
+from skysieve.core.errors import Conflict, Refused
+from skysieve.core.home import Home
+from skysieve.ensembles.services import queue_scoring
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
+from skysieve.jobs.models import Job
+from skysieve.jobs.services import queue
+from skysieve.kinds.contract import name_of
+from skysieve.labels.models import Consensus
+from skysieve.projects.models import Project
+from skysieve.training.sets.labels import Set, as_set
+from skysieve_ml.contract import Progress
+
+Operation = Literal["union", "intersection", "difference"]
+# What users write for a set that labels nothing.
+NO_LABEL = "none"
+
+
+class SetSummary(BaseModel):
+    name: str
+    label: str
+    held_out: bool
+    frozen: bool
+    size: int
+    answered: int = Field(description="The members that someone has answered for.")
+    overridden: int = Field(description="Those of them whose answer is not the set's label.")
+    settings: dict[str, Any]
+
+
+class Combination(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    operation: Operation
+    first: str
+    second: str
+    name: str = Field(description="Of the new set.")
+    label: str
+
+    def __str__(self) -> str:
+        return f"the {self.operation} of {self.first} and {self.second}"
+
+
+class Overlap(NamedTuple):
+    only_first: int
+    both: int
+    only_second: int
+
+
+def get_set(session: Session, project: Project, name: str) -> Set:
+    return as_set(session, project, get_dataset(session, project, name))
+
+
+def summarise(session: Session, found: Set) -> SetSummary:
+    dataset, labelling = found
+    is_member = found.members.where(Entry.item_id == Consensus.item_id).exists()
+    by_words = sa.select(Consensus.words, sa.func.count()).group_by(Consensus.words)
+    answers = session.execute(by_words.where(Consensus.project_id == dataset.project_id, is_member)).all()
+    return SetSummary(
+        name=dataset.name,
+        label=labelling.word or NO_LABEL,
+        held_out=dataset.test_only,
+        frozen=labelling.frozen,
+        size=_size(session, found),
+        answered=sum(count for _, count in answers),
+        overridden=sum(count for words, count in answers if labelling.word and labelling.word not in words),
+        settings=labelling.settings,
+    )
+
+
+def checked_word(project: Project, label: str) -> str | None:
+    word = label.strip().lower()
+    return None if word == NO_LABEL else next(iter(project.taxonomy.check([word])))
+
+
+def check_new(session: Session, project: Project, name: str, label: str, made_from: str) -> None:
+    """A name is free if no dataset has it, or only a set that was left unfinished by the same request."""
+    checked_word(project, label)
+    dataset = find_dataset(session, project, name)
+    if dataset and as_set(session, project, dataset).labelling.settings != {"unfinished": made_from}:
+        raise Conflict(f"{project.name} already has a dataset called {name}.")
+
+
+def check_open(found: Set) -> None:
+    if found.labelling.frozen:
+        raise Conflict(f"{found.dataset.name} is frozen. Combine it into a new set to change it.")
+
+
+def relabel(session: Session, project: Project, name: str, label: str, **settings: Any) -> Set:
+    """Choose a set's label. `settings`, if any are given, say how it was made."""
+    found = get_set(session, project, name)
+    check_open(found)
+    found.labelling.word, found.labelling.chosen_at = checked_word(project, label), now()
+    found.labelling.settings = settings or found.labelling.settings
+    session.add(found.labelling)
+    audit(
+        session,
+        f"labelled the set {found.dataset.name} of {project.name} as {found.labelling.word or NO_LABEL}",
+    )
+    return found
+
+
+def freeze(session: Session, project: Project, name: str) -> Set:
+    """Fix a set's label and members for good. What is added to its dataset later is no part of it."""
+    found = get_set(session, project, name)
+    if not found.labelling.frozen:
+        last = session.scalar(sa.select(sa.func.max(Entry.id)).where(Entry.dataset_id == found.dataset.id))
+        found.labelling.last_entry_id = last or 0
+        session.add(found.labelling)
+        audit(session, f"froze the set {found.dataset.name} of {project.name}")
+    return found
+
+
+def compare(session: Session, first: Set, second: Set) -> Overlap:
+    fewer, more = sorted((first, second), key=lambda each: each.dataset.size)
+    members = fewer.members.subquery()
+    shared = sa.select(sa.func.count()).where(more.members.where(Entry.item_id == members.c.item_id).exists())
+    both = session.scalars(shared.select_from(members)).one()
+    return Overlap(_size(session, first) - both, both, _size(session, second) - both)
+
+
+def queue_combination(session: Session, project: Project, wanted: Combination) -> Job:
+    """Make a new set from two. An item that is held out in any set stays held out."""
+    check_new(session, project, wanted.name, wanted.label, str(wanted))
+    _combined(session, project, wanted)
+    return queue(session, project, "combine_sets", f"Make the set {wanted.name}", **wanted.model_dump())
+
+
+def combine_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+    wanted = Combination(**job.arguments)
+    with home.db.read() as session:
+        item_ids = session.scalars(_combined(session, project, wanted)).all()
+    return make_set(home, project, wanted.name, wanted.label, item_ids, str(wanted), progress)
+
+
+def make_set(
+    home: Home,
+    project: Project,
+    name: str,
+    label: str,
+    item_ids: Iterable[int],
+    made_from: str,
+    progress: Progress,
+) -> str:
+    """A new set of stored items. It has no label until it is whole, and the same call finishes it."""
+    if not (wanted := set(item_ids)):
+        raise Refused(f"{name} would be empty, so it was not made.")
+    with home.db.write() as session:
+        check_new(session, project, name, label, made_from)
+        dataset = ensure_dataset(session, project, name)
+        members = relabel(session, project, name, NO_LABEL, unfinished=made_from).members
+    with home.db.read() as session:
+        missing = sorted(wanted.difference(session.scalars(members)))
+    for number, chunk in enumerate(chunked(missing)):
+        progress(number * CHUNK / len(missing), "Adding its members")
+        with home.db.write() as session:
+            keys = session.execute(sa.select(Item.id, Item.key).where(Item.id.in_(chunk)).order_by(Item.id))
+            rows = [{"dataset_id": dataset.id, "item_id": i, "path": k, "name": name_of(k)} for i, k in keys]
+            insert_rows(session, Entry, rows)
+            session.get_one(Dataset, dataset.id).size += len(rows)
+    with home.db.write() as session:
+        queue_scoring(session, project, relabel(session, project, name, label, made_from=made_from).dataset)
+    return f"{dataset.name} has {len(wanted):,} members."
+
+
+def _combined(session: Session, project: Project, wanted: Combination) -> sa.CompoundSelect[int]:
+    operator = {"union": sa.union, "intersection": sa.intersect, "difference": sa.except_}[wanted.operation]
+    return operator(*(get_set(session, project, name).members for name in (wanted.first, wanted.second)))
+
+
+def _size(session: Session, found: Set) -> int:
+    if not found.labelling.frozen:
+        return found.dataset.size
+    return session.scalars(sa.select(sa.func.count()).select_from(found.members.subquery())).one()

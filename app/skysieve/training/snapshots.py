@@ -1,0 +1,101 @@
+"""Freezing what a training run will see, and keeping test items out of it."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.database import insert_rows, shuffled
+from skysieve.core.errors import Conflict, NotFound
+from skysieve.core.home import Home
+from skysieve.core.spreadsheets import write_table
+from skysieve.core.storage import Location
+from skysieve.ensembles.models import Ensemble
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.labels.exporting import answer_cells, naming
+from skysieve.labels.exposures import in_bad_exposure
+from skysieve.labels.models import Consensus
+from skysieve.labels.services import is_listed
+from skysieve.projects.models import Project
+from skysieve.projects.taxonomy import NO_WORDS, Words
+from skysieve.training.models import Snapshot, SnapshotItem
+from skysieve.training.sets.labels import presumed_labels
+from skysieve_ml.contract import Example
+
+SAMPLE_SIZE = 4000
+
+
+class TrainingSet(NamedTuple):
+    labelled: list[Example]
+    sample: list[Example]
+    digest: str
+
+
+def gather(home: Home, project: Project, seed: int) -> TrainingSet:
+    """The agreed labels, and a random sample of the project's items from outside the test split."""
+    in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only)
+    split = sa.case((Item.id.in_(in_test_only), "test"), else_=Item.split)
+    items = sa.select(Item.id, Item.pack, Item.offset, Item.size, split).where(Item.project_id == project.id)
+    items = items.where(Item.pack.is_not(None), is_listed(Item.id), ~in_bad_exposure(Item.id))
+    agreed = items.add_columns(Consensus.words).join(Consensus).where(~Consensus.disputed)
+    undisputed = items.outerjoin(Consensus).where(Consensus.disputed.is_not(True))
+    at_random = undisputed.where(split != "test").order_by(shuffled(Item.id, seed)).limit(SAMPLE_SIZE)
+
+    def example(row: Sequence[Any], words: Words) -> Example:
+        return Example(row[0], partial(home.storage.read, Location(*row[1:4])), row[4], words)
+
+    with home.db.read() as session:
+        labelled = {row[0]: example(row, row[-1]) for row in session.execute(agreed.order_by(Item.id))}
+        for row, words in presumed_labels(session, project, items):
+            labelled.setdefault(row[0], replace(example(row, words), presumed=True))
+        sample = [labelled.get(row[0]) or example(row, NO_WORDS) for row in session.execute(at_random)]
+    digest = hashlib.sha256()
+    for each in labelled.values():
+        digest.update(f"{each.id} {each.split} {sorted(each.words)} {each.presumed}\n".encode())
+    return TrainingSet(list(labelled.values()), sample, digest.hexdigest())
+
+
+def freeze(home: Home, project: Project, examples: TrainingSet) -> Snapshot:
+    snapshot = Snapshot(project_id=project.id, label_count=len(examples.labelled), digest=examples.digest)
+    with home.db.write() as session:
+        session.add(snapshot)
+    for chunk in chunked([*examples.labelled, *(each for each in examples.sample if not each.words)]):
+        rows = [
+            {"snapshot_id": snapshot.id, "item_id": e.id, "split": e.split, "words": e.words} for e in chunk
+        ]
+        with home.db.write() as session:
+            insert_rows(session, SnapshotItem, rows)
+    return snapshot
+
+
+def export_snapshot(home: Home, project: Project, ensemble: Ensemble) -> Iterator[str]:
+    """CSV with the labels as they were frozen. An item that is no longer in a dataset has no name."""
+    if not ensemble.snapshot_id:
+        raise NotFound(f"Version {ensemble.version} was not trained on this project's labels.")
+    named, cells = naming(project, None, SnapshotItem.item_id), answer_cells(project.taxonomy)
+    query = sa.select(named.name, SnapshotItem.words, SnapshotItem.split, SnapshotItem.item_id)
+    query = query.outerjoin_from(SnapshotItem, Entry, named.entry).order_by(SnapshotItem.item_id)
+    query = query.where(SnapshotItem.snapshot_id == ensemble.snapshot_id).execution_options(yield_per=CHUNK)
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        with home.db.read() as session:
+            for name, words, split, item_id in session.connection().execute(query):
+                if words:
+                    yield name or "", *cells(words), split, item_id
+
+    return write_table(["name", *project.taxonomy.questions, "split", "item_id"], rows())
+
+
+def mark_test_only(session: Session, dataset: Dataset) -> None:
+    """Keep a dataset's items out of training for good."""
+    seen = sa.select(SnapshotItem.item_id).join(Entry, Entry.item_id == SnapshotItem.item_id)
+    if session.scalar(seen.where(Entry.dataset_id == dataset.id, SnapshotItem.split != "test").limit(1)):
+        raise Conflict(
+            f"Training has already seen {dataset.name}, or items made from it, so it cannot be test-only."
+        )
+    session.get_one(Dataset, dataset.id).test_only = True

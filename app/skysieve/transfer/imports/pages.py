@@ -1,0 +1,22 @@
+from flask import Blueprint, flash, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from skysieve.projects.models import Project
+from skysieve.transfer.imports.ledger import get_import, withdraw_import
+from skysieve.web.access import allow, home
+
+pages = Blueprint("imports", __name__, url_prefix="/projects/<project>/imports")
+
+
+@pages.get("/<int:import_id>")
+@allow("lead")
+def review(project: Project, import_id: int) -> ResponseReturnValue:
+    with home().db.read() as session:
+        return render_template("transfer/imports/import.html", entry=get_import(session, project, import_id))
+
+
+@pages.post("/<int:import_id>/withdraw")
+@allow("lead")
+def withdraw(project: Project, import_id: int) -> ResponseReturnValue:
+    flash(str(withdraw_import(home(), project, import_id)), "success")
+    return redirect(url_for(".review", project=project.name, import_id=import_id))

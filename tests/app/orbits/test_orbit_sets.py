@@ -1,0 +1,301 @@
+import base64
+import io
+import subprocess
+import time
+from xml.etree import ElementTree
+
+import pytest
+import sqlalchemy as sa
+from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, TC3, catalogue, mpc_line
+from tests.support import logged_in, multipart, read_rows
+
+from skysieve.items.models import Item
+from skysieve.jobs.models import Job
+from skysieve.jobs.running import run_job
+from skysieve.orbits import cards
+from skysieve.projects.services import get_project
+from skysieve.training.sets import services
+from skysieve.training.snapshots import gather
+from skysieve_ml.orbits.dynamics import impactors
+
+FEW_YEARS = "--first-year", 2, "--last-year", 10
+
+
+@pytest.fixture
+def project(home):
+    with home.db.read() as session:
+        return get_project(session, "orbits")
+
+
+@pytest.fixture
+def lead(api):
+    return api()
+
+
+@pytest.fixture
+def upload(lead):
+    def send(dataset, content, labels=None):
+        files = (
+            {"catalogue.txt": content.encode() if isinstance(content, str) else content} if content else {}
+        )
+        return lead.post(f"{ORBITS_API}/datasets/{dataset}/items", data=multipart(files, labels)).json
+
+    return send
+
+
+@pytest.fixture
+def training_labels(home, project):
+    """What the next retrain would see: key -> word, whether it is a set's, and whether it only tests."""
+
+    def read():
+        with home.db.read() as session:
+            keys = dict(session.execute(sa.select(Item.id, Item.key)).all())
+        return {
+            keys[e.id]: (*e.words, e.presumed, e.split == "test") for e in gather(home, project, 0).labelled
+        }
+
+    return read
+
+
+def import_set(lead, name, content, **fields):
+    form = {"file": (io.BytesIO(content.encode()), "set.csv"), **fields}
+    return lead.post(f"{ORBITS_API}/sets/{name}", data=form).json
+
+
+def test_an_answer_overrides_its_sets_label_but_a_held_out_object_stays_held_out(
+    home, lead, upload, training_labels
+):
+    upload("seen", HEADER + APOPHIS + TC3 + CERES)
+    run_job(home, int(lead.post(f"{ORBITS_API}/sets/PHOs/phos", json={"catalogue": "seen"}).json["id"]))
+    assert training_labels() == {
+        "99942": ("impactor", True, True),
+        "2008 TC3": ("benign", True, False),
+        "1": ("benign", True, False),
+    }
+    upload("seen", "", "name,hazard\n2008 TC3,impactor\nApophis,benign\n")
+    assert training_labels() == {
+        "99942": ("benign", False, True),
+        "2008 TC3": ("impactor", False, False),
+        "1": ("benign", True, False),
+    }
+    seen, phos = lead.get(f"{ORBITS_API}/sets").json["results"]
+    assert (phos["size"], phos["held_out"]) == (1, True)
+    assert (seen["label"], seen["answered"], seen["overridden"]) == ("benign", 2, 1)
+
+
+def test_a_refreshed_catalogue_updates_an_object_and_keeps_its_label_even_once_it_is_numbered(lead, upload):
+    upload("mpc", mpc_line("K06S27X", "K1972", 0.2, name="2006 SX27"), "name,hazard\n2006 SX27,impactor\n")
+    assert upload("mpc", mpc_line("~02pM", "K2669", 0.3, name="(630872) 2006 SX27"))["known"] == 1
+    assert upload("mpc", mpc_line("~02pM", "K2011", 0.4, name="(630872)"))["known"] == 1
+    (row,) = read_rows(lead.get(f"{ORBITS_API}/sets/mpc/orbits.csv").text)
+    assert (row["full_name"], row["e"], row["hazard"]) == ("(630872) 2006 SX27", "0.3000000", "impactor")
+
+
+def test_the_label_chosen_last_wins_and_a_frozen_set_never_changes(lead, upload, training_labels):
+    upload("seen", HEADER + TC3 + CERES)
+    made = import_set(lead, "fell", "designation\nK08T03C\n2099 XX9\n", label="impactor")
+    assert (made["size"], made["rejections"][0]["name"]) == (1, "set.csv, line 3")
+    upload("later", HEADER + TC3)
+    assert training_labels()["2008 TC3"][0] == "impactor"
+    lead.put(f"{ORBITS_API}/sets/later/label", json={"label": "benign"})
+    assert training_labels()["2008 TC3"][0] == "benign"
+
+    lead.put(f"{ORBITS_API}/sets/seen/label", json={"label": "none"})
+    lead.post(f"{ORBITS_API}/sets/fell/freeze")
+    upload("fell", HEADER + CERES)
+    assert training_labels().keys() == {"2008 TC3"}
+    assert lead.put(f"{ORBITS_API}/sets/fell/label", json={"label": "benign"}).status_code == 409
+    assert lead.put(f"{ORBITS_API}/sets/seen/label", json={"label": "maybe"}).status_code == 400
+
+
+def test_a_lead_compares_combines_exports_and_imports_sets(cli, upload, tmp_path):
+    upload("one", HEADER + APOPHIS + TC3), upload("other", HEADER + TC3 + CERES)
+    rows = {row["measure"]: row for row in read_rows(cli("orbits", "sets", "compare", "one", "other").stdout)}
+    assert (rows["In both"]["one"], rows["PHAs (%)"]["one"], rows["Flagged (%)"]["other"]) == (
+        "1",
+        "50.0",
+        "50.0",
+    )
+    for operation, members in {"union": 3, "intersection": 1, "difference": 1}.items():
+        said = cli(
+            "orbits", "sets", "combine", operation, "one", "other", "--into", operation, "--label", "none"
+        )
+        assert f"has {members} members" in said.stdout
+    taken = cli(
+        "orbits", "sets", "combine", "union", "one", "other", "--into", "one", "--label", "none", status=1
+    )
+    assert "already has" in taken.stderr
+
+    cli("orbits", "sets", "export", "union", "--out", tmp_path / "set.csv")
+    cli(
+        "orbits", "sets", "import", tmp_path / "set.csv", "--into", "again", "--label", "benign", "--held-out"
+    )
+    cli("orbits", "sets", "freeze", "again")
+    first = read_rows(cli("orbits", "sets", "list").stdout)[0]
+    assert list(first.values())[:5] == ["again", "benign", "1", "1", "3"]
+    assert "In both,3,3" in cli("orbits", "sets", "compare", "again", "union").stdout
+
+
+def test_a_set_that_is_cut_short_trains_nothing_and_the_same_command_finishes_it(
+    cli, upload, monkeypatch, training_labels
+):
+    def first_only(item_ids):
+        yield item_ids[:1]
+        raise OSError("the power went")
+
+    upload("seen", HEADER + TC3 + CERES)
+    command = "orbits", "sets", "combine", "union", "seen", "seen", "--into", "both", "--label", "impactor"
+    with monkeypatch.context() as patch:
+        patch.setattr(services, "chunked", first_only)
+        cli(*command, status=1)
+    assert [label[0] for label in training_labels().values()] == ["benign"] * 2
+    cli(*command)
+    assert "both,impactor,0,0,2,0,0,made_from the union" in cli("orbits", "sets", "list").stdout
+
+
+def test_an_interrupted_set_of_impactors_is_finished_by_the_same_command(cli, monkeypatch, training_labels):
+    monkeypatch.setattr(impactors, "CHUNK", 10)
+    made, make_chunk = [], impactors.make_chunk
+
+    def fail_once_at_the_second(plan, chunk, progress):
+        made.append(chunk)
+        if made == [0, 1]:
+            raise OSError("the power went")
+        return make_chunk(plan, chunk, progress)
+
+    monkeypatch.setattr(impactors, "make_chunk", fail_once_at_the_second)
+    command = "orbits", "impactors", "--count", 25, *FEW_YEARS
+    cli(*command, "--dataset", "known", status=1)
+    assert "25 impactors" in cli(*command, "--dataset", "known").stdout
+    assert made == [0, 1, 1, 2]
+    assert "not made with these settings" in cli(*command, "--dataset", "known", "--seed", 1, status=1).stderr
+    assert "count 25; seed 0; floor_km_s 11.3" in cli("orbits", "sets", "list").stdout
+    stored = read_rows(cli("orbits", "sets", "export", "known", "--out", "-").stdout)
+    unbroken = read_rows(cli(*command, "--out", "-").stdout)
+    assert [(row["designation"], row["e"]) for row in stored] == [
+        (r["designation"], r["e"]) for r in unbroken
+    ]
+    assert {label[0] for label in training_labels().values()} == {"impactor"}
+
+
+def test_simulated_impactors_that_are_uploaded_are_not_taken_for_benign(cli, upload, training_labels):
+    upload("theirs", cli("orbits", "impactors", "--count", 5, *FEW_YEARS, "--out", "-").stdout)
+    assert [label[0] for label in training_labels().values()] == ["impactor"] * 5
+
+
+def test_a_follow_up_lists_what_comes_close_with_its_range(home, cli, lead, upload):
+    (
+        upload("seen", catalogue(30, 30)),
+        upload("seen", HEADER + APOPHIS + TC3),
+        upload("seen", "a,e,i\n1,0.2,3\n"),
+    )
+    address = f"{ORBITS_API}/datasets/seen/follow-up"
+    assert lead.get(address).status_code == 404
+    cli("orbits", "follow-up", "--dataset", "seen", "--years", 1, "--first-year", 2027)
+    job = run_job(home, int(lead.post(address, json={"years": 10, "first_year": 2027}).json["id"]))
+    assert (job.state, "Another" in job.message) == ("done", True), job.message
+
+    found = lead.get(address, query_string={"distance_au": 0.001}).json
+    (row,) = found["shortlist"]
+    assert (row["designation"], row["month"], row["pha"], row["h"]) == (APOPHIS[:24], "2029-04", True, 19.09)
+    assert row["low_au"] <= 0.00025 <= row["high_au"]
+    assert sum(found["counts"]["Control"]) >= 30
+    assert sum(found["counts"]["Control"][:3]) == 0
+    assert not lead.get(address, query_string={"h": 10}).json["shortlist"]
+    table = cli("orbits", "shortlist", "--dataset", "seen", "--out", "-").stdout
+    assert table == lead.get(f"{ORBITS_API}/datasets/seen/shortlist.csv").text
+    assert "2029-04" in table
+
+
+def test_a_card_shows_the_orbit_and_names_stay_text(app, lead, upload):
+    markup = "<img src=x onerror=alert(1)>"
+    upload(markup, HEADER + APOPHIS + markup + CERES[9:]), upload("odd", "name,q,e,i\nfar,3,2.5,150\n")
+    assert cards.start_compiling()[0].wait() == 0
+    drawn = [lead.get(f"{ORBITS_API}/items/{item}/picture") for item in (1, 2, 3)]
+    apophis, ceres, far = (" ".join(ElementTree.fromstring(card.data).itertext()) for card in drawn)
+    for fact in (
+        "99942 Apophis",
+        "PHA",
+        "0.1911",
+        "MOID",
+        "19.1",
+        "hoi 0.",
+        "2029-04",
+        "not an impact probability",
+    ):
+        assert fact in apophis
+    assert (markup in ceres, "keeps beyond" in ceres, "unbound" in far, "nan" in far) == (
+        True,
+        True,
+        True,
+        False,
+    )
+    pages = logged_in(app, "lead")
+    for path in ("sets", f"sets?first={markup}&second=odd", "follow-up?h=x"):
+        response = pages.get(f"/projects/orbits/{path}")
+        assert (response.status_code, markup in response.text, "&lt;img" in response.text) == (
+            200,
+            False,
+            True,
+        )
+
+
+def test_a_card_does_not_wait_for_the_compiler(lead, upload, monkeypatch):
+    upload("seen", HEADER + APOPHIS)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as endless:
+        monkeypatch.setattr(cards, "start_compiling", lambda: (endless, time.monotonic() - 60))
+        card = lead.get(f"{ORBITS_API}/items/1/picture").text
+    assert ("0.1911" in card, "not ready yet" in card) == (True, True)
+
+
+def test_a_campaign_keeps_a_cards_score_from_everyone_until_they_answer(cli, api, lead, upload):
+    def scored(client):
+        (bundled,) = client.get(f"{ORBITS_API}/pictures?items=1").json["pictures"]
+        card = client.get(f"{ORBITS_API}/items/1/picture").data
+        assert base64.b64decode(bundled["url"].partition(",")[2]) == card
+        return b"hoi 0." in card
+
+    upload("seen", HEADER + CERES)
+    scanner = api("scanner", "scanner")
+    assert (scored(lead), scored(scanner)) == (True, True)
+    cli("campaign", "create", "--project", "orbits", "--dataset", "seen", "--size", 1, "--votes", 2)
+    assert (scored(lead), scored(scanner)) == (False, False)
+    scanner.post(
+        f"{ORBITS_API}/submissions", json={"key": "k" * 16, "answers": [{"item": "1", "words": ["benign"]}]}
+    )
+    assert (scored(lead), scored(scanner)) == (False, True)
+
+
+def test_the_forms_of_the_sets_page_make_sets(home, app, lead, upload):
+    upload("seen", HEADER + APOPHIS + CERES)
+    pages, file = logged_in(app, "lead"), (io.BytesIO((HEADER + TC3).encode()), "fell.csv")
+    for path, form in {
+        "sets": {"name": "fell", "label": "impactor", "held_out": "on", "file": file},
+        "pho-sets": {"catalogue": "seen", "name": "PHOs"},
+        "combinations": {
+            "operation": "difference",
+            "first": "seen",
+            "second": "PHOs",
+            "name": "rest",
+            "label": "none",
+        },
+        "sets/rest/label": {"label": "benign"},
+        "sets/rest/freeze": {},
+        "impactors": {"name": "known", "count": "10"},
+    }.items():
+        assert (
+            '<div class="alert alert-danger'
+            not in pages.post(f"/projects/orbits/{path}", data=form, follow_redirects=True).text
+        )
+        with home.db.read() as session:
+            waiting = session.scalars(
+                sa.select(Job.id).where(Job.task.in_(["pho_set", "combine_sets"]))
+            ).all()
+        assert all(run_job(home, job_id).state == "done" for job_id in waiting)
+    sets = lead.get(f"{ORBITS_API}/sets").json["results"]
+    assert [(s["name"], s["label"], s["size"], s["held_out"], s["frozen"]) for s in sets[1:]] == [
+        ("fell", "impactor", 1, True, False),
+        ("PHOs", "impactor", 1, True, False),
+        ("rest", "benign", 1, False, True),
+        ("known", "impactor", 0, False, False),
+    ]
