@@ -69,7 +69,7 @@ class TrainingRun:
     out: Path
     labelled: Sequence[Example]
     # A random sample of the installation's own items, labelled or not, with none from the test split.
-    own: Sequence[Example]
+    sample: Sequence[Example]
     seed: int
     # The share of true objects that the thresholds must keep.
     completeness: float = 0.99

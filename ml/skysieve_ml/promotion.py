@@ -14,7 +14,7 @@ class Evidence:
     # Passed, of simulated objects that neither ensemble was trained or calibrated on.
     found: Paired
     # Passed, of a random sample of the installation's own items.
-    own_passed: Paired
+    sample_passed: Paired
     # Agreed with the label, on the validation split.
     validation_right: Paired
     # How much completeness the lead gave up by lowering the target.
@@ -23,14 +23,14 @@ class Evidence:
 
 def objection(evidence: Evidence) -> str | None:
     """Why the challenger should not be promoted, or None."""
-    found, own, right = evidence.found, evidence.own_passed, evidence.validation_right
+    found, sample, right = evidence.found, evidence.sample_passed, evidence.validation_right
     if -found.change - evidence.conceded > COMPLETENESS_TOLERANCE + _CLEAR * found.standard_error:
         return f"It finds fewer simulated objects: {_against(found)}."
-    if own.shares[1] > 2 * own.shares[0] and _clearly_more(own):
+    if sample.shares[1] > 2 * sample.shares[0] and _clearly_more(sample):
         if not _clearly_more(found):
-            return f"It passes over twice as much without finding clearly more: {_against(own)}."
-        if own.shares[1] > 0.5:  # which is a sure way to find more
-            return f"It passes most of what it sees: {_against(own)}."
+            return f"It passes over twice as much without finding clearly more: {_against(sample)}."
+        if sample.shares[1] > 0.5:  # which is a sure way to find more
+            return f"It passes most of what it sees: {_against(sample)}."
     if -right.change > _CLEAR * right.standard_error:
         return f"It agrees with fewer validation labels: {_against(right)}."
     return None

@@ -94,7 +94,7 @@ def fit(recipe: str, material: Material, effort: float, rng: Generator, progress
         )
     validation = material.within("validation")
     validation = validation[rng.choice(len(validation), _VALIDATION_ROWS, p=_chances(recipe, validation))]
-    phas = material.orbits[material.own_if_enough(material.pha)]
+    phas = material.orbits[material.stored_if_enough(material.pha)]
 
     history: list[tuple[float, float, float]] = []
     rows = max(round(_ROWS_PER_EPOCH * effort), _ROWS_PER_EPOCH // 2)

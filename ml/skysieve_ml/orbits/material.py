@@ -37,7 +37,7 @@ class Material:
     # A person gave the label, not a set.
     answered: Flags
     # It is one of the installation's items, not a stand-in.
-    own: Flags
+    stored: Flags
 
     def __len__(self) -> int:
         return len(self.orbits)
@@ -61,15 +61,15 @@ class Material:
     def within(self, split: str) -> "Material":
         return self[self.split == split]
 
-    def own_if_enough(self, chosen: Flags) -> Flags:
-        return chosen & self.own if np.count_nonzero(chosen & self.own) >= _ENOUGH_TO_REPORT else chosen
+    def stored_if_enough(self, chosen: Flags) -> Flags:
+        return chosen & self.stored if np.count_nonzero(chosen & self.stored) >= _ENOUGH_TO_REPORT else chosen
 
     def mix_weights(self, with_stand_ins: bool = False) -> Floats:
         """Weights on the observed objects that add up to 1, with each family at its share of `MIX`."""
         weights, families, observed = np.zeros(len(self)), family_of(self.orbits), self.observed
         for family, share in enumerate(MIX):
             members = observed & (families == family)
-            members = members if with_stand_ins else self.own_if_enough(members)
+            members = members if with_stand_ins else self.stored_if_enough(members)
             weights[members] = share / max(np.count_nonzero(members), 1)
         return np.asarray(weights / weights.sum())
 
@@ -88,15 +88,15 @@ def from_examples(examples: Sequence[Example], rng: Generator, progress: Progres
 def assemble(
     orbits: Orbits, impactor: Flags, splits: Sequence[str], answered: Flags, rng: Generator
 ) -> Material:
-    own_moid = moid(orbits)
-    own_phas = is_pha(orbits, own_moid)
-    teaching = ~impactor & ~own_phas & is_oriented(orbits) & (np.array(splits, str) != "test")
+    stored_moid = moid(orbits)
+    stored_phas = is_pha(orbits, stored_moid)
+    teaching = ~impactor & ~stored_phas & is_oriented(orbits) & (np.array(splits, str) != "test")
     wanted = _LEAST_FAMILY - np.bincount(family_of(orbits[teaching]), minlength=len(Family))
-    if own_phas.sum() < _ENOUGH_TO_REPORT:  # a catalogue without H has none
+    if stored_phas.sum() < _ENOUGH_TO_REPORT:  # a catalogue without H has none
         wanted[Family.NEAR_EARTH] = _LEAST_FAMILY
     simulated = (simulate.observed(family, max(wanted[family], 0), rng) for family in Family)
     stand_ins = np.concatenate([simulate.shipped_impactors(), *simulated])
-    everything, moid_au = np.concatenate([orbits, stand_ins]), np.concatenate([own_moid, moid(stand_ins)])
+    everything, moid_au = np.concatenate([orbits, stand_ins]), np.concatenate([stored_moid, moid(stand_ins)])
     split = np.array([*splits, *(split_of(str(number)) for number in range(len(stand_ins)))])
     # As in the paper, a potentially hazardous asteroid only ever tests, whatever set or answer it has.
     split[is_pha(everything, moid_au)] = "test"

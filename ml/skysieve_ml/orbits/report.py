@@ -28,8 +28,8 @@ def rates(recipe: str, test: Material, flagged: Flags) -> dict[str, float]:
 
 def _groups(recipe: str, test: Material) -> dict[str, Flags]:
     return {
-        "Held-out impactors": test.own_if_enough(impactors_for(recipe, test) & test.simulated_impactor),
-        "PHAs": test.own_if_enough(test.pha),
+        "Held-out impactors": test.stored_if_enough(impactors_for(recipe, test) & test.simulated_impactor),
+        "PHAs": test.stored_if_enough(test.pha),
         "Other held-out hazards": test.impactor & ~test.simulated_impactor & ~test.pha,
     }
 
@@ -59,7 +59,7 @@ def describe(
         "PHAs flagged": some(groups["PHAs"] & found.flagged, followed),
         "PHAs missed": some(groups["PHAs"] & ~found.flagged, followed),
     }
-    ranked = some(test.own_if_enough(near_earth & ~test.pha), 2 * followed)
+    ranked = some(test.stored_if_enough(near_earth & ~test.pha), 2 * followed)
     rows = np.unique(np.concatenate([ranked, *samples.values()]))
     closest_au = np.full(len(test), np.nan)
     closest_au[rows] = closest_ahead(test.orbits[rows], HORIZON_YEARS, progress)
@@ -69,7 +69,9 @@ def describe(
     impactors = some(groups["Held-out impactors"], _POINTS)
     return {
         "rates": {rule: rates(ensemble.recipe, test, flagged) for rule, flagged in rules.items()},
-        "tested": {name: [int(g.sum()), int((g & ~test.own).sum())] for name, g in groups.items() if g.any()},
+        "tested": {
+            name: [int(g.sum()), int((g & ~test.stored).sum())] for name, g in groups.items() if g.any()
+        },
         "ranked": len(ranked),
         "auc": {
             name: area_under_roc(s[close], s[~close])

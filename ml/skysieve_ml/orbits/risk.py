@@ -43,7 +43,7 @@ def sample(material: Material, count: int, rng: Generator) -> Orbits:
     """Mostly near-Earth orbits: as they are, and then, to have more than any catalogue, turned at random."""
     bound = material.orbits["e"] < 1
     near = bound & ~material.simulated_impactor & (material.orbits["q"] < NEAR_EARTH_Q_AU)
-    as_they_are = rng.permutation(material.orbits[near & material.own & can_be_followed(material.orbits)])[
+    as_they_are = rng.permutation(material.orbits[near & material.stored & can_be_followed(material.orbits)])[
         : count // 2
     ]
     families = simulate.family_of(material.orbits)

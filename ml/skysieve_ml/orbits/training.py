@@ -17,7 +17,7 @@ from skysieve_ml.promotion import Evidence, objection
 _TAUGHT, _REPORTED = 10_000, 1000
 _RISK_EPOCHS = 5
 _STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
-_OWN_SAMPLE = 20_000
+_SAMPLE_SIZE = 20_000
 _USUAL_COMPLETENESS = 0.99
 # Four times the share of a catalogue that is near-Earth. Flagging everything would find every impactor.
 _MOST_FLAGGED = 0.1
@@ -79,14 +79,14 @@ def objection_to(
     flagged = Paired(*(each.hoi_of(data.orbits) >= THRESHOLD for each in (current, challenger)))
     right = Paired(flagged.current == data.impactor, flagged.challenger == data.impactor)
     validation = data.split == "validation"
-    sample = rng.choice(np.flatnonzero(validation), _OWN_SAMPLE, p=data[validation].mix_weights())
+    sample = rng.choice(np.flatnonzero(validation), _SAMPLE_SIZE, p=data[validation].mix_weights())
     evidence = Evidence(
-        found=flagged.where(data.simulated_impactor & ~data.own & (data.split == "test")),
-        own_passed=flagged.where(sample),
+        found=flagged.where(data.simulated_impactor & ~data.stored & (data.split == "test")),
+        sample_passed=flagged.where(sample),
         validation_right=right.where(validation & data.answered),
         conceded=max(_USUAL_COMPLETENESS - completeness, 0),
     )
-    before, after = evidence.own_passed.shares
+    before, after = evidence.sample_passed.shares
     if after > max(_MOST_FLAGGED, before):
         return f"It flags too much of a catalogue: {after:.1%} against the current ensemble's {before:.1%}."
     return objection(evidence)

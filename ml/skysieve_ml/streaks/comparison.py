@@ -10,16 +10,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from skysieve_ml.contract import Example, Outcome, Progress, Split, TrainingRun
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.metrics import Paired, area_under_roc
 from skysieve_ml.promotion import COMPLETENESS_TOLERANCE, Evidence, objection
 from skysieve_ml.streaks import calibration, ensemble, examples, material, report, survey
 from skysieve_ml.streaks.ensemble import Cascade
 from skysieve_ml.streaks.examples import Tick
 from skysieve_ml.streaks.manifest import Manifest
-from skysieve_ml.streaks.rendering import Grey
 
 # Sizes at effort 1. With 3,000 streaks, a change in completeness is known to about 0.2 points.
-_STREAKS, _OWN, _LABELS = 3000, 3000, 1500
+_STREAKS, _SAMPLE, _LABELS = 3000, 3000, 1500
 _MIN_SIZE = 400
 _SCORED_AT_ONCE = 500
 # Labels look inverted when the current ensemble ranks their `ditch` above their `keep` this often...
@@ -53,10 +53,10 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     conceded = max(current.manifest.completeness - run.completeness, 0)
 
     tick = partial(progress, 0, "Calibrating thresholds")
-    sampled = examples.sample(run.own, size(_OWN), rng)
-    own_images = examples.read(sampled, tick)
-    own_scores = current.score(own_images)
-    backgrounds = _backgrounds(sampled, own_images, own_scores.questions["rb"] >= 0.5)
+    sampled = examples.sample(run.sample, size(_SAMPLE), rng)
+    sample_images = examples.read(sampled, tick)
+    sample_scores = current.score(sample_images)
+    backgrounds = _backgrounds(sampled, sample_images, sample_scores.questions["rb"] >= 0.5)
     _calibrate(run, current, _streaks(backgrounds, size(_STREAKS), rng, tick), conceded, tick)
     challenger = ensemble.load(run.out)
 
@@ -64,12 +64,14 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     found = _passed(current, challenger, _streaks(backgrounds, size(_STREAKS), rng, tick), tick)
 
     tick = partial(progress, 0.75, "Comparing on your cutouts")
-    own = _Judged(sampled, own_images, own_scores.verdict, _verdicts(challenger, own_images, tick))
+    sample = _Judged(
+        sampled, sample_images, sample_scores.verdict, _verdicts(challenger, sample_images, tick)
+    )
     # Too few cutouts of its own cannot show that a challenger passes more junk, so junk is simulated.
     filler = _passed(current, challenger, material.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick)
     measures = {
         "Simulated streaks found": found,
-        "Own cutouts passed": own.passed,
+        "Own cutouts passed": sample.passed,
         "Simulated artefacts passed": filler,
     }
     labels = partial(_labels, run.labelled, (current, challenger), limit=size(_LABELS), rng=rng, tick=tick)
@@ -81,7 +83,7 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     right = Paired(
         validation.passed.current == validation.keep, validation.passed.challenger == validation.keep
     )
-    reason = _inversion(trained) or objection(Evidence(found, own.passed + filler, right, conceded))
+    reason = _inversion(trained) or objection(Evidence(found, sample.passed + filler, right, conceded))
 
     tick = partial(progress, 0.85, "Writing the report")
     held_out = _join(validation, test)
@@ -93,8 +95,8 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
             "thresholds": dict(challenger.thresholds),
             "gates": {stage.name: stage.gate for stage in challenger.manifest.stages if stage.gate},
             "sample_sizes": {name: len(paired) for name, paired in measures.items() if len(paired)},
-            **_item_by_item(held_out, trained, own),
-            **survey.survey(challenger, held_out.images, held_out.keep, own.images, run.effort, rng, tick),
+            **_item_by_item(held_out, trained, sample),
+            **survey.survey(challenger, held_out.images, held_out.keep, sample.images, run.effort, rng, tick),
         },
     )
 
@@ -187,8 +189,8 @@ def _join(*parts: _Judged) -> _Judged:
     )
 
 
-def _item_by_item(held_out: _Judged, trained: _Judged, own: _Judged) -> dict[str, Any]:
-    every = _join(held_out, trained, own)
+def _item_by_item(held_out: _Judged, trained: _Judged, sample: _Judged) -> dict[str, Any]:
+    every = _join(held_out, trained, sample)
     ids, doubted = [example.id for example in every.examples], trained.passed.challenger != trained.keep
     title = "Training labels that it still disagrees with"
     return {

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skysieve_ml.contract import Scores
+from skysieve_ml.imaging.images import MIN_SIDE_PX
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.frames import pad, resize
-from skysieve_ml.streaks.images import MIN_SIDE_PX
 from skysieve_ml.streaks.manifest import Manifest
-from skysieve_ml.streaks.rendering import Grey
 from skysieve_ml.streaks.rows import QUESTIONS, question_logits
 from skysieve_ml.streaks.runtime import Network
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from skysieve_ml.contract import Example, Split
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.frames import Fit
-from skysieve_ml.streaks.images import decode
 from skysieve_ml.streaks.material import Lesson, takes_implants
-from skysieve_ml.streaks.rendering import Grey
 from skysieve_ml.streaks.rows import Row, allowed
 
 Tick = Callable[[], None]

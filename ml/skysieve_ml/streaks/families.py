@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from skysieve_ml.streaks.rendering import Grey
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.runtime import Network
 
 # A member passes a cutout at this score, which is a logit of 0.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks.rendering import SIDE_PX, sky_level
+from skysieve_ml.imaging.rendering import SIDE_PX, sky_level
 
 # A source is the pixels over the first level, if its peak is over the second: in sigmas of the smoothed sky.
 _EDGE, _PEAK = 2.5, 5.0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PIL import Image
 
-from skysieve_ml.streaks.rendering import SKY, Grey
+from skysieve_ml.imaging.rendering import SKY, Grey
 
 FRAME_PX = 160
 RESIZED_PX = 144

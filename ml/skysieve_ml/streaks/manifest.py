@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY
 from skysieve_ml.streaks.frames import FRAME_PX, RESIZED_PX
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY
 
 FILE_NAME = "manifest.json"
 FORMAT = 1

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from skysieve_ml.imaging.images import has_pipeline_noise
+from skysieve_ml.imaging.rendering import SIDE_PX, Grey
 from skysieve_ml.streaks.frames import VIEWS, Fit, pad, turn
-from skysieve_ml.streaks.images import has_pipeline_noise
-from skysieve_ml.streaks.rendering import SIDE_PX, Grey
 from skysieve_ml.streaks.rows import Row, allowed
 from skysieve_ml.streaks.simulate.copies import handle
 from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysieve_ml.backend import keras
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.frames import turn
 from skysieve_ml.streaks.networks import Model
-from skysieve_ml.streaks.rendering import Grey
 
 BATCH = 32
 _RATE = 1e-3

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from skysieve_ml.backend import keras
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY
 from skysieve_ml.streaks.ensemble import EMBEDDING_SIZE
 from skysieve_ml.streaks.frames import FRAME_PX
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY
 from skysieve_ml.streaks.rows import Row
 
 Model = Any

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from skysieve_ml.contract import Progress, Scorer
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, Grey, masked, to_grey
 from skysieve_ml.streaks import material
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, Grey, masked, to_grey
 from skysieve_ml.streaks.simulate import shapes
 
 LENGTHS_PX = (10, 15, 25, 40, 70, 110)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.frames import turn
-from skysieve_ml.streaks.rendering import Grey
 
 
 class Network:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks import material, report
 from skysieve_ml.streaks.ensemble import Cascade
 from skysieve_ml.streaks.examples import Tick
-from skysieve_ml.streaks.rendering import Grey
 from skysieve_ml.streaks.report import Flags, Numbers, Part
 from skysieve_ml.streaks.rows import CLASSES
 
@@ -21,7 +21,7 @@ def survey(
     cascade: Cascade,
     held_out: Sequence[Grey],
     keep: Flags,
-    own: Sequence[Grey],
+    sample: Sequence[Grey],
     effort: float,
     rng: Generator,
     tick: Tick,
@@ -41,9 +41,9 @@ def survey(
         chosen = rng.permutation(len(held_out))[:size]
         rivals = _rivals(cascade, _every_score(cascade, [held_out[place] for place in chosen], tick))
         tables.append(report.confusion("Against one shot: held-out labels", keep[chosen], rivals))
-    if len(own):
+    if len(sample):
         title = "Overlap on a sample of your cutouts"
-        tables.append(report.overlap(title, _every_score(cascade, own[:size], tick), cascade.thresholds))
+        tables.append(report.overlap(title, _every_score(cascade, sample[:size], tick), cascade.thresholds))
     return {"charts": charts, "tables": tables}
 
 

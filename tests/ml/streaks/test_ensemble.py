@@ -10,10 +10,10 @@ import pytest
 from PIL import Image, ImageDraw
 
 from skysieve_ml.contract import Unreadable
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import render, to_grey
 from skysieve_ml.streaks import ensemble, networks, simulate
 from skysieve_ml.streaks.frames import pad
-from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import render, to_grey
 from skysieve_ml.streaks.runtime import Network
 from skysieve_ml.streaks.simulate.shapes import trail
 
@@ -169,7 +169,8 @@ def test_the_starter_is_small_enough_to_ship():
 
 def test_scoring_is_silent_and_needs_no_tensorflow():
     script = (
-        "import sys; from skysieve_ml.streaks import ensemble, images, simulate;"
+        "import sys; from skysieve_ml.imaging import images;"
+        "from skysieve_ml.streaks import ensemble, simulate;"
         "ensemble.load(ensemble.STARTER).score([images.decode(simulate.example('ghost', 0).jpeg)]);"
         "print('tensorflow' in sys.modules)"
     )

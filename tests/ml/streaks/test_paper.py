@@ -8,9 +8,9 @@ import pytest
 
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Example, TrainingRun
+from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import architectures, ensemble, paper, simulate
 from skysieve_ml.streaks.families import Families
-from skysieve_ml.streaks.images import decode
 from skysieve_ml.streaks.members import Learner, Schedule, Task, class_weights
 from skysieve_ml.streaks.training import train
 

@@ -15,7 +15,7 @@ def paired(size, *, both, lost=0, gained=0) -> Paired:
 def evidence(**changes) -> Evidence:
     same = {
         "found": paired(3000, both=2970),
-        "own_passed": paired(3000, both=30),
+        "sample_passed": paired(3000, both=30),
         "validation_right": paired(0, both=0),
     }
     return Evidence(**same | changes)
@@ -27,8 +27,8 @@ def evidence(**changes) -> Evidence:
         {},
         {"found": paired(400, both=392, lost=4, gained=1)},
         {"found": paired(3000, both=2850, lost=120), "conceded": 0.04},
-        {"own_passed": paired(400, both=0, gained=2)},
-        {"own_passed": paired(3000, both=30, gained=60), "found": paired(3000, both=2900, gained=70)},
+        {"sample_passed": paired(400, both=0, gained=2)},
+        {"sample_passed": paired(3000, both=30, gained=60), "found": paired(3000, both=2900, gained=70)},
         {"validation_right": paired(27, both=25, lost=2)},
     ],
     ids=["same", "noise", "lower target", "two more", "finds more", "two labels"],
@@ -41,9 +41,12 @@ def test_a_challenger_is_promoted_without_clear_evidence_against_it(changes):
     ("changes", "reason"),
     [
         ({"found": paired(3000, both=2930, lost=40, gained=8)}, "finds fewer"),
-        ({"own_passed": paired(3000, both=30, gained=40)}, "twice as much"),
+        ({"sample_passed": paired(3000, both=30, gained=40)}, "twice as much"),
         (
-            {"own_passed": paired(3000, both=30, gained=2970), "found": paired(3000, both=2970, gained=30)},
+            {
+                "sample_passed": paired(3000, both=30, gained=2970),
+                "found": paired(3000, both=2970, gained=30),
+            },
             "most of",
         ),
         ({"validation_right": paired(27, both=20, lost=6)}, "validation"),

@@ -6,10 +6,10 @@ import pytest
 from tests.ml.streaks.keras2 import write_model, write_weights
 
 from skysieve_ml.contract import CannotTrain
+from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import export, published, simulate
 from skysieve_ml.streaks.architectures import ARCHITECTURES
 from skysieve_ml.streaks.frames import resize
-from skysieve_ml.streaks.images import decode
 from skysieve_ml.streaks.runtime import Network
 
 PARAMETERS = {"vgg6": 2_114_033, "resnet50": 17_386_753, "densenet121": 7_032_257}

@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY, masked, render, sky_level
 from skysieve_ml.streaks import simulate
-from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SKY, masked, render, sky_level
 from skysieve_ml.streaks.simulate import shapes, streaks
 
 

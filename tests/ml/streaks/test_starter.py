@@ -1,8 +1,8 @@
 import subprocess
 import sys
 
+from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import ensemble, simulate
-from skysieve_ml.streaks.images import decode
 
 
 def test_the_command_makes_an_ensemble_that_scores(tmp_path):

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from skysieve_ml.contract import Example, TrainingRun
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import render
 from skysieve_ml.streaks import ensemble, simulate
-from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import render
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.training import train
@@ -29,8 +29,8 @@ def simulated(count, seed, asteroids):
     return [(cutout.jpeg, cutout.words) for cutout in simulate.night(count, seed, asteroids)]
 
 
-def run_on(labelled, out, own=(), effort=0.01, **settings) -> TrainingRun:
-    return TrainingRun("fast", ensemble.STARTER, out, labelled, own, seed=0, effort=effort, **settings)
+def run_on(labelled, out, sample=(), effort=0.01, **settings) -> TrainingRun:
+    return TrainingRun("fast", ensemble.STARTER, out, labelled, sample, seed=0, effort=effort, **settings)
 
 
 def quietly(share, activity):
@@ -53,9 +53,9 @@ def test_it_learns_to_reject_a_new_artefact_and_still_finds_streaks(starter, tmp
     assert starter.score(fresh).passed.mean() > 0.8
 
     labelled = stored([(tramlines(rng), BOGUS) for _ in range(80)] + simulated(120, 22, asteroids=0.4))
-    own = [replace(example, words=frozenset()) for example in stored(simulated(300, 23, asteroids=0.02))]
+    sample = [replace(example, words=frozenset()) for example in stored(simulated(300, 23, asteroids=0.02))]
     shares = []
-    outcome = train(run_on(labelled, tmp_path, own, effort=0.15), lambda share, _: shares.append(share))
+    outcome = train(run_on(labelled, tmp_path, sample, effort=0.15), lambda share, _: shares.append(share))
 
     retrained = ensemble.load(tmp_path)
     assert outcome.promote, outcome.reason

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from PIL import Image
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks import images
-from skysieve_ml.streaks.rendering import SKY, Grey, to_grey
+from skysieve_ml.imaging import images
+from skysieve_ml.imaging.rendering import SKY, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
 
 _RED_AS_GREY = 76

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from numpy.random import Generator
 
-from skysieve_ml.streaks.rendering import Grey
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.rows import Row
 from skysieve_ml.streaks.simulate import detector, ghosts, shapes, stars, streaks
 from skysieve_ml.streaks.simulate.scene import Scene, develop, draw_seeing

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks import images
-from skysieve_ml.streaks.rendering import SIDE_PX, SKY, Grey, to_grey
+from skysieve_ml.imaging import images
+from skysieve_ml.imaging.rendering import SIDE_PX, SKY, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
 
 

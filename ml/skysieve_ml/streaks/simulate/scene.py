@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from skysieve_ml.streaks.rendering import SIDE_PX, Grey, render, sky_level
+from skysieve_ml.imaging.rendering import SIDE_PX, Grey, render, sky_level
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.shapes import Canvas
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft, ndimage, special
 
-from skysieve_ml.streaks.rendering import SIDE_PX
+from skysieve_ml.imaging.rendering import SIDE_PX
 
 # Single precision throughout, for speed.
 Canvas = NDArray[np.floating]

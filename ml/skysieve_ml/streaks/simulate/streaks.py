@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, masked, to_grey
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, masked, to_grey
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.shapes import CENTRE, Canvas, LightCurve, Point, any_angle, log_uniform
 

@@ -8,7 +8,7 @@ import simplejpeg
 from PIL import Image
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, masked, render, sky_level
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, masked, render, sky_level
 
 # Enlarged copies are taken up to this side. It is checked on the header, before any decoding.
 MAX_SIDE_PX = 1024

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import SKY, render, sky_level
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import SKY, render, sky_level
 
 
 def encode(pixels, form="PNG", **options) -> bytes:
@@ -121,7 +121,8 @@ def test_damage_gives_pixels_or_a_refusal(data):
 
 def test_reading_and_simulating_load_no_network_library():
     script = (
-        "import sys; from skysieve_ml.streaks import ensemble, images, simulate;"
+        "import sys; from skysieve_ml.imaging import images;"
+        "from skysieve_ml.streaks import ensemble, simulate;"
         "print(sorted({'keras', 'tensorflow', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
