@@ -41,18 +41,22 @@ class Paired:
 
 def area_under_roc(positives: NDArray[np.float32], negatives: NDArray[np.float32]) -> float:
     """The chance that a positive outscores a negative, with ties counting half."""
-    ordered = np.sort(negatives)
-    below = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
-    return float(below.mean()) / (2 * len(negatives))
+    # scikit-learn takes a second to import, and only reports need it.
+    from sklearn import metrics  # type: ignore[import-untyped]
+
+    return float(metrics.roc_auc_score(*_labels_and_scores(positives, negatives)))
 
 
 def roc_curve(positives: NDArray[np.float32], negatives: NDArray[np.float32]) -> list[list[float]]:
-    """Shares of negatives and of positives that pass as the threshold falls, at the curve's corners."""
-    levels = np.unique(np.concatenate([positives, negatives, [np.inf]]))[::-1]
-    counts = np.array(
-        [len(each) - np.searchsorted(np.sort(each), levels) for each in (negatives, positives)]
-    ).T
-    (x_in, y_in), (x_out, y_out) = np.diff(counts[:-1], axis=0).T, np.diff(counts[1:], axis=0).T
-    corners = counts[np.concatenate([[True], x_in * y_out != y_in * x_out, [True]])]
-    points: list[list[float]] = (corners / [len(negatives), len(positives)]).round(5).tolist()
+    """The share of negatives and the share of positives that pass, as the threshold falls."""
+    from sklearn import metrics
+
+    false_rate, true_rate, _ = metrics.roc_curve(*_labels_and_scores(positives, negatives))
+    points: list[list[float]] = np.column_stack([false_rate, true_rate]).round(5).tolist()
     return points
+
+
+def _labels_and_scores(
+    positives: NDArray[np.float32], negatives: NDArray[np.float32]
+) -> tuple[NDArray[np.bool_], NDArray[np.float32]]:
+    return np.repeat([True, False], [len(positives), len(negatives)]), np.concatenate([positives, negatives])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 _FOLDS = 5
 _NEWTON_STEPS = 12
@@ -26,8 +26,7 @@ def doubts(
     model corrects its scores with the answers of the other folds, so that a kind of artefact which the
     ensemble misjudges, and people label alike, is not doubted.
     """
-    sure = np.clip(scores.astype(float), expit(-_SURE), expit(_SURE))
-    opinion = np.log(sure / (1 - sure))
+    opinion = np.clip(logit(scores.astype(float)), -_SURE, _SURE)
     looks = embeddings / np.maximum(np.linalg.norm(embeddings.astype(float), axis=1, keepdims=True), 1)
     looks = (looks - looks.mean(axis=0)) / (looks.std(axis=0) + 0.02)
     features = np.column_stack([np.ones(len(opinion)), opinion, looks])

@@ -48,6 +48,7 @@ def count_by_distance(closest_au: Floats) -> list[int]:
 
 
 def sigmoid(x: Singles) -> Singles:
+    """Like `scipy.special.expit`, whose import would add over 0.1 s to every `skysieve score`."""
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * x))
 
 

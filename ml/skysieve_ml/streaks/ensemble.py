@@ -32,6 +32,10 @@ def load(folder: Path) -> "Cascade":
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Like `scipy.special.expit`, whose import would add over 0.1 s to every `skysieve score`.
+
+    The form with `tanh` would round the lowest scores to zero, and they are needed to order the cutouts.
+    """
     shares: NDArray[np.float32] = 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
     return shares
 

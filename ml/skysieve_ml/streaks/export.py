@@ -1,6 +1,8 @@
 """Writing a network into an ensemble's folder: as Keras to train from, and as ONNX to score with.
 
-Keras's own ONNX export needs tf2onnx and a trace. The few layers used here map one to one.
+The few layers used here map one to one onto ONNX's operations, so we write the graph ourselves. Keras's own
+export (3.16, with tf2onnx 1.17) gave graphs that scored 4 times slower for the screen and 1.7 times slower
+for the judge. On the JAX back end it needs jax2onnx instead, which brings over 30 more packages.
 """
 
 import shutil

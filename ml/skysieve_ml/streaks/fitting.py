@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from skysieve_ml.backend import keras
 from skysieve_ml.streaks.material import Lesson
@@ -76,7 +77,7 @@ class Fitter:
         """How often to draw each frame: up to five times as often where the screen is unsure or wrong."""
         chunks = np.array_split(lesson.frames[..., None], len(lesson) // 128 + 1)
         logits = np.concatenate([self._screen.predict_on_batch(chunk) for chunk in chunks])
-        shares = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-        doubt = 1 - (shares * lesson.allowed).sum(axis=1) / shares.sum(axis=1)
+        shares = softmax(logits.astype(np.float64), axis=1)
+        doubt = 1 - (shares * lesson.allowed).sum(axis=1)
         weights: NDArray[np.float64] = 1 + np.minimum(16 * doubt, 4)
         return weights / float(weights.sum())
