@@ -37,11 +37,18 @@ def _joint_loss(allowed: Tensor, logits: Tensor) -> Tensor:
 class Muon(keras.optimizers.AdamW):  # type: ignore[misc]
     """Orthogonalised momentum (Muon; Jordan et al. 2024) for convolution kernels, AdamW for the rest."""
 
+    def build(self, variables: list[Any]) -> None:
+        if not self.built:
+            super().build(variables)
+            self._kernel_momentums = self.add_optimizer_variables(variables, "kernel_momentum")
+
     def update_step(self, gradient: Tensor, variable: Any, learning_rate: Tensor) -> None:
         if len(variable.shape) != 4:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = self._momentums[self._get_variable_index(variable)]
+        # Despite its underscore, this is the method that Keras's documentation of `Optimizer` tells
+        # subclasses to use, and no public one finds a variable's place on every back end.
+        momentum = self._kernel_momentums[self._get_variable_index(variable)]
         self.assign(momentum, 0.9 * momentum + gradient)
         x = ops.reshape(gradient + 0.9 * momentum, (-1, variable.shape[-1]))
         x /= ops.sqrt(ops.sum(ops.square(x))) + 1e-12

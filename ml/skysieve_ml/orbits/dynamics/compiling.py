@@ -13,13 +13,15 @@ _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 
 
 def compiled(function: Kernel) -> Kernel:
-    """Compile once per machine, to run on any thread. No kernel allocates, so none counts references."""
+    """Compile once per machine, to run on any thread."""
     options: dict[str, Any] = {
         "cache": True,
         "forceinline": True,
         "nogil": True,
         "fastmath": _FAST_MATH,
         "error_model": "numpy",
+        # This private option turns off reference counting, which is safe because no kernel allocates. Numba
+        # has no public way to do so, and without it precise runs take 20% longer, and bulk runs 3 to 10%.
         "_nrt": False,
     }
     return cast(Kernel, numba.njit(**options)(function))
