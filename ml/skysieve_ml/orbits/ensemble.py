@@ -31,7 +31,7 @@ Weights = list[Singles]
 _FORMAT = 1
 
 
-class Assessment(NamedTuple):
+class HazardScores(NamedTuple):
     hoi: Singles
     # These two are NaN for an orbit whose node or perihelion was not given.
     moid_au: Floats
@@ -90,9 +90,9 @@ class Ensemble:
     def hoi_of(self, orbits: Orbits) -> Singles:
         return sigmoid(logits(self.hoi, features.HOI_INPUTS[self.recipe](orbits), sigmoid))
 
-    def assess(self, orbits: Orbits) -> Assessment:
+    def assess(self, orbits: Orbits) -> HazardScores:
         moid_au = moid(orbits)
-        return Assessment(self.hoi_of(orbits), moid_au, risk_of(self.risk, orbits, moid_au))
+        return HazardScores(self.hoi_of(orbits), moid_au, risk_of(self.risk, orbits, moid_au))
 
     def score(self, items: Sequence[bytes], *, every_member: bool = False) -> Scores:
         orbits = stored_orbits(items)

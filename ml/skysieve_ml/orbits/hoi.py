@@ -12,7 +12,7 @@ from skysieve_ml.orbits import simulate
 from skysieve_ml.orbits.elements import Flags, Floats, Orbits
 from skysieve_ml.orbits.ensemble import BENIGN, IMPACTOR, Singles, Weights, logits, sigmoid
 from skysieve_ml.orbits.features import HOI_INPUTS
-from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.moid import PHA_MOID_AU, moid
 
 PAPER_FLOOR_KM_S = 15.0
@@ -68,16 +68,16 @@ def network(output_bias: bool) -> Any:
     )
 
 
-def impactors_for(recipe: str, material: Material) -> Flags:
-    return material.impactor & ~(material.orbits["launch_km_s"] < RECIPES[recipe].floor_km_s)
+def impactors_for(recipe: str, data: LabelledOrbits) -> Flags:
+    return data.impactor & ~(data.orbits["launch_km_s"] < RECIPES[recipe].floor_km_s)
 
 
-def fit(recipe: str, material: Material, effort: float, rng: Generator, progress: Progress) -> Fitted:
+def fit(recipe: str, data: LabelledOrbits, effort: float, rng: Generator, progress: Progress) -> Fitted:
     keras.utils.set_random_seed(int(rng.integers(2**31)))
     model = network(RECIPES[recipe].output_bias)
     loss = keras.losses.BinaryCrossentropy(from_logits=True)
     model.compile(keras.optimizers.Adam(0.02), loss, steps_per_execution=100)
-    training = material.within("train")
+    training = data.within("train")
     chances, inputs, labels = (
         _chances(recipe, training),
         HOI_INPUTS[recipe](training.orbits),
@@ -92,9 +92,9 @@ def fit(recipe: str, material: Material, effort: float, rng: Generator, progress
         chances = np.append(
             chances * (1 - _GRAZING_SHARE), np.full(len(grazing), _GRAZING_SHARE / len(grazing))
         )
-    validation = material.within("validation")
+    validation = data.within("validation")
     validation = validation[rng.choice(len(validation), _VALIDATION_ROWS, p=_chances(recipe, validation))]
-    phas = material.orbits[material.stored_if_enough(material.pha)]
+    phas = data.orbits[data.stored_if_enough(data.pha)]
 
     history: list[tuple[float, float, float]] = []
     rows = max(round(_ROWS_PER_EPOCH * effort), _ROWS_PER_EPOCH // 2)
@@ -113,12 +113,12 @@ def fit(recipe: str, material: Material, effort: float, rng: Generator, progress
     return Fitted(model.get_weights(), history)
 
 
-def calibrated(weights: Weights, material: Material, completeness: float) -> Weights:
+def calibrated(weights: Weights, data: LabelledOrbits, completeness: float) -> Weights:
     """Shift the output so that 0.5 keeps a share of the observed orbits whose MOID is within 1/16 au.
 
     That is a quarter more than a PHA's may be, so the share that is kept of PHAs is higher.
     """
-    scores = logits(weights, HOI_INPUTS["risk"](material.orbits[_beside_earth(material)]), sigmoid)
+    scores = logits(weights, HOI_INPUTS["risk"](data.orbits[_beside_earth(data)]), sigmoid)
     return [*weights[:-1], weights[-1] - np.quantile(scores, 1 - completeness).astype(np.float32)]
 
 
@@ -131,29 +131,27 @@ def _grazing(rng: Generator) -> Orbits:
     return orbits[moid(orbits) <= PHA_MOID_AU]
 
 
-def _beside_earth(material: Material) -> Flags:
-    return np.asarray(
-        (material.split != "test") & (material.moid_au <= 1.25 * PHA_MOID_AU) & ~material.impactor
-    )
+def _beside_earth(data: LabelledOrbits) -> Flags:
+    return np.asarray((data.split != "test") & (data.moid_au <= 1.25 * PHA_MOID_AU) & ~data.impactor)
 
 
-def _labels(material: Material) -> Singles:
-    return np.where(material.impactor, IMPACTOR, BENIGN).astype(np.float32)
+def _labels(data: LabelledOrbits) -> Singles:
+    return np.where(data.impactor, IMPACTOR, BENIGN).astype(np.float32)
 
 
-def _chances(recipe: str, material: Material) -> Floats:
+def _chances(recipe: str, data: LabelledOrbits) -> Floats:
     """How often each row is drawn."""
-    impactors = impactors_for(recipe, material)
-    slow = impactors & (material.orbits["launch_km_s"] < PAPER_FLOOR_KM_S)
+    impactors = impactors_for(recipe, data)
+    slow = impactors & (data.orbits["launch_km_s"] < PAPER_FLOOR_KM_S)
     # Slow impactors keep their share even beside a large set that was made without them.
     of_impactors = _evenly(slow) * _SLOW_SHARE + _evenly(impactors & ~slow) * (1 - _SLOW_SHARE)
     share = RECIPES[recipe].impactor_share
-    of_observed = material.mix_weights(with_stand_ins=True)
+    of_observed = data.mix_weights(with_stand_ins=True)
     if recipe != "paper":
         # Only its size keeps such an orbit from being a PHA's, so calling it benign would teach a falsehood.
-        of_observed *= ~(material.moid_au <= PHA_MOID_AU)
+        of_observed *= ~(data.moid_au <= PHA_MOID_AU)
     chances = share * of_impactors / of_impactors.sum() + (1 - share) * of_observed / of_observed.sum()
-    chances += _evenly(material.answered) * min(_ONE_ANSWER * material.answered.sum(), _ALL_ANSWERS)
+    chances += _evenly(data.answered) * min(_ONE_ANSWER * data.answered.sum(), _ALL_ANSWERS)
     return np.asarray(chances / chances.sum())
 
 

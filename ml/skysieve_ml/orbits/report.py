@@ -11,7 +11,7 @@ from skysieve_ml.orbits.dynamics.approaches import closest_ahead
 from skysieve_ml.orbits.elements import Flags, Orbits, can_be_followed, make_orbits, semi_major_axis, trace
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, THRESHOLD, Ensemble, count_by_distance
 from skysieve_ml.orbits.hoi import impactors_for
-from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.simulate import Family, family_of
 
 _POINTS = 400
@@ -19,14 +19,14 @@ _TRAJECTORIES = 40
 _TYPICAL_I_DEG = 10
 
 
-def rates(recipe: str, test: Material, flagged: Flags) -> dict[str, float]:
+def rates(recipe: str, test: LabelledOrbits, flagged: Flags) -> dict[str, float]:
     """The share that is flagged of each group. The observed objects are weighted to the catalogue's mix."""
     groups = _groups(recipe, test)
     shares = {name: float(flagged[members].mean()) for name, members in groups.items() if members.any()}
     return shares | {"Other observed objects": float(test.mix_weights() @ flagged)}
 
 
-def _groups(recipe: str, test: Material) -> dict[str, Flags]:
+def _groups(recipe: str, test: LabelledOrbits) -> dict[str, Flags]:
     return {
         "Held-out impactors": test.stored_if_enough(impactors_for(recipe, test) & test.simulated_impactor),
         "PHAs": test.stored_if_enough(test.pha),
@@ -35,7 +35,7 @@ def _groups(recipe: str, test: Material) -> dict[str, Flags]:
 
 
 def describe(
-    ensemble: Ensemble, test: Material, followed: int, rng: Generator, progress: Progress
+    ensemble: Ensemble, test: LabelledOrbits, followed: int, rng: Generator, progress: Progress
 ) -> dict[str, Any]:
     """Everything that the report page shows, with up to `followed` orbits integrated for each group."""
     found, groups, weights = ensemble.assess(test.orbits), _groups(ensemble.recipe, test), test.mix_weights()

@@ -11,7 +11,7 @@ from skysieve_ml.orbits import features, simulate
 from skysieve_ml.orbits.dynamics.approaches import closest_ahead
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, Flags, Orbits, can_be_followed
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Weights, logits
-from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.moid import moid
 
 _WIDTH = 48
@@ -20,7 +20,7 @@ _BATCH = 256
 _FOUND_ANYWHERE_H = 15
 
 
-class Lesson(NamedTuple):
+class FollowedOrbits(NamedTuple):
     inputs: features.Inputs
     came_close: Flags
 
@@ -34,33 +34,35 @@ def network(inputs: int) -> Any:
     return keras.Sequential([keras.Input((inputs,)), *hidden, keras.layers.Dense(1)], name="risk")
 
 
-def follow(orbits: Orbits, progress: Progress) -> Lesson:
+def follow(orbits: Orbits, progress: Progress) -> FollowedOrbits:
     closest_au = closest_ahead(orbits, HORIZON_YEARS, progress)
-    return Lesson(features.geometry(orbits, moid(orbits)), closest_au < CLOSE_AU)
+    return FollowedOrbits(features.geometry(orbits, moid(orbits)), closest_au < CLOSE_AU)
 
 
-def sample(material: Material, count: int, rng: Generator) -> Orbits:
+def sample(data: LabelledOrbits, count: int, rng: Generator) -> Orbits:
     """Mostly near-Earth orbits: as they are, and then, to have more than any catalogue, turned at random."""
-    bound = material.orbits["e"] < 1
-    near = bound & ~material.simulated_impactor & (material.orbits["q"] < NEAR_EARTH_Q_AU)
-    as_they_are = rng.permutation(material.orbits[near & material.stored & can_be_followed(material.orbits)])[
+    bound = data.orbits["e"] < 1
+    near = bound & ~data.simulated_impactor & (data.orbits["q"] < NEAR_EARTH_Q_AU)
+    as_they_are = rng.permutation(data.orbits[near & data.stored & can_be_followed(data.orbits)])[
         : count // 2
     ]
-    families = simulate.family_of(material.orbits)
+    families = simulate.family_of(data.orbits)
     chances = np.where(near, 8 / near.sum(), 0.5 * bound / np.bincount(families)[families])
-    chosen = rng.choice(len(material), count - len(as_they_are), p=chances / chances.sum())
-    turned = simulate.turned(material.orbits[chosen], rng)
+    chosen = rng.choice(len(data), count - len(as_they_are), p=chances / chances.sum())
+    turned = simulate.turned(data.orbits[chosen], rng)
     turned["H"] = _FOUND_ANYWHERE_H
     return np.concatenate([as_they_are, turned])
 
 
-def fit(lesson: Lesson, start: Weights | None, epochs: int, rng: Generator, progress: Progress) -> Weights:
+def fit(
+    followed: FollowedOrbits, start: Weights | None, epochs: int, rng: Generator, progress: Progress
+) -> Weights:
     """Cross-entropy on true outcomes, in their true proportions, makes the output a calibrated chance."""
     keras.utils.set_random_seed(int(rng.integers(2**31)))
-    model = network(lesson.inputs.shape[1])
+    model = network(followed.inputs.shape[1])
     if start:
         model.set_weights(start)
-    steps = epochs * -(-len(lesson.inputs) // _BATCH)
+    steps = epochs * -(-len(followed.inputs) // _BATCH)
     rate = keras.optimizers.schedules.CosineDecay(2e-4 if start else 5e-3, steps)
     optimizer = keras.optimizers.AdamW(rate, weight_decay=0.02)
     model.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True), steps_per_execution=50)
@@ -68,6 +70,6 @@ def fit(lesson: Lesson, start: Weights | None, epochs: int, rng: Generator, prog
         on_epoch_begin=lambda epoch, _: progress(epoch / epochs, "Training risk")
     )
     model.fit(
-        lesson.inputs, lesson.came_close.astype(np.float32), _BATCH, epochs, verbose=0, callbacks=[report]
+        followed.inputs, followed.came_close.astype(np.float32), _BATCH, epochs, verbose=0, callbacks=[report]
     )
     return list(model.get_weights())

@@ -7,9 +7,9 @@ from numpy.random import Generator
 
 from skysieve_ml.contract import CannotTrain, Outcome, Progress, TrainingRun
 from skysieve_ml.metrics import Paired
-from skysieve_ml.orbits import hoi, material, report, risk
+from skysieve_ml.orbits import hoi, labelled, report, risk
 from skysieve_ml.orbits.ensemble import THRESHOLD, Ensemble, Weights
-from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.progress import during
 from skysieve_ml.promotion import Evidence, objection
 
@@ -28,7 +28,7 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     if run.imported:
         raise CannotTrain("Only streak models can be imported.")
     rng, current = np.random.default_rng(run.seed), Ensemble.read(run.current)
-    data = material.from_examples(run.labelled, rng, during(progress, 0, 0.2))
+    data = labelled.from_examples(run.labelled, rng, during(progress, 0, 0.2))
     fitted = hoi.fit(run.recipe, data, run.effort, rng, during(progress, 0.2, 0.4))
     if run.recipe == "paper":  # it has no `risk` of its own, and its threshold is not calibrated
         challenger = Ensemble(run.recipe, fitted.weights, current.risk)
@@ -53,27 +53,29 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     )
 
 
-def make_starter(data: Material, folder: Path, effort: float, rng: Generator, progress: Progress) -> None:
+def make_starter(
+    data: LabelledOrbits, folder: Path, effort: float, rng: Generator, progress: Progress
+) -> None:
     fitted = hoi.fit("risk", data, 1.0, rng, progress)
-    lesson = risk.follow(risk.sample(data.within("train"), round(_STARTER_TAUGHT * effort), rng), progress)
-    taught = risk.fit(lesson, None, _STARTER_EPOCHS, rng, progress)
+    followed = risk.follow(risk.sample(data.within("train"), round(_STARTER_TAUGHT * effort), rng), progress)
+    taught = risk.fit(followed, None, _STARTER_EPOCHS, rng, progress)
     folder.mkdir(parents=True, exist_ok=True)
     Ensemble("risk", hoi.calibrated(fitted.weights, data, _USUAL_COMPLETENESS), taught).write(folder)
 
 
 def _tuned_risk(
-    current: Weights, data: Material, effort: float, rng: Generator, progress: Progress
+    current: Weights, data: LabelledOrbits, effort: float, rng: Generator, progress: Progress
 ) -> Weights:
     """`risk` after a follow-up of the installation's orbits, if it then does better in validation."""
     count = max(round(_TAUGHT * effort), 200)
-    lesson = risk.follow(risk.sample(data.within("train"), count, rng), during(progress, 0, 0.7))
+    followed = risk.follow(risk.sample(data.within("train"), count, rng), during(progress, 0, 0.7))
     check = risk.follow(risk.sample(data.within("validation"), count // 4, rng), during(progress, 0.7, 0.9))
-    tuned = risk.fit(lesson, current, _RISK_EPOCHS, rng, during(progress, 0.9, 1))
+    tuned = risk.fit(followed, current, _RISK_EPOCHS, rng, during(progress, 0.9, 1))
     return min(current, tuned, key=check.loss)
 
 
 def objection_to(
-    challenger: Ensemble, current: Ensemble, data: Material, completeness: float, rng: Generator
+    challenger: Ensemble, current: Ensemble, data: LabelledOrbits, completeness: float, rng: Generator
 ) -> str | None:
     """Test labels only report, so this rests on held-out shipped impactors and the validation split."""
     flagged = Paired(*(each.hoi_of(data.orbits) >= THRESHOLD for each in (current, challenger)))

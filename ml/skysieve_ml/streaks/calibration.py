@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.ensemble import Cascade
 from skysieve_ml.streaks.manifest import Manifest, Stage
-from skysieve_ml.streaks.rows import QUESTIONS
 
 FAST_STAGES = (
     Stage("screen", "screen", (0,)),

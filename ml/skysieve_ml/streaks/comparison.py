@@ -13,7 +13,7 @@ from skysieve_ml.contract import Example, Outcome, Progress, Split, TrainingRun
 from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.metrics import Paired, area_under_roc
 from skysieve_ml.promotion import COMPLETENESS_TOLERANCE, Evidence, objection
-from skysieve_ml.streaks import calibration, ensemble, examples, material, report, survey
+from skysieve_ml.streaks import calibration, ensemble, examples, member_report, report, training_data
 from skysieve_ml.streaks.ensemble import Cascade
 from skysieve_ml.streaks.examples import Tick
 from skysieve_ml.streaks.manifest import Manifest
@@ -68,7 +68,9 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
         sampled, sample_images, sample_scores.verdict, _verdicts(challenger, sample_images, tick)
     )
     # Too few cutouts of its own cannot show that a challenger passes more junk, so junk is simulated.
-    filler = _passed(current, challenger, material.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick)
+    filler = _passed(
+        current, challenger, training_data.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick
+    )
     measures = {
         "Simulated streaks found": found,
         "Own cutouts passed": sample.passed,
@@ -96,7 +98,9 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
             "gates": {stage.name: stage.gate for stage in challenger.manifest.stages if stage.gate},
             "sample_sizes": {name: len(paired) for name, paired in measures.items() if len(paired)},
             **_item_by_item(held_out, trained, sample),
-            **survey.survey(challenger, held_out.images, held_out.keep, sample.images, run.effort, rng, tick),
+            **member_report.compare_members(
+                challenger, held_out.images, held_out.keep, sample.images, run.effort, rng, tick
+            ),
         },
     )
 
@@ -111,16 +115,16 @@ def _backgrounds(sampled: Sequence[Example], images: Sequence[Grey], real: NDArr
         image
         for image, example, looks_real in zip(images, sampled, real, strict=True)
         if ("bogus" in example.words or not (looks_real or "real" in example.words))
-        and material.takes_implants(image)
+        and training_data.takes_implants(image)
     ]
 
 
 def _streaks(backgrounds: Sequence[Grey], count: int, rng: Generator, tick: Tick) -> list[Grey]:
     """Up to half are implants: fewer where a handful of backgrounds would decide the result."""
     implants = min(count // 2, 10 * len(backgrounds))
-    streaks = material.asteroids(backgrounds, implants, rng)
+    streaks = training_data.asteroids(backgrounds, implants, rng)
     tick()
-    return streaks + material.asteroids([], count - implants, rng)
+    return streaks + training_data.asteroids([], count - implants, rng)
 
 
 def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded: float, tick: Tick) -> None:

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from skysieve_ml.contract import Scores
 from skysieve_ml.imaging.images import MIN_SIDE_PX
 from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.streaks.categories import QUESTIONS, question_logits
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.frames import pad, resize
 from skysieve_ml.streaks.manifest import Manifest
-from skysieve_ml.streaks.rows import QUESTIONS, question_logits
 from skysieve_ml.streaks.runtime import Network
 
 STARTER = Path(__file__).with_name("starter_ensemble")
@@ -91,8 +91,8 @@ class Cascade:
         for place, stage in enumerate(self.manifest.stages):
             if not running.any():
                 break
-            row_logits, features = self._networks[stage.network].run(frames[running], stage.views)
-            logits[running] = question_logits(row_logits)
+            category_logits, features = self._networks[stage.network].run(frames[running], stage.views)
+            logits[running] = question_logits(category_logits)
             members[running, place] = sigmoid(logits[running, QUESTIONS.index("kd")])
             if place == 0:
                 scale = 127 / np.maximum(np.abs(features).max(axis=1, keepdims=True), 1e-6)

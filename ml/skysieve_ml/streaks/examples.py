@@ -10,9 +10,9 @@ from numpy.random import Generator
 from skysieve_ml.contract import Example, Split
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.streaks.categories import Category, allowed
 from skysieve_ml.streaks.frames import Fit
-from skysieve_ml.streaks.material import Lesson, takes_implants
-from skysieve_ml.streaks.rows import Row, allowed
+from skysieve_ml.streaks.training_data import LabelledFrames, takes_implants
 
 Tick = Callable[[], None]
 
@@ -40,9 +40,9 @@ def read(examples: Sequence[Example], tick: Tick) -> list[Grey]:
     return images
 
 
-def lesson(
+def labelled_frames(
     examples: Iterable[Example], split: Split, limit: int, rng: Generator, tick: Tick, fit: Fit
-) -> tuple[Lesson, list[Grey]]:
+) -> tuple[LabelledFrames, list[Grey]]:
     """A split's labelled cutouts, and the bogus ones among them that can take implants."""
     usable = (example for example in examples if example.split == split and example.words)
     chosen = [example for example in sample_evenly(usable, limit, rng) if allowed(example.words).any()]
@@ -52,5 +52,5 @@ def lesson(
         for image, example in zip(images, chosen, strict=True)
         if "bogus" in example.words and takes_implants(image)
     ]
-    rows = np.array([allowed(example.words) for example in chosen], bool).reshape(-1, len(Row))
-    return Lesson(fit(images), rows), backgrounds
+    categories = np.array([allowed(example.words) for example in chosen], bool).reshape(-1, len(Category))
+    return LabelledFrames(fit(images), categories), backgrounds

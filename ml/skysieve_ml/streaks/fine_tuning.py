@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from skysieve_ml.contract import Progress, TrainingRun
-from skysieve_ml.streaks import examples, export, material, networks
+from skysieve_ml.streaks import examples, export, networks, training_data
+from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.fitting import Fitter
 from skysieve_ml.streaks.frames import pad
-from skysieve_ml.streaks.rows import Row
 from skysieve_ml.streaks.runtime import Network
 
 _STEPS, _LABELS_PER_EXTRA_STEP, _MIN_STEPS = 400, 10, 20
@@ -35,7 +35,7 @@ _CURVE_POINTS = 50
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     reading = partial(progress, 0, "Reading labelled cutouts")
     limit = int(np.clip(run.effort * _MAX_LABELS, _MIN_STEPS * _LABELLED, _MAX_LABELS))
-    labelled, backgrounds = examples.lesson(run.labelled, "train", limit, rng, reading, pad)
+    labelled, backgrounds = examples.labelled_frames(run.labelled, "train", limit, rng, reading, pad)
     steps = max(round(run.effort * (_STEPS + len(labelled) / _LABELS_PER_EXTRA_STEP)), _MIN_STEPS)
     simulated = _simulate(min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED), rng, progress)
     contradicted = _contradicted(run.current, labelled)
@@ -53,10 +53,10 @@ def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str,
             progress(0.15 + 0.85 * step / steps, "Training")
             batch = [
                 labelled.draw(labelled_places, rng, labelled_chances),
-                material.implanted(backgrounds, implant_places, rng),
+                training_data.implanted(backgrounds, implant_places, rng),
                 simulated.draw(_BATCH - labelled_places - implant_places, rng, simulated_chances),
             ]
-            losses.append(fitter.step(material.join(batch)))
+            losses.append(fitter.step(training_data.join(batch)))
 
     for model in (screen, judge):
         export.write(model, run.out)
@@ -69,19 +69,19 @@ def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str,
     }
 
 
-def _contradicted(folder: Path, labelled: material.Lesson) -> int:
+def _contradicted(folder: Path, labelled: training_data.LabelledFrames) -> int:
     """How many labels the judge would answer the other way, as between keep and ditch."""
     if not labelled:
         return 0
     logits, _ = Network(folder / "judge.onnx").run(labelled.frames)
-    keeps = logits.argmax(axis=1) == Row.MOVING_OBJECT
-    says_keep, says_ditch = (material.implies(labelled.allowed, word) for word in ("keep", "ditch"))
+    keeps = logits.argmax(axis=1) == Category.MOVING_OBJECT
+    says_keep, says_ditch = (training_data.implies(labelled.allowed, word) for word in ("keep", "ditch"))
     return int(np.where(keeps, says_ditch, says_keep).sum())
 
 
-def _simulate(count: int, rng: Generator, progress: Progress) -> material.Lesson:
-    lessons = []
+def _simulate(count: int, rng: Generator, progress: Progress) -> training_data.LabelledFrames:
+    parts = []
     for done in range(0, count, _SIMULATED_AT_ONCE):
         progress(0.15 * done / count, "Simulating cutouts")
-        lessons.append(material.simulated(min(_SIMULATED_AT_ONCE, count - done), rng))
-    return material.join(lessons)
+        parts.append(training_data.simulated(min(_SIMULATED_AT_ONCE, count - done), rng))
+    return training_data.join(parts)

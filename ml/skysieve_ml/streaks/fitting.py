@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 
 from skysieve_ml.backend import keras
-from skysieve_ml.streaks.material import Lesson
 from skysieve_ml.streaks.networks import Model, Tensor
+from skysieve_ml.streaks.training_data import LabelledFrames
 
 ops = keras.ops
 
@@ -21,7 +21,7 @@ _WEIGHT_DECAY = 0.05
 
 
 def partial_label_loss(allowed: Tensor, logits: Tensor) -> Tensor:
-    """Cross-entropy on the summed probability of the rows that the label allows."""
+    """Cross-entropy on the summed probability of the categories that the label allows."""
     log_shares = ops.log_softmax(logits)
     fit = ops.logsumexp(log_shares - 1e4 * (1 - allowed), axis=-1)
     return -fit - _SMOOTHING * ops.mean(log_shares, axis=-1)
@@ -75,16 +75,16 @@ class Fitter:
         optimizer = Muon(rate, weight_decay=_WEIGHT_DECAY, beta_2=0.99, global_clipnorm=2.0)
         self._model.compile(optimizer, _joint_loss, jit_compile=False)
 
-    def step(self, batch: Lesson) -> float:
+    def step(self, batch: LabelledFrames) -> float:
         """Learn from one batch, and return its loss."""
         self._model.reset_metrics()
         return float(self._model.train_on_batch(batch.frames[..., None], batch.allowed.astype("float32")))
 
-    def chances(self, lesson: Lesson) -> NDArray[np.float64]:
+    def chances(self, data: LabelledFrames) -> NDArray[np.float64]:
         """How often to draw each frame: up to five times as often where the screen is unsure or wrong."""
-        chunks = np.array_split(lesson.frames[..., None], len(lesson) // 128 + 1)
+        chunks = np.array_split(data.frames[..., None], len(data) // 128 + 1)
         logits = np.concatenate([self._screen.predict_on_batch(chunk) for chunk in chunks])
         shares = softmax(logits.astype(np.float64), axis=1)
-        doubt = 1 - (shares * lesson.allowed).sum(axis=1)
+        doubt = 1 - (shares * data.allowed).sum(axis=1)
         weights: NDArray[np.float64] = 1 + np.minimum(16 * doubt, 4)
         return weights / float(weights.sum())

@@ -24,7 +24,7 @@ History = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
-class Task:
+class FamilyCutouts:
     """Resized cutouts, and which of them should pass."""
 
     frames: Grey
@@ -72,8 +72,8 @@ class Learner:
 
     def learn(
         self,
-        training: Task,
-        validation: Task,
+        training: FamilyCutouts,
+        validation: FamilyCutouts,
         schedule: Schedule,
         seed: int,
         checkpoint: Path,
@@ -106,7 +106,7 @@ class Learner:
         model.set_weights(best)
         return model, history
 
-    def _accuracy(self, task: Task) -> float:
+    def _accuracy(self, task: FamilyCutouts) -> float:
         # Every batch is full, since each new size would be traced again.
         starts = range(0, len(task.frames), BATCH)
         batches = (task.frames.take(range(start, start + BATCH), axis=0, mode="wrap") for start in starts)

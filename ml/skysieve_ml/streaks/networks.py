@@ -1,13 +1,13 @@
-"""The `fast` recipe's two networks. Each maps a frame to four row logits."""
+"""The `fast` recipe's two networks. Each maps a frame to four category logits."""
 
 from pathlib import Path
 from typing import Any
 
 from skysieve_ml.backend import keras
 from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY
+from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.ensemble import EMBEDDING_SIZE
 from skysieve_ml.streaks.frames import FRAME_PX
-from skysieve_ml.streaks.rows import Row
 
 Model = Any
 Tensor = Any
@@ -66,4 +66,4 @@ def _head(x: Tensor) -> Tensor:
     x = layers.Concatenate()([layers.GlobalMaxPooling2D()(x), layout])
     x = layers.Dense(64, activation="relu", kernel_initializer="he_normal")(x)
     x = layers.Dense(EMBEDDING_SIZE, name="embedding")(x)
-    return layers.Dense(len(Row), name="logits", dtype="float32")(x)
+    return layers.Dense(len(Category), name="logits", dtype="float32")(x)

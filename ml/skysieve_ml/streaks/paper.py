@@ -14,17 +14,17 @@ from numpy.random import Generator
 
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, Split, TrainingRun
-from skysieve_ml.streaks import examples, export, material, members
+from skysieve_ml.streaks import examples, export, members, training_data
 from skysieve_ml.streaks.architectures import ARCHITECTURES
 from skysieve_ml.streaks.calibration import FAST_STAGES
+from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
 from skysieve_ml.streaks.families import THRESHOLD, Families
 from skysieve_ml.streaks.frames import resize
 from skysieve_ml.streaks.manifest import Manifest
-from skysieve_ml.streaks.material import Lesson
-from skysieve_ml.streaks.members import BATCH, History, Learner, Schedule, Task
+from skysieve_ml.streaks.members import BATCH, FamilyCutouts, History, Learner, Schedule
 from skysieve_ml.streaks.networks import Model
 from skysieve_ml.streaks.recipes import FAMILIES
-from skysieve_ml.streaks.rows import CLASSES, QUESTIONS
+from skysieve_ml.streaks.training_data import LabelledFrames
 
 # Synthetic cutouts, and at most as many labelled ones. The epochs and patience are the authors' code's.
 _FULL = Schedule(cutouts=25_000, epochs=200, patience=150)
@@ -125,25 +125,25 @@ def _schedule(effort: float) -> Schedule:
 
 def _cutouts(
     run: TrainingRun, split: Split, count: int, rng: Generator, progress: Progress
-) -> tuple[Lesson, int]:
+) -> tuple[LabelledFrames, int]:
     """A split's labels, implants into its bogus cutouts and simulated cutouts; and how many are labels."""
     tick = partial(progress, 0, "Preparing cutouts")
-    labelled, backgrounds = examples.lesson(run.labelled, split, count, rng, tick, resize)
+    labelled, backgrounds = examples.labelled_frames(run.labelled, split, count, rng, tick, resize)
     implants = min(round(_IMPLANT_SHARE * count), 10 * len(backgrounds))
-    parts = [labelled, material.implanted(backgrounds, implants, rng, resize)]
+    parts = [labelled, training_data.implanted(backgrounds, implants, rng, resize)]
     for done in range(implants, count, _SCORED_AT_ONCE):
         tick()
-        parts.append(material.simulated(min(_SCORED_AT_ONCE, count - done), rng, resize))
-    return material.join(parts), len(labelled)
+        parts.append(training_data.simulated(min(_SCORED_AT_ONCE, count - done), rng, resize))
+    return training_data.join(parts), len(labelled)
 
 
-def _task(lesson: Lesson, family: str) -> Task:
+def _task(data: LabelledFrames, family: str) -> FamilyCutouts:
     """The cutouts whose label answers the family's question: for sl, only streak-like ones."""
-    passes, fails = (material.implies(lesson.allowed, word) for word in CLASSES[family])
-    return Task(lesson.frames[passes | fails], passes[passes | fails])
+    passes, fails = (training_data.implies(data.allowed, word) for word in CLASSES[family])
+    return FamilyCutouts(data.frames[passes | fails], passes[passes | fails])
 
 
-def _mainly_passing(task: Task, earlier: Families, tick: examples.Tick) -> Task:
+def _mainly_passing(task: FamilyCutouts, earlier: Families, tick: examples.Tick) -> FamilyCutouts:
     """Every `keep`, every `ditch` that rb and sl let through, and a few that they stop."""
     ditch, through = np.flatnonzero(~task.passes), task.passes.copy()
     for chunk in np.array_split(ditch, len(ditch) // _SCORED_AT_ONCE + 1):
@@ -152,4 +152,4 @@ def _mainly_passing(task: Task, earlier: Families, tick: examples.Tick) -> Task:
         through[chunk] = (earlier.best(votes, "rb") >= 0) & (earlier.best(votes, "sl") >= 0)
     few = max(round(int(through[ditch].sum()) * _STOPPED_SHARE / (1 - _STOPPED_SHARE)), BATCH)
     through[np.flatnonzero(~through)[-few:]] = True
-    return Task(task.frames[through], task.passes[through])
+    return FamilyCutouts(task.frames[through], task.passes[through])

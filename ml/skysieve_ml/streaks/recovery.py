@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from skysieve_ml.contract import Progress, Scorer
 from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, Grey, masked, to_grey
-from skysieve_ml.streaks import material
+from skysieve_ml.streaks import training_data
 from skysieve_ml.streaks.simulate import shapes
 
 LENGTHS_PX = (10, 15, 25, 40, 70, 110)
@@ -28,7 +28,7 @@ def measure(
     """
     no_streak = scorer.score(cutouts).questions["rb"] < 0.5
     backgrounds = [
-        c for c, blank in zip(cutouts, no_streak, strict=True) if blank and material.takes_implants(c)
+        c for c, blank in zip(cutouts, no_streak, strict=True) if blank and training_data.takes_implants(c)
     ]
     if not backgrounds:
         return None
@@ -39,7 +39,7 @@ def measure(
         implants = [_implant(backgrounds, length, peak, rng) for _ in range(_PER_CELL)]
         shares.append(float(scorer.score(implants).passed.mean()))
     return {
-        "found": int(scorer.score(material.asteroids(backgrounds, _TYPICAL, rng)).passed.sum()),
+        "found": int(scorer.score(training_data.asteroids(backgrounds, _TYPICAL, rng)).passed.sum()),
         "implants": _TYPICAL,
         "lengths_px": LENGTHS_PX,
         "peaks_sigma": PEAKS_SIGMA,

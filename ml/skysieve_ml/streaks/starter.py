@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from tqdm import tqdm
 
-from skysieve_ml.streaks import calibration, material
+from skysieve_ml.streaks import calibration, training_data
 from skysieve_ml.streaks.ensemble import STARTER
 
 _BATCH = 64
@@ -43,9 +43,9 @@ def make(folder: Path, seed: int, effort: float, precision: str, start: Path | N
     for rounds, peak_rate in [_POLISHING] if start else [_LEARNING, _POLISHING]:
         rng = np.random.default_rng([seed, rounds])
         fitter = Fitter(models[0], models[1], rounds * steps, peak_rate)
-        for lesson in (bar := tqdm(_lessons(rounds, effort, rng), total=rounds, unit="round")):
-            chances = fitter.chances(lesson)
-            losses = [fitter.step(lesson.draw(_BATCH, rng, chances)) for _ in range(steps)]
+        for data in (bar := tqdm(_simulated_rounds(rounds, effort, rng), total=rounds, unit="round")):
+            chances = fitter.chances(data)
+            losses = [fitter.step(data.draw(_BATCH, rng, chances)) for _ in range(steps)]
             bar.set_postfix(loss=np.mean(losses))
 
     # Whatever the training precision, what is stored must run well on any processor.
@@ -60,17 +60,17 @@ def make(folder: Path, seed: int, effort: float, precision: str, start: Path | N
 
 def calibrate(folder: Path, seed: int, effort: float) -> None:
     rng = np.random.default_rng([seed, 1])
-    streaks = material.asteroids([], max(round(effort * _CALIBRATION_STREAKS), 100), rng)
+    streaks = training_data.asteroids([], max(round(effort * _CALIBRATION_STREAKS), 100), rng)
     scores = calibration.uncalibrated(folder).score(streaks)
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)
 
 
-def _lessons(rounds: int, effort: float, rng: Generator) -> Iterator[material.Lesson]:
+def _simulated_rounds(rounds: int, effort: float, rng: Generator) -> Iterator[training_data.LabelledFrames]:
     size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 1)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for _ in range(rounds):
-            pieces = pool.map(material.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))
-            yield material.join(list(pieces))
+            pieces = pool.map(training_data.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))
+            yield training_data.join(list(pieces))
 
 
 def main() -> None:

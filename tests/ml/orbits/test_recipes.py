@@ -5,7 +5,7 @@ import pytest
 from tests.orbit_support import quietly
 
 from skysieve_ml.contract import Example, TrainingRun
-from skysieve_ml.orbits import features, hoi, material, simulate, training
+from skysieve_ml.orbits import features, hoi, labelled, simulate, training
 from skysieve_ml.orbits.elements import make_orbits, to_store
 from skysieve_ml.orbits.ensemble import STARTER, Ensemble, logits, sigmoid
 
@@ -26,8 +26,8 @@ def examples(orbits, word, presumed):
     return [Example(0, content.__bytes__, "train", frozenset([word]), presumed) for content in contents]
 
 
-def train(folder, recipe, labelled):
-    outcome = training.train(TrainingRun(recipe, STARTER, folder, labelled, [], seed=1, effort=0.05), quietly)
+def train(folder, recipe, given):
+    outcome = training.train(TrainingRun(recipe, STARTER, folder, given, [], seed=1, effort=0.05), quietly)
     return outcome, Ensemble.read(folder)
 
 
@@ -46,18 +46,18 @@ def test_the_papers_network_starts_out_able_to_score_on_both_sides_of_its_thresh
 def test_a_challenger_that_flags_everything_is_not_promoted_for_finding_every_impactor():
     rng, starter = np.random.default_rng(0), Ensemble.read(STARTER)
     greedy = replace(starter, hoi=[*starter.hoi[:-1], starter.hoi[-1] + 20])
-    data = material.from_examples([], rng, quietly)
+    data = labelled.from_examples([], rng, quietly)
     assert "too much of a catalogue: 100.0%" in training.objection_to(greedy, starter, data, 0.99, rng)
 
 
 def test_a_pha_never_trains_whatever_its_label():
-    data = material.from_examples(examples(KNOWN, "benign", False), np.random.default_rng(0), quietly)
+    data = labelled.from_examples(examples(KNOWN, "benign", False), np.random.default_rng(0), quietly)
     assert data.split[:3].tolist() == ["train", "test", "train"]
 
 
 def test_a_large_catalogue_without_magnitudes_or_nodes_still_has_what_training_needs():
     shapes = make_orbits(4000, q=np.linspace(0.5, 1.29, 4000), e=0.4, i=10)
-    data = material.from_examples(examples(shapes, "benign", True), np.random.default_rng(0), quietly)
+    data = labelled.from_examples(examples(shapes, "benign", True), np.random.default_rng(0), quietly)
     assert data.pha.sum() > 100
     assert np.isfinite(hoi.calibrated(Ensemble.read(STARTER).hoi, data, 0.99)[-1]).all()
 

@@ -11,7 +11,7 @@ from skysieve_ml.contract import CannotTrain, Example, TrainingRun
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import architectures, ensemble, paper, simulate
 from skysieve_ml.streaks.families import Families
-from skysieve_ml.streaks.members import Learner, Schedule, Task, class_weights
+from skysieve_ml.streaks.members import FamilyCutouts, Learner, Schedule, class_weights
 from skysieve_ml.streaks.training import train
 
 
@@ -125,7 +125,7 @@ def test_kd_learns_mainly_from_what_passes_rb_and_sl():
     families, logits = Listed(), np.full((1000, 3, 3), -1, np.float32)
     families.members = {"rb": families.members["a"], "sl": families.members["b"]}
     logits[100:300, :2, 2] = logits[300:600, 0] = 1
-    task = paper._mainly_passing(Task(logits, np.arange(1000) < 100), families, quietly)
+    task = paper._mainly_passing(FamilyCutouts(logits, np.arange(1000) < 100), families, quietly)
     through = (task.frames[~task.passes, :2].max(axis=2) > 0).all(axis=1)
     assert (task.passes.sum(), through.sum(), (~through).sum()) == (100, 200, 50)
 
@@ -133,7 +133,7 @@ def test_kd_learns_mainly_from_what_passes_rb_and_sl():
 @pytest.fixture(scope="module")
 def bright_or_dark():
     passes = np.arange(128) % 4 == 0
-    return Task(
+    return FamilyCutouts(
         np.where(passes, 160, 95).astype(np.uint8)[:, None, None].repeat(144, 1).repeat(144, 2), passes
     )
 

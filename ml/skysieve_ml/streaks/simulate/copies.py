@@ -22,7 +22,7 @@ def to_jpeg(image: Grey, quality: int = 100) -> bytes:
     return jpeg
 
 
-def handle(image: Grey, rng: Generator) -> Grey:
+def sometimes_copied(image: Grey, rng: Generator) -> Grey:
     """Usually the cutout itself; else what `images.decode` makes of somebody's copy of it."""
     with suppress(Unreadable):
         return _copy(image, rng)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from numpy.random import Generator
 
 from skysieve_ml.imaging.rendering import Grey
-from skysieve_ml.streaks.rows import Row
+from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.simulate import detector, ghosts, shapes, stars, streaks
 from skysieve_ml.streaks.simulate.scene import Scene, develop, draw_seeing
 from skysieve_ml.streaks.simulate.shapes import CENTRE, Point
@@ -31,50 +31,50 @@ _BOGUS: dict[str, tuple[Artefact, ...]] = {
 }
 _BYSTANDERS = (detector.hot_pixels, *(artefact for group in _BOGUS.values() for artefact in group))
 
-ROWS = {
-    "asteroid": Row.MOVING_OBJECT,
-    "cosmic_ray": Row.SHORT_ARTEFACT,
-    "satellite": Row.LONG_TRAIL,
-    **dict.fromkeys(_BOGUS, Row.NO_STREAK),
+CATEGORIES = {
+    "asteroid": Category.MOVING_OBJECT,
+    "cosmic_ray": Category.SHORT_ARTEFACT,
+    "satellite": Category.LONG_TRAIL,
+    **dict.fromkeys(_BOGUS, Category.NO_STREAK),
 }
-KINDS = tuple(ROWS)
+KINDS = tuple(CATEGORIES)
 
 
 def cutout(kind: str, rng: Generator, *, typical: bool = True) -> Grey:
     """Frames are as crowded, and streaks as bright, as on a real night; unless `typical`, they are harder."""
-    row, crowding = ROWS[kind], 0.3 if typical else 1.0
+    category, crowding = CATEGORIES[kind], 0.3 if typical else 1.0
     while True:
         scene = _surroundings(rng, crowding)
         if artefacts := _BOGUS.get(kind):
             artefacts[rng.integers(len(artefacts))](scene, shapes.near(rng, (CENTRE, CENTRE), 2))
         image = develop(scene)
-        if row == Row.MOVING_OBJECT and rng.random() < 0.04 * crowding:
+        if category == Category.MOVING_OBJECT and rng.random() < 0.04 * crowding:
             image = streaks.add_satellite(image, rng, scene.seeing_px, passing_by=True)
-        if row in (Row.MOVING_OBJECT, Row.LONG_TRAIL) and rng.random() < 0.04 * crowding:
+        if category in (Category.MOVING_OBJECT, Category.LONG_TRAIL) and rng.random() < 0.04 * crowding:
             image = streaks.add_cosmic_ray(image, rng, passing_by=True)
-        if (finished := implant(image, row, rng, scene.seeing_px, typical=typical)) is not None:
+        if (finished := implant(image, category, rng, scene.seeing_px, typical=typical)) is not None:
             return finished
 
 
 def implant(
     background: Grey,
-    row: Row,
+    category: Category,
     rng: Generator,
     seeing_px: float | None = None,
     *,
     typical: bool = True,
     max_clutter: float = math.inf,
 ) -> Grey | None:
-    """Turn a cutout with no streak into one of the given row; None where a streak would be hidden."""
+    """Turn a cutout with no streak into one of the given category; None where a streak would be hidden."""
     seeing_px = seeing_px or draw_seeing(rng)
-    match row:
-        case Row.MOVING_OBJECT:
+    match category:
+        case Category.MOVING_OBJECT:
             return streaks.add_asteroid(background, rng, seeing_px, typical=typical, max_clutter=max_clutter)
-        case Row.SHORT_ARTEFACT:
+        case Category.SHORT_ARTEFACT:
             return streaks.add_cosmic_ray(background, rng)
-        case Row.LONG_TRAIL:
+        case Category.LONG_TRAIL:
             return streaks.add_satellite(background, rng, seeing_px)
-        case Row.NO_STREAK:
+        case Category.NO_STREAK:
             return background
 
 

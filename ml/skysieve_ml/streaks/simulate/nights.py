@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skysieve_ml.streaks.rows import WORDS
+from skysieve_ml.streaks.categories import WORDS
 from skysieve_ml.streaks.simulate.copies import to_jpeg
-from skysieve_ml.streaks.simulate.cutouts import KINDS, ROWS, cutout
+from skysieve_ml.streaks.simulate.cutouts import CATEGORIES, KINDS, cutout
 
 # Shares of everything but asteroids. After the DeepStreaks team's labels of 2018-05-11, with more
 # satellites and cosmic rays, so that a small night has some.
@@ -48,7 +48,7 @@ def night(count: int, seed: int, asteroids: float = 0.02) -> Iterator[Simulated]
     exposures = min(count // _CUTOUTS_PER_EXPOSURE + 1, _MAX_EXPOSURES)
     for index, kind in enumerate(kinds):
         name = _name(seed, index * exposures // count, int(rng.integers(64)), index % 9999 + 1)
-        yield Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[ROWS[kind]])
+        yield Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[CATEGORIES[kind]])
 
 
 def example(kind: str, seed: int) -> Simulated:
@@ -57,7 +57,7 @@ def example(kind: str, seed: int) -> Simulated:
         raise ValueError(f"no simulated kind {kind!r}; choose from {', '.join(KINDS)}")
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     name = _name(seed, int(rng.integers(_MAX_EXPOSURES)), int(rng.integers(64)), int(rng.integers(1, 10_000)))
-    return Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[ROWS[kind]])
+    return Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[CATEGORIES[kind]])
 
 
 def _name(seed: int, exposure: int, channel: int, number: int) -> str:

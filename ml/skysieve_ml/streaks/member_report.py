@@ -6,18 +6,18 @@ import numpy as np
 from numpy.random import Generator
 
 from skysieve_ml.imaging.rendering import Grey
-from skysieve_ml.streaks import material, report
+from skysieve_ml.streaks import report, training_data
+from skysieve_ml.streaks.categories import CLASSES
 from skysieve_ml.streaks.ensemble import Cascade
 from skysieve_ml.streaks.examples import Tick
 from skysieve_ml.streaks.report import Flags, Numbers, Part
-from skysieve_ml.streaks.rows import CLASSES
 
 # The cutouts in each of its three samples, at effort 1 and at the least.
 _SIZE, _MIN_SIZE = 1000, 64
 _SCORED_AT_ONCE = 256
 
 
-def survey(
+def compare_members(
     cascade: Cascade,
     held_out: Sequence[Grey],
     keep: Flags,
@@ -27,15 +27,15 @@ def survey(
     tick: Tick,
 ) -> dict[str, list[Part]]:
     size = max(round(effort * _SIZE), _MIN_SIZE)
-    images, allowed = material.simulate(size, rng)
+    images, allowed = training_data.simulate(size, rng)
     scores = _every_score(cascade, images, tick)
     charts = []
     families = cascade.manifest.families or {"kd": tuple(cascade.manifest.members)}
     for family, names in families.items():
-        passes, fails = (material.implies(allowed, word) for word in CLASSES[family])
+        passes, fails = (training_data.implies(allowed, word) for word in CLASSES[family])
         curves = {name: (scores[name][passes | fails], passes[passes | fails]) for name in names}
         charts += report.roc_charts(f"ROC of {family} on hard simulated cutouts", curves)
-    truth = material.implies(allowed, "keep")
+    truth = training_data.implies(allowed, "keep")
     tables = [report.confusion("Against one shot: hard simulated cutouts", truth, _rivals(cascade, scores))]
     if len(held_out):
         chosen = rng.permutation(len(held_out))[:size]

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from skysieve_ml.imaging.images import has_pipeline_noise
 from skysieve_ml.imaging.rendering import SIDE_PX, Grey
+from skysieve_ml.streaks.categories import Category, allowed
 from skysieve_ml.streaks.frames import VIEWS, Fit, pad, turn
-from skysieve_ml.streaks.rows import Row, allowed
-from skysieve_ml.streaks.simulate.copies import handle
-from skysieve_ml.streaks.simulate.cutouts import ROWS, cutout, implant
+from skysieve_ml.streaks.simulate.copies import sometimes_copied
+from skysieve_ml.streaks.simulate.cutouts import CATEGORIES, cutout, implant
 from skysieve_ml.streaks.simulate.pictures import picture
 from skysieve_ml.streaks.simulate.streaks import add_asteroid
 
 # Weighted by how easily a kind is confused with an asteroid, not by how common it is.
-_SYLLABUS = {
+_KIND_SHARES = {
     "asteroid": 0.29,
     "cosmic_ray": 0.08,
     "satellite": 0.11,
@@ -31,61 +31,63 @@ _SYLLABUS = {
     "blank": 0.015,
     "picture": 0.02,
 }
-# By row. Backgrounds come bare and with the other streaks too, or an implant alone would mean `keep`.
+# By category. Backgrounds come bare and with the other streaks too, or an implant alone would mean `keep`.
 _IMPLANT_SHARES = (0.5, 0.12, 0.13, 0.25)
 _TYPICAL_SHARE = 0.3
 # Surroundings at most this many times as uneven as plain sky.
 _CLEAR_SKY = 1.15
 # The same for training. A streak in the heart of a dementor would teach that its sharpest fibre is one.
 _FAIR_SKY = 1.5
-_ONLY = np.eye(len(Row), dtype=bool)
+_ONLY = np.eye(len(Category), dtype=bool)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledFrames:
     frames: Grey
-    # For each frame, the rows that its label allows.
+    # For each frame, the categories that its label allows.
     allowed: NDArray[np.bool_]
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def draw(self, count: int, rng: Generator, chances: NDArray[np.float64] | None = None) -> "Lesson":
+    def draw(
+        self, count: int, rng: Generator, chances: NDArray[np.float64] | None = None
+    ) -> "LabelledFrames":
         """A random batch, each frame flipped at random."""
         places = rng.choice(len(self), count, p=chances)
         frames = self.frames[places]
         for frame, view in zip(frames, rng.integers(VIEWS, size=count), strict=True):
             frame[:] = turn(frame, int(view))
-        return Lesson(frames, self.allowed[places])
+        return LabelledFrames(frames, self.allowed[places])
 
 
-def join(lessons: Sequence[Lesson]) -> Lesson:
-    return Lesson(
-        np.concatenate([lesson.frames for lesson in lessons]),
-        np.concatenate([lesson.allowed for lesson in lessons]),
+def join(parts: Sequence[LabelledFrames]) -> LabelledFrames:
+    return LabelledFrames(
+        np.concatenate([data.frames for data in parts]),
+        np.concatenate([data.allowed for data in parts]),
     )
 
 
-def simulated(count: int, rng: Generator, fit: Fit = pad) -> Lesson:
-    images, rows = simulate(count, rng)
-    return Lesson(fit(images), rows)
+def simulated(count: int, rng: Generator, fit: Fit = pad) -> LabelledFrames:
+    images, categories = simulate(count, rng)
+    return LabelledFrames(fit(images), categories)
 
 
 def simulate(count: int, rng: Generator) -> tuple[list[Grey], NDArray[np.bool_]]:
-    """Cutouts weighted to the hard ones, and the one row that each allows."""
-    kinds = rng.choice(list(_SYLLABUS), count, p=list(_SYLLABUS.values()))
+    """Cutouts weighted to the hard ones, and the one category that each allows."""
+    kinds = rng.choice(list(_KIND_SHARES), count, p=list(_KIND_SHARES.values()))
     images = [
         picture(rng)
         if kind == "picture"
-        else handle(cutout(kind, rng, typical=rng.random() < _TYPICAL_SHARE), rng)
+        else sometimes_copied(cutout(kind, rng, typical=rng.random() < _TYPICAL_SHARE), rng)
         for kind in kinds
     ]
-    return images, _ONLY[[ROWS.get(kind, Row.NO_STREAK) for kind in kinds]]
+    return images, _ONLY[[CATEGORIES.get(kind, Category.NO_STREAK) for kind in kinds]]
 
 
-def implies(rows: NDArray[np.bool_], word: str) -> NDArray[np.bool_]:
-    """Which labels, given as the rows that each allows, make the word certain."""
-    return ~np.asarray(rows[:, ~allowed(frozenset({word}))].any(axis=1))
+def implies(categories: NDArray[np.bool_], word: str) -> NDArray[np.bool_]:
+    """Which labels, given as the categories that each allows, make the word certain."""
+    return ~np.asarray(categories[:, ~allowed(frozenset({word}))].any(axis=1))
 
 
 def takes_implants(image: Grey) -> bool:
@@ -93,16 +95,16 @@ def takes_implants(image: Grey) -> bool:
     return min(image.shape) > SIDE_PX // 2 and has_pipeline_noise(image)
 
 
-def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator, fit: Fit = pad) -> Lesson:
-    """Cutouts of every row, made from some that show no streak."""
+def implanted(backgrounds: Sequence[Grey], count: int, rng: Generator, fit: Fit = pad) -> LabelledFrames:
+    """Cutouts of every category, made from some that show no streak."""
     made = [implant_any(_pick(backgrounds, rng), rng) for _ in range(count)]
-    return Lesson(fit([image for image, _ in made]), _ONLY[[row for _, row in made]])
+    return LabelledFrames(fit([image for image, _ in made]), _ONLY[[category for _, category in made]])
 
 
-def implant_any(background: Grey, rng: Generator) -> tuple[Grey, Row]:
-    row, typical = Row(rng.choice(len(Row), p=_IMPLANT_SHARES)), rng.random() < _TYPICAL_SHARE
-    image = implant(background, row, rng, typical=typical, max_clutter=_FAIR_SKY)
-    return (background, Row.NO_STREAK) if image is None else (image, row)
+def implant_any(background: Grey, rng: Generator) -> tuple[Grey, Category]:
+    category, typical = Category(rng.choice(len(Category), p=_IMPLANT_SHARES)), rng.random() < _TYPICAL_SHARE
+    image = implant(background, category, rng, typical=typical, max_clutter=_FAIR_SKY)
+    return (background, Category.NO_STREAK) if image is None else (image, category)
 
 
 def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[Grey]:
@@ -126,7 +128,9 @@ def asteroids(backgrounds: Sequence[Grey], count: int, rng: Generator) -> list[G
 
 def artefacts(count: int, rng: Generator) -> list[Grey]:
     """Simulated cutouts of every kind but asteroids."""
-    return [cutout(kind, rng) for kind in rng.choice([kind for kind in ROWS if kind != "asteroid"], count)]
+    return [
+        cutout(kind, rng) for kind in rng.choice([kind for kind in CATEGORIES if kind != "asteroid"], count)
+    ]
 
 
 def _pick(images: Sequence[Grey], rng: Generator) -> Grey:

@@ -29,7 +29,7 @@ _ENOUGH_TO_REPORT = 50
 
 
 @dataclass(frozen=True)
-class Material:
+class LabelledOrbits:
     orbits: Orbits
     moid_au: Floats
     impactor: Flags
@@ -42,8 +42,8 @@ class Material:
     def __len__(self) -> int:
         return len(self.orbits)
 
-    def __getitem__(self, chosen: Any) -> "Material":
-        return Material(*(column[chosen] for column in vars(self).values()))
+    def __getitem__(self, chosen: Any) -> "LabelledOrbits":
+        return LabelledOrbits(*(column[chosen] for column in vars(self).values()))
 
     @property
     def pha(self) -> Flags:
@@ -58,7 +58,7 @@ class Material:
         """The paper's "other observed objects"."""
         return ~self.impactor & ~self.pha
 
-    def within(self, split: str) -> "Material":
+    def within(self, split: str) -> "LabelledOrbits":
         return self[self.split == split]
 
     def stored_if_enough(self, chosen: Flags) -> Flags:
@@ -74,7 +74,7 @@ class Material:
         return np.asarray(weights / weights.sum())
 
 
-def from_examples(examples: Sequence[Example], rng: Generator, progress: Progress) -> Material:
+def from_examples(examples: Sequence[Example], rng: Generator, progress: Progress) -> LabelledOrbits:
     contents = []
     for number, example in enumerate(examples):
         if not number % 1000:
@@ -87,7 +87,7 @@ def from_examples(examples: Sequence[Example], rng: Generator, progress: Progres
 
 def assemble(
     orbits: Orbits, impactor: Flags, splits: Sequence[str], answered: Flags, rng: Generator
-) -> Material:
+) -> LabelledOrbits:
     stored_moid = moid(orbits)
     stored_phas = is_pha(orbits, stored_moid)
     teaching = ~impactor & ~stored_phas & is_oriented(orbits) & (np.array(splits, str) != "test")
@@ -100,7 +100,7 @@ def assemble(
     split = np.array([*splits, *(split_of(str(number)) for number in range(len(stand_ins)))])
     # As in the paper, a potentially hazardous asteroid only ever tests, whatever set or answer it has.
     split[is_pha(everything, moid_au)] = "test"
-    return Material(
+    return LabelledOrbits(
         everything,
         moid_au,
         np.concatenate([impactor, is_simulated_impactor(stand_ins)]),
