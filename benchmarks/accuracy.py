@@ -24,8 +24,9 @@ from benchmarks.harness import Bench, Figure, command
 from benchmarks.scoring import night_files
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks import ensemble, images, material
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, to_grey
+from skysieve_ml.imaging import images
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SIDE_PX, SKY, Grey, to_grey
+from skysieve_ml.streaks import ensemble, training_data
 from skysieve_ml.streaks.simulate import pictures
 from skysieve_ml.streaks.simulate.cutouts import cutout
 
@@ -83,7 +84,7 @@ def simulated(bench: Bench) -> Iterator[Figure]:
     noise = [to_grey(rng.normal(SKY, GREY_PER_SIGMA, (SIDE_PX, SIDE_PX))) for _ in range(count)]
     for name, cutouts, most in (
         ("asteroids, in any seeing and beside any artefact", asteroids, None),
-        ("artefacts, of every kind equally", material.artefacts(count, rng), None),
+        ("artefacts, of every kind equally", training_data.artefacts(count, rng), None),
         ("frames of pure noise", noise, 0),
         ("flat frames, drawings and other pictures, many with short lines", drawings, 0),
     ):

@@ -35,8 +35,9 @@ from skysieve.kinds.projects import enrol
 from skysieve.labels.services import open_submission, record
 from skysieve.projects.services import get_project
 from skysieve.site.installation import open_home
+from skysieve_ml.imaging import images
 from skysieve_ml.splits import split_of
-from skysieve_ml.streaks import images, simulate
+from skysieve_ml.streaks import simulate
 
 DATASET, SCANNERS = "nights", [f"scanner{number}" for number in range(10)]
 

@@ -39,8 +39,9 @@ from skysieve.kinds.registry import kind_named
 from skysieve.site.installation import open_home
 from skysieve_client import Client
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks import ensemble, images, simulate
-from skysieve_ml.streaks.rendering import SIDE_PX, SKY, Grey, render
+from skysieve_ml.imaging import images
+from skysieve_ml.imaging.rendering import SIDE_PX, SKY, Grey, render
+from skysieve_ml.streaks import ensemble, simulate
 
 ARCHIVED = 85_000
 # Files to a request -> files in all.

@@ -46,10 +46,10 @@ from skysieve.projects.services import get_project
 from skysieve.site.installation import open_home
 from skysieve.training.snapshots import gather
 from skysieve_ml.contract import TrainingRun
-from skysieve_ml.streaks import calibration, ensemble, material, simulate
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, Grey, to_grey
+from skysieve_ml.streaks import calibration, ensemble, simulate, training_data
 from skysieve_ml.streaks.frames import VIEWS, pad, turn
-from skysieve_ml.streaks.images import decode
-from skysieve_ml.streaks.rendering import GREY_PER_SIGMA, Grey, to_grey
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.simulate.cutouts import cutout
@@ -120,7 +120,7 @@ def store(
     ingest_and_score(home, project, "night", files)
     home.db.engine.dispose()
     (folder / "truth.json").write_text(json.dumps(truth))
-    streaks = material.asteroids([], bench.size(1500, 100), np.random.default_rng(2))
+    streaks = training_data.asteroids([], bench.size(1500, 100), np.random.default_rng(2))
     np.savez(folder / "held-out.npz", streaks=pad(streaks), familiar=pad(familiar), faults=pad(faults))
 
 

@@ -42,7 +42,7 @@ from skysieve_ml.orbits.dynamics.planets import BULK, EPOCH, PRECISE
 from skysieve_ml.orbits.dynamics.stepper import fly
 from skysieve_ml.orbits.elements import AU_KM, YEAR, Orbits, calendar_date
 from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, STARTER, THRESHOLD, Ensemble
-from skysieve_ml.orbits.material import Material
+from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.moid import is_pha, moid
 from skysieve_ml.orbits.simulate import Family, family_of, shipped_impactors
 from skysieve_ml.splits import split_of
@@ -80,7 +80,7 @@ def _read(path: Path) -> tuple[list[str], Orbits]:
     return [name for block in blocks for name in block.names], np.concatenate([b.orbits for b in blocks])
 
 
-def _rates(data: Material, seeds: int) -> Iterator[Figure]:
+def _rates(data: LabelledOrbits, seeds: int) -> Iterator[Figure]:
     from skysieve_ml.orbits import hoi, report
 
     test = data.within("test")
@@ -104,7 +104,7 @@ def _rates(data: Material, seeds: int) -> Iterator[Figure]:
         )
 
 
-def _ranking(data: Material, real: Path) -> Iterator[Figure]:
+def _ranking(data: LabelledOrbits, real: Path) -> Iterator[Figure]:
     # Every PHA is held out, so only a tenth of them keeps the test split in the catalogue's proportions.
     test = data.within("test")
     in_proportion = ~test.pha | np.array([split_of(str(row)) == "test" for row in range(len(test))])

@@ -149,14 +149,16 @@ class Database:
         # Alembic takes longer to import than most commands take to run.
         from alembic import command, config
 
-        own = Database(self.url)
+        migrating = Database(self.url)
         if self.is_sqlite:  # it alters a table by dropping it, which must not cascade to others' rows
-            sa.event.listen(own.engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys=OFF"))
-        with own.write() as session:
+            sa.event.listen(
+                migrating.engine, "connect", lambda raw, _: raw.execute("PRAGMA foreign_keys=OFF")
+            )
+        with migrating.write() as session:
             settings = config.Config(attributes={"connection": session.connection()})
             settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(settings, "head")
-        own.engine.dispose()
+        migrating.engine.dispose()
 
     @contextmanager
     def _sqlite_turn(self) -> Iterator[None]:

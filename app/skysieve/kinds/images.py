@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from skysieve_ml.imaging import deep
-
 from skysieve.core.errors import Rejection
 from skysieve.kinds.contract import File, Kind, Metadata, Observation, Picture, Record, name_of
 from skysieve_ml.contract import Unreadable
+from skysieve_ml.imaging import deep
 
 _PLAIN_TYPES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PN": "image/png"}
 _MJD_ZERO = datetime(1858, 11, 17)

@@ -10,14 +10,14 @@ from skysieve.orbits.designations import keys_of
 from skysieve.orbits.impactors import ImpactorSettings
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve_ml.contract import Progress
-from skysieve_ml.orbits import material, simulate
+from skysieve_ml.orbits import labelled, simulate
 from skysieve_ml.orbits.dynamics.impactors import CHUNK, make_chunk
 from skysieve_ml.orbits.elements import ORBIT
 from skysieve_ml.orbits.ensemble import STARTER
 from skysieve_ml.splits import split_of
 
 
-def piece_together(paths: Sequence[Path], rng: Generator) -> material.Material:
+def piece_together(paths: Sequence[Path], rng: Generator) -> labelled.LabelledOrbits:
     """The catalogues' bound orbits as observed objects. Near-Earth ones come from the first file alone.
 
     Some catalogues name nothing, so an asteroid that is held out of one could otherwise train from another.
@@ -30,7 +30,7 @@ def piece_together(paths: Sequence[Path], rng: Generator) -> material.Material:
                 for row in np.flatnonzero(wanted & (block.orbits["e"] < 1)):
                     orbits[keys_of(block.names[row])[0]] = block.orbits[row]
     nothing = np.zeros(len(orbits), bool)
-    return material.assemble(
+    return labelled.assemble(
         np.array([*orbits.values()], ORBIT), nothing, [*map(split_of, orbits)], nothing, rng
     )
 

@@ -56,9 +56,14 @@ def members(project: Project) -> ResponseReturnValue:
         name: sorted(shortest(target.taxonomy, frozenset(words)))
         for name, words in (project.mapping or {}).items()
     }
-    own = [] if kind_of(project).questions else classes_of(project.taxonomy)
+    own_classes = [] if kind_of(project).questions else classes_of(project.taxonomy)
     return render_template(
-        "projects/members.html", members=found, roles=ROLES, own_classes=own, mapped=mapped, target=target
+        "projects/members.html",
+        members=found,
+        roles=ROLES,
+        own_classes=own_classes,
+        mapped=mapped,
+        target=target,
     )
 
 

@@ -27,8 +27,8 @@ from skysieve.streaks.kind import require_streaks
 from skysieve.training.snapshots import TrainingSet, freeze, gather
 from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve_ml.contract import Progress
-from skysieve_ml.streaks import examples, material
-from skysieve_ml.streaks.rows import CLASSES, QUESTIONS, WORDS, Row
+from skysieve_ml.streaks import examples, training_data
+from skysieve_ml.streaks.categories import CLASSES, QUESTIONS, WORDS, Category
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 
 _MAX_BACKGROUNDS = 2000
@@ -58,7 +58,7 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     bogus = [example for example in labelled if "bogus" in example.words and example.split != "test"]
     bogus = examples.sample(bogus, _MAX_BACKGROUNDS, rng)
     decoded = ((each.id, kind.decode(each.read())) for each in bogus)
-    backgrounds = [(id_, image) for id_, image in decoded if material.takes_implants(image)]
+    backgrounds = [(id_, image) for id_, image in decoded if training_data.takes_implants(image)]
     if not backgrounds:
         raise Refused(
             "Implants need cutouts that are labelled bogus, as the pipeline made them. There are none."
@@ -75,14 +75,16 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     while len(records) < settings["count"]:
         progress(len(records) / settings["count"], "Implanting streaks")
         background_id, background = backgrounds[rng.integers(len(backgrounds))]
-        image, row = material.implant_any(background, rng)
-        if row != Row.NO_STREAK:
-            name = f"implant_{len(records) + 1:05}_{row.name.lower()}_in_{background_id}.jpg"
+        image, category = training_data.implant_any(background, rng)
+        if category != Category.NO_STREAK:
+            name = f"implant_{len(records) + 1:05}_{category.name.lower()}_in_{background_id}.jpg"
             (record,) = kind.read(File(name, to_jpeg(image)))
             assert isinstance(record, Record)
             meta = {"implanted_in": background_id}
             records.append(replace(record, group=groups[background_id], meta=meta, decoded=None))
-            answers.append([name, *("".join(WORDS[row].intersection(CLASSES[each])) for each in QUESTIONS)])
+            answers.append(
+                [name, *("".join(WORDS[category].intersection(CLASSES[each])) for each in QUESTIONS)]
+            )
 
     for chunk in chunked(records):
         _store_in_their_groups(home, project, chunk)

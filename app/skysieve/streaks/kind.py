@@ -7,8 +7,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from skysieve_ml.imaging.deep import Sigmas
-
 from skysieve.core.errors import Refused
 from skysieve.kinds.contract import Picture, Survey
 from skysieve.kinds.images import ImageKind
@@ -17,7 +15,9 @@ from skysieve.projects.models import Project
 from skysieve.streaks import ztf
 from skysieve.streaks.questions import STREAKS
 from skysieve_ml.contract import Example, Outcome, Progress, Scorer, TrainingRun
-from skysieve_ml.streaks import deep_images, ensemble, images
+from skysieve_ml.imaging import images
+from skysieve_ml.imaging.deep import Sigmas
+from skysieve_ml.streaks import deep_images, ensemble
 from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.recipes import FAMILIES, RECIPES
 

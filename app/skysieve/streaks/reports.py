@@ -16,7 +16,7 @@ from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import is_listed
 from skysieve_ml.streaks import report
-from skysieve_ml.streaks.rows import QUESTIONS
+from skysieve_ml.streaks.categories import QUESTIONS
 
 # ZTF's pipeline passes a candidate when its random forest gives this much.
 _FOREST_THRESHOLD = 0.05

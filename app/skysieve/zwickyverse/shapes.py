@@ -38,8 +38,8 @@ def project_json(session: Session, project: Project, user: User, role: str) -> d
     changed = max((dataset.grown_at for dataset in datasets.values()), default=now())
 
     def dataset_json(dataset: Dataset) -> dict[str, Any]:
-        own = counts[dataset.id, True]
-        anyones = own + counts[dataset.id, False]
+        mine = counts[dataset.id, True]
+        anyones = mine + counts[dataset.id, False]
         facts = {
             "name": named[dataset.id].title,
             "description": dataset.description,
@@ -47,7 +47,7 @@ def project_json(session: Session, project: Project, user: User, role: str) -> d
         }
         return (
             facts
-            | {"num_classified": own}
+            | {"num_classified": mine}
             | ({"num_classified_all_users": anyones} if role == "lead" else {})
         )
 

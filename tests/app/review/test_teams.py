@@ -225,9 +225,9 @@ def test_a_bad_exposure_leaves_training_and_campaigns_until_it_is_restored(lead,
     draw(lead)
     held(ann)
     act(ann, {"do": "exposure", "item": 2, "bad": True}, {"do": "exposure", "item": 3, "bad": True})
-    material = gather(home, project, 1)
-    assert [example.id for example in material.labelled] == [5]
-    assert all(example.id > 4 for example in material.own)
+    examples = gather(home, project, 1)
+    assert [example.id for example in examples.labelled] == [5]
+    assert all(example.id > 4 for example in examples.sample)
     assert (sorted(held(ann)), draw(lead)["size"]) == (list(range(6, 13)), 7)
     act(ann, {"do": "exposure", "item": 4, "bad": False})
     assert (set(trained(home, project)), len(held(ann))) == ({1, 5}, 10)

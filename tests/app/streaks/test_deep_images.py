@@ -14,7 +14,8 @@ from tests.support import STREAKS_API, read_rows
 
 from skysieve.kinds.registry import kind_named
 from skysieve_ml.contract import Example, TrainingRun, Unreadable
-from skysieve_ml.streaks import ensemble, images
+from skysieve_ml.imaging import images
+from skysieve_ml.streaks import ensemble
 
 CUTOUTS = kind_named("cutout")
 

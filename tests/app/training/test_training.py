@@ -128,7 +128,7 @@ def test_test_items_and_ties_stay_out_of_training(cli, add, recipe, home, app, a
     (run,) = recipe.runs
     assert {example.id for example in run.labelled} == frozen == set(range(2, 71))
     assert {example.id for example in run.labelled if example.split == "test"} == held - {1}
-    assert {example.id for example in run.own} == frozen - held
+    assert {example.id for example in run.sample} == frozen - held
     add("later", [59], "keep")
     rows = read_rows(lead.get(f"{STREAKS_API}/ensembles/2/snapshot.csv").text)
     assert {(int(row["item_id"]), row["split"], row["rb"]) for row in rows} == {

@@ -210,12 +210,16 @@ def test_verify_names_a_damaged_pack_and_a_missing_ensemble(night, cli, home):
 
 
 def test_retention_drops_only_old_unlabelled_rejects_and_only_when_set(night, home, project, cli, tmp_path):
-    material = gather(home, project, seed=1)
-    freeze(home, project, material._replace(own=[example for example in material.own if example.id != 3][:1]))
+    examples = gather(home, project, seed=1)
+    freeze(
+        home,
+        project,
+        examples._replace(sample=[example for example in examples.sample if example.id != 3][:1]),
+    )
     in_snapshot = {
         name
         for name, content in night.items()
-        if content == next(e for e in material.own if e.id != 3).read()
+        if content == next(e for e in examples.sample if e.id != 3).read()
     }
     with home.db.read() as session:
         plausible = set(session.scalars(sa.select(Entry.name).where(Entry.verdict >= 0.5)))
@@ -234,7 +238,7 @@ def test_retention_drops_only_old_unlabelled_rejects_and_only_when_set(night, ho
     tidy(home, project)
     assert len(list(home.path.glob("packs/*/*"))) == 1
     cli("verify")
-    assert all(example.read() for example in gather(home, project, seed=1).own)
+    assert all(example.read() for example in gather(home, project, seed=1).sample)
     cli("import", *(tmp_path / "in" / name for name in night), "--dataset", "night")
     assert pixels(home) == night
     with home.db.read() as session:

@@ -97,7 +97,7 @@ def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Condition
 def find_shortlist(
     session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]
 ) -> Sequence[int] | None:
-    """The ids of a few items that include every match, if some part of the filter has an index that gives them."""
+    """The ids of a few items that include every match, if an index on part of the filter gives them."""
     sets = [members for _, members in (*_by_exposure(viewer, wanted), *_by_votes(session, viewer, wanted))]
     for members in (*_by_survey(session, viewer, wanted, dataset_ids), *sets):
         if len(item_ids := session.connection().scalars(members.limit(_FEW + 1)).all()) <= _FEW:

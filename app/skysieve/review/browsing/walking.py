@@ -92,7 +92,7 @@ def _sections_after(session: Session, order: str, cursor: str | None) -> Iterato
         return
     if score_text or not after:
         key, descending = [Entry.verdict, Entry.id], order == "best"
-        scored: Condition = Entry.verdict.is_not(None)
+        scored: sa.ColumnElement[bool] = Entry.verdict.is_not(None)
         if score_text:
             scored = (operator.lt if descending else operator.gt)(sa.tuple_(*key), (float(score_text), after))
         yield _Section(scored, key, descending)

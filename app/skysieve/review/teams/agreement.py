@@ -35,12 +35,12 @@ class ScannerAgreement:
     def kappa(self, question: str) -> float | None:
         """Cohen's kappa: 1 is full agreement and 0 is chance. It is undefined if both always say the same."""
         counts = self.confusion[question]
-        total, theirs, own = counts.total(), Counter[str](), Counter[str]()
+        total, theirs, given = counts.total(), Counter[str](), Counter[str]()
         for (team_word, word), count in counts.items():
             theirs[team_word] += count
-            own[word] += count
-        by_chance = sum(theirs[word] * own[word] for word in own)
-        alike = sum(counts[word, word] for word in own)
+            given[word] += count
+        by_chance = sum(theirs[word] * given[word] for word in given)
+        alike = sum(counts[word, word] for word in given)
         return (total * alike - by_chance) / (total**2 - by_chance) if total**2 > by_chance else None
 
 
@@ -50,19 +50,19 @@ def records_of(session: Session, project: Project) -> dict[int, ScannerAgreement
     records: defaultdict[int, ScannerAgreement] = defaultdict(ScannerAgreement)
 
     @cache
-    def compare(own: Words, others: tuple[Vote, ...]) -> list[tuple[str, str, str]]:
+    def compare(given: Words, others: tuple[Vote, ...]) -> list[tuple[str, str, str]]:
         team = taxonomy.agree([vote.words for vote in others], ruling_among(others)).words
-        answers = taxonomy.answers(own)
+        answers = taxonomy.answers(given)
         return [(q, word, answers[q]) for q, word in taxonomy.answers(team).items() if q in answers]
 
     query = sa.select(Consensus.ballot, sa.func.count()).where(Consensus.project_id == project.id, HAS_BALLOT)
     for text, count in session.execute(query.group_by(Consensus.ballot)):
         ballot = {voter: Vote(frozenset(words), None, ruling) for voter, words, ruling in orjson.loads(text)}
-        for author_id, own in ballot.items():
+        for author_id, given in ballot.items():
             record = records[author_id]
             record.votes += count
             others = tuple(vote for voter, vote in ballot.items() if voter != author_id)
-            if not own.ruling and (pairs := compare(own.words, others)):
+            if not given.ruling and (pairs := compare(given.words, others)):
                 record.compared += count
                 record.agreed += count * all(team_word == word for _, team_word, word in pairs)
                 for question, team_word, word in pairs:

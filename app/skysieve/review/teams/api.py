@@ -48,7 +48,8 @@ def agreement(project: Project) -> dict[str, object]:
             question: {
                 "kappa": record.kappa(question),
                 "counts": {
-                    team: {own: record.confusion[question][team, own] for own in words} for team in words
+                    team: {given: record.confusion[question][team, given] for given in words}
+                    for team in words
                 },
             }
             for question, words in project.taxonomy.questions.items()
