@@ -108,7 +108,7 @@ def _ranking(data: LabelledOrbits, real: Path) -> Iterator[Figure]:
     # Every PHA is held out, so only a tenth of them keeps the test split in the catalogue's proportions.
     test = data.within("test")
     in_proportion = ~test.pha | np.array([split_of(str(row)) == "test" for row in range(len(test))])
-    held_out = test.orbits[test.own & in_proportion & (family_of(test.orbits) == Family.NEAR_EARTH)]
+    held_out = test.orbits[test.stored & in_proportion & (family_of(test.orbits) == Family.NEAR_EARTH)]
     names, orbits = _read(real / "sbdb_neo_4digit_2024-10.csv.gz")
     later = orbits[["2020" <= keys_of(name)[-1][:4] <= "2024" and " " in keys_of(name)[-1] for name in names]]
     later = np.random.default_rng(0).choice(later[~later["comet"]], 4000, replace=False)

@@ -51,9 +51,9 @@ def test_a_table_of_shapes_is_scored_and_says_what_it_lacks(run):
 def test_scoring_and_the_web_process_load_neither_numba_nor_keras(settings, tmp_path):
     (tmp_path / "in").write_text(HEADER + CERES)
     code = (
-        "import sys, skysieve.web.server; from skysieve.cli import main;"
-        "from skysieve.terminal import user_home;"
-        "from skysieve.web.app import create_app; create_app(user_home());"
+        "import sys, skysieve.site.server; from skysieve.site.cli import main;"
+        "from skysieve.site.terminal import user_home;"
+        "from skysieve.site.app import create_app; create_app(user_home());"
         "main(['orbits', 'score', 'in', '--out', 'out'], standalone_mode=False);"
         "print({'numba', 'keras'} & set(sys.modules))"
     )

@@ -5,7 +5,7 @@ from PIL import Image
 from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, unzipped, upload, vote
 from tests.support import logged_in, noise
 
-from skysieve.training.mapping import feed_all
+from skysieve.training.mapping import copy_mapped_labels
 from skysieve.training.snapshots import gather
 
 ZOO = "/api/v1/projects/zoo"
@@ -68,7 +68,7 @@ def test_a_project_that_could_not_work_is_refused(api):
 
 def test_mapped_classes_train_streaks_and_follow_later_labels_and_mappings(api, home, project):
     def trained():
-        feed_all(home, project)
+        copy_mapped_labels(home, project)
         return {example.read(): example.words for example in gather(home, project, 0).labelled}
 
     lead = api()

@@ -10,7 +10,7 @@ from tests.support import STREAKS_API, logged_in, read_rows
 from skysieve.core.database import now
 from skysieve.ensembles.models import Embeddings
 from skysieve.items.services import merge_metadata
-from skysieve.review.browsing import candidates, filters, searching
+from skysieve.review.browsing import candidates, filters, walking
 from skysieve_ml.streaks import simulate
 
 NEXT_NIGHT = FIRST_EXPOSURE + 100_000
@@ -63,8 +63,8 @@ def grouped(night):
 
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
-    monkeypatch.setattr(searching, "_RUNS", 2)
-    monkeypatch.setattr(searching, "_RUN", 2)
+    monkeypatch.setattr(walking, "WINDOWS_PER_REQUEST", 2)
+    monkeypatch.setattr(walking, "WINDOW_SIZE", 2)
 
 
 def test_paging_keeps_the_order_through_ties_unscored_items_and_datasets(lead, home):

@@ -8,7 +8,7 @@ from tests.support import STREAKS_API, logged_in, read_rows, truth_table, write_
 
 from skysieve.campaigns import pools
 from skysieve.campaigns.models import Draw
-from skysieve.ensembles.models import Ensemble, Tally
+from skysieve.ensembles.models import Ensemble, ScoringCounts
 from skysieve.ensembles.scoring import _score, current_scorer
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
@@ -133,7 +133,7 @@ def test_a_chunk_that_is_scored_twice_is_tallied_once(night, home, project):
         dataset = session.get(Dataset, 1)
     _score(home, dataset, ensemble, scorer, {1: 1, 2: 2}, {})
     with home.db.read() as session:
-        assert session.get(Tally, 1).scored == 300
+        assert session.get(ScoringCounts, 1).scored == 300
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -89,7 +89,7 @@ def test_implants_are_labelled_and_share_their_backgrounds_split(night, lead, cl
     again = lead.post(f"{PAGES}/implants", data={"dataset": "night"}, follow_redirects=True)
     assert "already a dataset called night" in again.text
     assert lead.post(f"{STREAKS_API}/implants", json={"dataset": "night"}).status_code == 409
-    with home.db.write() as session, pytest.raises(Conflict, match="implants"):
+    with home.db.write() as session, pytest.raises(Conflict, match="made from it"):
         mark_test_only(session, session.get(Dataset, 1))
 
 
