@@ -30,7 +30,7 @@ class Scores:
     questions: Mapping[str, NDArray[np.float32]]
     # Each network's own score, NaN where it was skipped.
     members: Mapping[str, NDArray[np.float32]]
-    # The final verdict as one number that orders the items: 0.5 or more exactly where `passed`.
+    # The final verdict as one number that orders the items. It is 0.5 or more exactly where `passed` is true.
     verdict: NDArray[np.float32]
     passed: NDArray[np.bool_]
     # A few bytes per item; look-alikes have a high cosine similarity.
@@ -57,7 +57,7 @@ class Example:
     split: Split
     # The agreed label with all that it implies; empty when unlabelled.
     words: frozenset[str] = frozenset()
-    # The words are its label set's, since no one has answered for it.
+    # True when no one has labelled the item, and its words come from its label set.
     presumed: bool = False
 
 
@@ -75,7 +75,7 @@ class TrainingRun:
     completeness: float = 0.99
     # Scales the number of steps and the size of the simulated sets.
     effort: float = 1.0
-    # Kept between attempts at one run, for a recipe that can resume. None: it starts afresh.
+    # A folder that is kept between attempts at a run, so that it can resume. Without one, it starts afresh.
     checkpoints: Path | None = None
     # Retrain only these parts of the current ensemble; empty for all of it.
     families: tuple[str, ...] = ()

@@ -35,7 +35,7 @@ class Paired:
 
     @property
     def standard_error(self) -> float:
-        """Of `change`, as in McNemar's test."""
+        """The standard error of `change`, as in McNemar's test."""
         return math.sqrt(int((self.current != self.challenger).sum())) / max(len(self), 1)
 
 

@@ -4,5 +4,8 @@ from skysieve_ml.contract import Progress
 
 
 def during(progress: Progress, start: float, end: float, activity: str = "") -> Progress:
-    """For a stage that takes the whole from one share to another. `activity` replaces the stage's own."""
+    """Report a stage's progress as the part of the whole from `start` to `end`.
+
+    If `activity` is given, it is shown in place of whatever the stage says that it is doing.
+    """
     return lambda share, doing: progress(start + share * (end - start), activity or doing)

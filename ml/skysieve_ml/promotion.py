@@ -11,11 +11,11 @@ _CLEAR = 1.645
 
 @dataclass(frozen=True)
 class Evidence:
-    # Passed, of simulated objects that neither ensemble was trained or calibrated on.
+    # Whether each ensemble passed simulated objects that neither was trained or calibrated on.
     found: Paired
-    # Passed, of a random sample of the installation's own items.
+    # Whether each passed a random sample of the installation's items.
     sample_passed: Paired
-    # Agreed with the label, on the validation split.
+    # Whether each agreed with the labels of the validation split.
     validation_right: Paired
     # How much completeness the lead gave up by lowering the target.
     conceded: float = 0.0
@@ -29,7 +29,7 @@ def objection(evidence: Evidence) -> str | None:
     if sample.shares[1] > 2 * sample.shares[0] and _clearly_more(sample):
         if not _clearly_more(found):
             return f"It passes over twice as much without finding clearly more: {_against(sample)}."
-        if sample.shares[1] > 0.5:  # which is a sure way to find more
+        if sample.shares[1] > 0.5:  # Passing nearly everything finds more, but is of no use.
             return f"It passes most of what it sees: {_against(sample)}."
     if -right.change > _CLEAR * right.standard_error:
         return f"It agrees with fewer validation labels: {_against(right)}."

@@ -24,7 +24,7 @@ class Rates:
 
 
 def estimate_rates(is_true: ArrayLike, chances: ArrayLike, passed: int, total: int) -> Rates:
-    """From sampled items that passed, where `passed` of the night's `total` did.
+    """Estimate the rates from a sample of the items that passed, which were `passed` of `total`.
 
     The scores already say how many passed, so labels are needed only for the share of those that are true.
     Missed objects are counted among the negatives, which they barely change.
@@ -38,7 +38,7 @@ def estimate_rates(is_true: ArrayLike, chances: ArrayLike, passed: int, total: i
 
 
 def share_of(hits: float, count: float) -> Estimate:
-    """With Clopper and Pearson's interval."""
+    """The share `hits / count`, with Clopper and Pearson's interval."""
     misses = count - hits
     low = float(betaincinv(hits, misses + 1, _TAIL)) if hits > 0 else 0.0
     high = float(betaincinv(hits + 1, misses, 1 - _TAIL)) if misses > 0 else 1.0

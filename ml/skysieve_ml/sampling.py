@@ -19,7 +19,7 @@ SHORTLIST = 2000
 class Candidate(NamedTuple):
     id: int
     group: str
-    # It came up by chance alone, so it can stand for others in an estimate.
+    # True if the item was drawn by chance alone, so that it can represent others in an estimate.
     at_random: bool = True
 
 
@@ -39,14 +39,14 @@ class Pick(NamedTuple):
     chance: float | None
 
 
-# For some items, their embeddings and how much each is wanted (1 for all, to be even-handed).
+# Given items' ids, returns their embeddings and a weight for each. Equal weights favour none.
 Looks = Callable[[Sequence[int]], tuple[NDArray[np.int8], NDArray[np.float64]]]
 
 
 def spread(
     shuffled: Iterator[Candidate], at_random: int, looks: Looks, rng: Generator
 ) -> Iterator[Candidate]:
-    """The first few as they come, and then those least like any before them.
+    """Yield `at_random` items in their shuffled order, and then those least like any yielded before.
 
     Each is drawn in proportion to its squared distance from the nearest so far (k-means++ seeding, Arthur and
     Vassilvitskii 2007): one ghost cannot take the sample, and neither can a few oddities.
@@ -94,7 +94,7 @@ def draw(bands: Mapping[str, Band], size: int) -> list[Pick]:
             elif len(held_back[candidate.group]) < size:
                 held_back[candidate.group][candidate.id] = name, candidate
 
-    # Only full groups are left, so they take turns.
+    # Any items that are left belong to groups that have reached the cap, so take from those in turn.
     turns = sorted((turn, *held) for group in held_back.values() for turn, held in enumerate(group.values()))
     for _, name, candidate in turns[: size - len(picked)]:
         picked[candidate.id] = name, candidate

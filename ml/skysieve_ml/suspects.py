@@ -7,9 +7,9 @@ from scipy.special import expit, logit
 
 _FOLDS = 5
 _NEWTON_STEPS = 12
-# The pull of each coefficient towards the ensemble's own opinion. With few labels, that opinion stands.
+# How strongly the model is pulled towards repeating the ensemble's score. With few labels, it does so.
 _PRIOR_WEIGHT = 3.0
-# Beyond these log-odds an ensemble is merely sure, and one wrong label should not weigh more for it.
+# Log-odds are clipped to this size, so that one wrong label on an extreme score cannot sway the fit.
 _SURE = 6.0
 
 

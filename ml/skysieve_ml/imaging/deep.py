@@ -27,7 +27,7 @@ _WIDENED = 257
 
 
 def format_of(data: bytes) -> str | None:
-    """The name of a format that only this module reads."""
+    """The name of the file's format if it is one that this module reads, and otherwise None."""
     if data.startswith((b"SIMPLE  =", _GZIP_START)):
         return "FITS"
     if data.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
@@ -74,7 +74,10 @@ def to_png(grey: Grey) -> bytes:
 
 
 def _is_rendering(median: float, sigma: float, highest: float) -> bool:
-    """True of a ZTF JPEG's own dark-on-bright pixels. Measured sky is never clipped so near its median."""
+    """Whether the pixels are already a ZTF rendering, with dark sources on a bright sky.
+
+    A rendering is clipped just above its sky level, which measured pixel values never are.
+    """
     return abs(median - SKY) < 10 and sigma > GREY_PER_SIGMA / 2 and highest <= 255
 
 

@@ -103,7 +103,10 @@ def _roughness(image: Grey, lag_px: int) -> float:
 
 
 def _refuse_wide_field(image: Grey) -> None:
-    """Enlarging makes neighbouring pixels alike. Where they are not, the image shows more sky."""
+    """Refuse a large image that shows more sky than a cutout, as opposed to an enlarged cutout.
+
+    Enlarging makes neighbouring pixels alike, which tells the two apart.
+    """
     height, width = image.shape
     shape = f"{width}x{height} px"
     if min(height, width) / max(height, width) < MIN_SIDE_PX / SIDE_PX:
@@ -113,7 +116,7 @@ def _refuse_wide_field(image: Grey) -> None:
 
 
 def has_pipeline_noise(image: Grey) -> bool:
-    """True of an original, even one that a detector's corner cropped square. Resampling lowers the noise."""
+    """Whether the sky noise is that of an original cutout. Resampling a copy lowers its noise."""
     sky = image[~masked(image)]
     return sky.size > 0 and abs(sky_level(sky)[1] - GREY_PER_SIGMA) < 1.5
 
@@ -131,7 +134,7 @@ def _restretch(image: Grey) -> Grey:
     if abs(median - SKY) <= _SKY_TOLERANCE or sigma == 0:
         return image
     sigmas = (image.astype(np.float32) - median) / sigma
-    # Sources take the side with more room: they are bright on a dark sky, and dark on a bright one.
+    # Sources are taken to be bright if the sky is dark, and dark if the sky is bright.
     stretched = render(sigmas if median < 128 else -sigmas)
     if sigma < _FAINT_NOISE and np.count_nonzero(stretched == 0) > _MAX_SATURATED_PIXELS:
         raise Unreadable(

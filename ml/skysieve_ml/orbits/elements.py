@@ -67,13 +67,13 @@ def stored_name(content: bytes) -> str:
 
 
 def semi_major_axis(orbits: Orbits) -> Floats:
-    """Negative for a hyperbola, and infinite for a parabola."""
+    """The semi-major axis in au, which is negative for a hyperbola and infinite for a parabola."""
     with np.errstate(divide="ignore"):
         return np.asarray(orbits["q"] / (1 - orbits["e"]))
 
 
 def mean_motion(a: Floats) -> Floats:
-    """In degrees a day."""
+    """The mean motion, in degrees a day."""
     return np.asarray(np.degrees(np.sqrt(GM_SUN / np.abs(a) ** 3)))
 
 

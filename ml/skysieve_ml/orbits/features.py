@@ -30,7 +30,7 @@ def paper(orbits: Orbits) -> Inputs:
 
 
 def shape(orbits: Orbits) -> Inputs:
-    """The same three facts, put so that crossing the Earth's orbit is a plain boundary."""
+    """The orbit's size, shape and tilt, expressed so that crossing the Earth's orbit is a simple boundary."""
     a, e = _bound(orbits)
     inward, outward, i = np.log(orbits["q"]), np.log(a * (1 + e)), np.radians(orbits["i"])
     columns = [np.tanh(3 * inward) * 3, np.tanh(3 * outward) * 3, e, np.sin(i), np.log(a).clip(-1, 3)]
@@ -55,7 +55,7 @@ def geometry(orbits: Orbits, moid_au: Floats) -> Inputs:
         np.tanh((aphelion - 1) * 4),
         np.tanh(aphelion - 4.5),
     ]
-    # A faint object is known only because it passed close, and proves likelier than a bright one to again.
+    # A faint object was discovered because it passed close, and is likelier than a bright one to do so again.
     columns.append(np.nan_to_num(np.tanh((orbits["H"] - 22) / 2), nan=0.5))
     for angle in (2 * peri, node, node + peri):
         columns += [np.cos(angle), np.sin(angle)]

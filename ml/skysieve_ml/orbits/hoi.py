@@ -22,7 +22,7 @@ _ROWS_PER_EPOCH = 500_000
 _MAX_EPOCHS = 20
 _BATCH = 250
 _VALIDATION_ROWS = 40_000
-# A scanner's answer counts for this share of the training, up to a share for all answers together.
+# Each scanner's answer takes the first share of the training, and all together at most the second.
 _ONE_ANSWER, _ALL_ANSWERS = 0.001, 0.1
 # Launches of 11.3 to 45 km/s that are slower than the paper's floor, as a share of those that survive.
 _SLOW_SHARE = 0.18
@@ -35,7 +35,7 @@ class Recipe:
     impactor_share: float
     # Training stops after an epoch that lowers the loss by less than this share.
     least_gain: float
-    # The paper's 69 parameters leave the output without one.
+    # Whether the output has a bias. The paper's count of 69 parameters implies that it has none.
     output_bias: bool
     # What each epoch multiplies the learning rate by. A fixed threshold needs the weights to settle.
     cooling: float
@@ -148,7 +148,8 @@ def _chances(recipe: str, data: LabelledOrbits) -> Floats:
     share = RECIPES[recipe].impactor_share
     of_observed = data.mix_weights(with_stand_ins=True)
     if recipe != "paper":
-        # Only its size keeps such an orbit from being a PHA's, so calling it benign would teach a falsehood.
+        # An orbit this close to the Earth's would be a PHA's if the object were larger, so it must not be
+        # taught as benign.
         of_observed *= ~(data.moid_au <= PHA_MOID_AU)
     chances = share * of_impactors / of_impactors.sum() + (1 - share) * of_observed / of_observed.sum()
     chances += _evenly(data.answered) * min(_ONE_ANSWER * data.answered.sum(), _ALL_ANSWERS)

@@ -22,9 +22,9 @@ from skysieve_ml.orbits.moid import is_pha, moid
 from skysieve_ml.orbits.simulate import MIX, Family, family_of
 from skysieve_ml.splits import split_of
 
-# A family with fewer members than this is topped up to it.
+# Simulated orbits are added to any family that has fewer members than this.
 _LEAST_FAMILY = 3000
-# The installation's own members of a group speak for it alone once there are this many.
+# Once a group has this many stored orbits, its figures leave the simulated ones out.
 _ENOUGH_TO_REPORT = 50
 
 
@@ -34,9 +34,9 @@ class LabelledOrbits:
     moid_au: Floats
     impactor: Flags
     split: NDArray[np.str_]
-    # A person gave the label, not a set.
+    # True if a person gave the label, and false if it was presumed from a label set.
     answered: Flags
-    # It is one of the installation's items, not a stand-in.
+    # True of the installation's items, and false of the simulated orbits that stand in for missing ones.
     stored: Flags
 
     def __len__(self) -> int:

@@ -19,7 +19,7 @@ _ROWS_IN_CACHE = 512
 
 
 def moid(orbits: Orbits) -> Floats:
-    """In au; NaN for an orbit whose node or perihelion was not given.
+    """The least distance between each orbit and the Earth's, in au; NaN without a node or perihelion.
 
     Each orbit is scanned in true anomaly, and every dip is narrowed by golden section.
     """
@@ -39,13 +39,13 @@ def moid(orbits: Orbits) -> Floats:
 
 
 def is_pha(orbits: Orbits, moid_au: Floats) -> Flags:
-    """By the definition, or by the catalogue's own flag, which settles the cases on the border."""
+    """Whether each is a PHA by the definition or by its catalogue's flag, which settles close cases."""
     defined = (moid_au <= PHA_MOID_AU) & (orbits["H"] <= PHA_H) & ~orbits["comet"]
     return np.asarray((defined | orbits["listed_pha"]) & ~is_simulated_impactor(orbits))
 
 
 def _gap2(conics: NDArray[np.floating], cos: NDArray[np.floating], sin: NDArray[np.floating]) -> Floats:
-    """The squared distance from the Earth's ellipse, so nearly a circle that a radius is a normal."""
+    """The squared distance from the Earth's orbit, measured along a radius since it is nearly a circle."""
     scale = 1 / np.maximum(1 + conics[6] * cos, 1e-9)  # beyond a hyperbola's asymptote is very far away
     x, y, z = ((conics[axis] * cos + conics[3 + axis] * sin) * scale for axis in range(3))
     y2 = y * y

@@ -47,7 +47,7 @@ def describe(
     }
 
     def some(members: Flags, count: int) -> Any:
-        """Rows in the proportions of a whole catalogue, where they are observed objects."""
+        """Draw rows at random, with observed objects in the proportions of a whole catalogue."""
         rows = np.flatnonzero(members & can_be_followed(test.orbits))
         order = rng.exponential(size=len(rows)) / np.where(weights > 0, weights, 1)[rows]
         return rows[np.argsort(order)[:count]]

@@ -16,7 +16,8 @@ from skysieve_ml.orbits.moid import moid
 
 _WIDTH = 48
 _BATCH = 256
-# A turned orbit was not chosen by a close pass, which is also true of an object this bright.
+# A randomly turned orbit is given this magnitude. Objects this bright are found without passing close to the
+# Earth, so the network does not take the magnitude as a sign of a close pass.
 _FOUND_ANYWHERE_H = 15
 
 
@@ -40,7 +41,11 @@ def follow(orbits: Orbits, progress: Progress) -> FollowedOrbits:
 
 
 def sample(data: LabelledOrbits, count: int, rng: Generator) -> Orbits:
-    """Mostly near-Earth orbits: as they are, and then, to have more than any catalogue, turned at random."""
+    """Choose orbits to integrate, most of them near-Earth.
+
+    Up to half are stored orbits as they are. The rest are turned to face at random, which gives more distinct
+    orbits than any catalogue holds.
+    """
     bound = data.orbits["e"] < 1
     near = bound & ~data.simulated_impactor & (data.orbits["q"] < NEAR_EARTH_Q_AU)
     as_they_are = rng.permutation(data.orbits[near & data.stored & can_be_followed(data.orbits)])[
@@ -57,7 +62,7 @@ def sample(data: LabelledOrbits, count: int, rng: Generator) -> Orbits:
 def fit(
     followed: FollowedOrbits, start: Weights | None, epochs: int, rng: Generator, progress: Progress
 ) -> Weights:
-    """Cross-entropy on true outcomes, in their true proportions, makes the output a calibrated chance."""
+    """Train on the outcomes in their true proportions, so that the output is a calibrated chance."""
     keras.utils.set_random_seed(int(rng.integers(2**31)))
     model = network(followed.inputs.shape[1])
     if start:

@@ -19,7 +19,8 @@ _RISK_EPOCHS = 5
 _STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
 _SAMPLE_SIZE = 20_000
 _USUAL_COMPLETENESS = 0.99
-# Four times the share of a catalogue that is near-Earth. Flagging everything would find every impactor.
+# The most of a catalogue that a challenger may flag, which is four times the share that is near-Earth.
+# Without a limit, one that flagged everything would win by finding every impactor.
 _MOST_FLAGGED = 0.1
 _MEASURES = {"Held-out impactors": "Held-out impactors flagged, slow ones included"}
 
@@ -77,7 +78,10 @@ def _tuned_risk(
 def objection_to(
     challenger: Ensemble, current: Ensemble, data: LabelledOrbits, completeness: float, rng: Generator
 ) -> str | None:
-    """Test labels only report, so this rests on held-out shipped impactors and the validation split."""
+    """Why the challenger should not be promoted, or None.
+
+    Test labels are kept for reporting, so this uses held-out shipped impactors and the validation split.
+    """
     flagged = Paired(*(each.hoi_of(data.orbits) >= THRESHOLD for each in (current, challenger)))
     right = Paired(flagged.current == data.impactor, flagged.challenger == data.impactor)
     validation = data.split == "validation"

@@ -13,7 +13,8 @@ from skysieve_ml.streaks.manifest import Manifest, Stage
 
 FAST_STAGES = (
     Stage("screen", "screen", (0,)),
-    # Flips move the log-odds by about 1, and this is 4 above the highest threshold.
+    # Flipping a cutout moves its log-odds by about 1. This score is 4 above the highest threshold in log-
+    # odds, so flips cannot change the verdict.
     Stage("judge", "judge", (0,), sure=0.998),
     Stage("judge_flipped", "judge", (0, 3, 5, 6)),
 )
@@ -21,7 +22,7 @@ FAST_STAGES = (
 _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
 # The 95% one-sided error of a completeness of 99%, measured on 3,000 streaks.
 _SAMPLING_NOISE = 0.003
-# Lower, a threshold passes too much to be of use. Higher, it cuts into faint real streaks.
+# A threshold below this range passes too much to be of use, and one above it loses faint real streaks.
 _THRESHOLD_RANGE = (0.02, 0.9)
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
 _GATE_CEILING = {"screen": 0.04, "judge": 0.3}
@@ -48,7 +49,8 @@ def calibrate(
     passing = questions["kd"] >= kd
     if not passing.any():
         return Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, kd), keep)
-    # Neither rb nor sl can be below kd, so these two cost nothing; each is as high as that allows.
+    # Neither rb nor sl can be below kd, so their thresholds are set as high as they can be (up to 0.5)
+    # without losing a streak that kd passes.
     thresholds = {name: max(min(float(questions[name][passing].min()), 0.5), kd) for name in ("rb", "sl")}
     stages = [gated(stage, members[stage.name][passing], kd) for stage in FAST_STAGES[:-1]]
     return Manifest("fast", (*stages, FAST_STAGES[-1]), {**thresholds, "kd": kd}, keep)

@@ -1,4 +1,4 @@
-"""The four things that a scanner can see, which the `fast` networks tell apart."""
+"""The four categories that a scanner can put a cutout in, which the `fast` networks tell apart."""
 
 from enum import IntEnum
 

@@ -67,7 +67,7 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     sample = _Judged(
         sampled, sample_images, sample_scores.verdict, _verdicts(challenger, sample_images, tick)
     )
-    # Too few cutouts of its own cannot show that a challenger passes more junk, so junk is simulated.
+    # A small sample cannot show that a challenger passes more junk, so simulated artefacts fill it up.
     filler = _passed(
         current, challenger, training_data.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick
     )
@@ -110,7 +110,7 @@ def _scaled(size: int, effort: float) -> int:
 
 
 def _backgrounds(sampled: Sequence[Example], images: Sequence[Grey], real: NDArray[np.bool_]) -> list[Grey]:
-    """Cutouts with no streak, by their label or else by the current ensemble."""
+    """The cutouts that show no streak, according to their label or else to the current ensemble."""
     return [
         image
         for image, example, looks_real in zip(images, sampled, real, strict=True)
@@ -120,7 +120,10 @@ def _backgrounds(sampled: Sequence[Example], images: Sequence[Grey], real: NDArr
 
 
 def _streaks(backgrounds: Sequence[Grey], count: int, rng: Generator, tick: Tick) -> list[Grey]:
-    """Up to half are implants: fewer where a handful of backgrounds would decide the result."""
+    """Simulate streaks, of which up to half are implanted in the backgrounds.
+
+    Fewer are implanted when there are few backgrounds, so that a handful cannot decide the result.
+    """
     implants = min(count // 2, 10 * len(backgrounds))
     streaks = training_data.asteroids(backgrounds, implants, rng)
     tick()
@@ -135,11 +138,11 @@ def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded
         stages = [calibration.gated(each, scores.members[each.name], threshold) for each in manifest.stages]
         replace(manifest, stages=tuple(stages)).write(run.out)
         return
-    # Where the current ensemble beats the target, merely meeting it would count as a loss.
+    # If the current ensemble beats the target, aim to match it, or the challenger would be judged worse.
     to_match = (
         float((_verdicts(current, streaks, tick) >= 0.5).mean()) - conceded - COMPLETENESS_TOLERANCE / 3
     )
-    # A threshold that was set for another target, or for other networks, is nothing to hold on to.
+    # The previous threshold is a guide only if it was set for the same recipe and the same target.
     comparable = (current.manifest.recipe, current.manifest.completeness) == (run.recipe, run.completeness)
     previous = current.thresholds["kd"] if comparable else 0.0
     scores = calibration.uncalibrated(run.out).score(streaks)
@@ -181,7 +184,7 @@ def _labels(
 
 
 def _join(*parts: _Judged) -> _Judged:
-    """Each cutout once."""
+    """Join several sets of cutouts, keeping each cutout only once."""
     chosen = [example for part in parts for example in part.examples]
     images = [image for part in parts for image in part.images]
     places = np.unique([example.id for example in chosen], return_index=True)[1].tolist()
@@ -210,7 +213,11 @@ def _item_by_item(held_out: _Judged, trained: _Judged, sample: _Judged) -> dict[
 
 
 def _inversion(trained: _Judged) -> str | None:
-    """Validation labels share such a mistake, and so would speak for the challenger that learnt it."""
+    """An objection if the training labels seem to have keep and ditch swapped, and otherwise None.
+
+    Validation cannot catch this: its labels would be swapped too, and so would favour a challenger that had
+    learnt the mistake.
+    """
     keep, verdict = trained.keep, trained.before
     if min(keep.sum(), (~keep).sum()) < _FEW:
         return None

@@ -81,7 +81,7 @@ class Cascade:
     def _run(
         self, images: Sequence[Grey], *, every_member: bool
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int8]]:
-        """Question logits, each member's score, who was stopped by no gate, and embeddings."""
+        """The questions' logits, the members' scores, which cutouts no gate stopped, and the embeddings."""
         frames = pad(images)
         logits = np.zeros((len(images), len(QUESTIONS)), np.float32)
         members = np.full((len(images), len(self._members)), np.nan, np.float32)

@@ -29,7 +29,7 @@ class Families:
         return {name: self._run(name, frames) for names in self.members.values() for name in names}
 
     def deciding_votes(self, frames: Grey, families: Sequence[str]) -> Votes:
-        """Just enough to tell whether all the families pass each frame."""
+        """Run only as many members as are needed to tell whether every family passes each frame."""
         votes = {name: np.full(len(frames), np.nan, np.float32) for f in families for name in self.members[f]}
         for family in families:
             votes[self.members[family][0]] = self._run(self.members[family][0], frames)
@@ -46,7 +46,7 @@ class Families:
         return votes
 
     def best(self, votes: Votes, family: str) -> NDArray[np.float32]:
-        """The highest among the family's members that ran."""
+        """The highest logit among those of the family's members that ran."""
         best: NDArray[np.float32] = np.fmax.reduce([votes[name] for name in self.members[family]])
         return best
 

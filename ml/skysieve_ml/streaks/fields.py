@@ -9,12 +9,14 @@ from scipy import ndimage
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging.rendering import SIDE_PX, sky_level
 
-# A source is the pixels over the first level, if its peak is over the second: in sigmas of the smoothed sky.
+# A source is a patch of pixels above `_EDGE` that peaks above `_PEAK`, in sigmas of the smoothed sky.
 _EDGE, _PEAK = 2.5, 5.0
 _SMOOTHING_PX = 1.2
-# The least length, and length over width, of a clear streak; and of one that is stubby or touches a star.
+# The least length in pixels, and the least ratio of length to width, of a clear streak and of a doubtful one,
+# which may be stubby or touch a star.
 _CLEAR, _DOUBTFUL = (10, 2.4), (6, 1.5)
-# The faintest point along a short streak over its brightest. Two stars that touch have a dip between them.
+# A short streak's faintest point is at least this share of its brightest. Two stars that touch have a deeper
+# dip between them, and together are no longer than the second figure.
 _MIN_EVENNESS, _LONGEST_PAIR_PX = 0.35, 40
 # A stamp that was cut around a candidate has it this near the middle.
 _CENTRED_PX = 6

@@ -22,12 +22,12 @@ _RATES = {0: 3e-4, 20: 2e-3}
 # A batch has at most this many labelled cutouts and implants. Simulated ones fill it up, which is what
 # keeps a small or one-sided campaign from undoing what the ensemble knows.
 _BATCH, _LABELLED, _IMPLANTS = 64, 16, 14
-# A place in the batch needs this many cutouts to draw from, so that a lone label is not learnt by heart.
+# A batch takes one labelled cutout for every this many that exist, so that none is learnt by heart.
 _CUTOUTS_PER_PLACE = 4
 _MAX_LABELS, _MAX_SIMULATED = 10_000, 12_000
 _SIMULATED_PER_STEP = 20
 _SIMULATED_AT_ONCE = 500
-# What is hard changes as the networks learn, so it is looked for this many times.
+# The cutouts that the networks find hard change as they learn, so they are chosen anew this many times.
 _ROUNDS = 6
 _CURVE_POINTS = 50
 

@@ -41,7 +41,7 @@ class Manifest:
 
     @property
     def members(self) -> list[str]:
-        """Whatever gives a cutout a score of its own."""
+        """The names of the stages and the family members, each of which gives a cutout a score."""
         return [*(stage.name for stage in self.stages), *chain.from_iterable(self.families.values())]
 
     def write(self, folder: Path) -> None:

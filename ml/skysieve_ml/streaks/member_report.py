@@ -48,7 +48,7 @@ def compare_members(
 
 
 def _every_score(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> dict[str, Numbers]:
-    """By member, by question, and the `verdict`."""
+    """Each member's scores, each question's scores and the `verdict`, by name."""
     parts = []
     for start in range(0, len(images), _SCORED_AT_ONCE):
         tick()
@@ -58,7 +58,10 @@ def _every_score(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> dict[s
 
 
 def _rivals(cascade: Cascade, scores: Mapping[str, Numbers]) -> dict[str, Flags]:
-    """A `fast` ensemble has no one-shot family. The screen is its nearest: one network, asked once."""
+    """Which cutouts the ensemble passes, and which a one-shot classifier does.
+
+    A `fast` ensemble has no one-shot family, so its screen, which is a single network, stands in.
+    """
     names = cascade.manifest.families.get("os", ("screen",))
     one_shot = np.max([scores[name] for name in names], axis=0) >= 0.5
     title = "one shot (os)" if "os" in cascade.manifest.families else "one shot (the screen at 0.5)"

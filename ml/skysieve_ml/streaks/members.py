@@ -79,7 +79,10 @@ class Learner:
         checkpoint: Path,
         tick: Callable[[float], None],
     ) -> tuple[Model, History]:
-        """The epoch with the best validation accuracy, in single precision, named after its checkpoint."""
+        """Train, and return the model from the epoch with the best validation accuracy, with the history.
+
+        The model is in single precision, and is named after its checkpoint.
+        """
         history, best = self._resume(checkpoint)
         scores, weights = history["validation_accuracy"], class_weights(training.passes)
         while (epoch := len(scores)) < schedule.epochs:

@@ -18,7 +18,7 @@ _INPUT_SCALE = -1 / (2 * GREY_PER_SIGMA)
 
 
 def screen() -> Model:
-    """Cheap enough to see every cutout."""
+    """The first network, which is cheap enough to run on every cutout."""
     frames, x = _input()
     x = _convolve(x, 32, size=8, stride=4)
     x = _convolve(x, 32, stride=2)
@@ -29,7 +29,7 @@ def screen() -> Model:
 
 
 def judge() -> Model:
-    """Fine enough at its first layer to tell a cosmic ray's width from a star's."""
+    """The second network, whose first layer is fine enough to tell a cosmic ray's width from a star's."""
     frames, x = _input()
     x = _convolve(x, 16, size=6, stride=2)
     for filters, blocks in ((32, 1), (48, 1), (64, 2), (64, 1)):
@@ -61,7 +61,7 @@ def _residual(x: Tensor) -> Tensor:
 
 
 def _head(x: Tensor) -> Tensor:
-    """Joins what is anywhere in the frame with where it is, since a long trail reaches the edge."""
+    """The last layers, which see both what the frame holds and where, since a long trail reaches the edge."""
     layout = layers.Flatten()(_convolve(x, 16, size=1))
     x = layers.Concatenate()([layers.GlobalMaxPooling2D()(x), layout])
     x = layers.Dense(64, activation="relu", kernel_initializer="he_normal")(x)

@@ -107,14 +107,14 @@ def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
 
 
 def _finish(model: Model, history: History, finished: Path) -> None:
-    """The history is written last and at once, since it marks the member as done."""
+    """Save a trained member. Its history marks it as done, so that is written last, and atomically."""
     export.write(model, finished.parent)
     finished.with_suffix(".partial").write_text(json.dumps(history))
     finished.with_suffix(".partial").replace(finished)
 
 
 def _schedule(effort: float) -> Schedule:
-    """The cost goes as cutouts times epochs, so each takes the root of the effort."""
+    """Scale the schedule. Its cost is cutouts times epochs, so each scales by the effort's square root."""
     scale = math.sqrt(effort)
     return Schedule(
         max(round(scale * _FULL.cutouts), 2 * BATCH),

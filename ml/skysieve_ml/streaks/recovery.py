@@ -49,7 +49,7 @@ def measure(
 
 
 def _implant(backgrounds: Sequence[Grey], length_px: float, peak_sigma: float, rng: Generator) -> Grey:
-    """A streak that masks hide is no candidate, so a few places are tried for one that shows."""
+    """Add a streak to a background, trying a few places to find one where masks do not hide it."""
     for _ in range(10):
         background = backgrounds[int(rng.integers(len(backgrounds)))]
         height, width = background.shape

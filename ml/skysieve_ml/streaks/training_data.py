@@ -31,12 +31,14 @@ _KIND_SHARES = {
     "blank": 0.015,
     "picture": 0.02,
 }
-# By category. Backgrounds come bare and with the other streaks too, or an implant alone would mean `keep`.
+# The share of implants in each category. Backgrounds also appear bare and with the other kinds of streak, or
+# the networks would learn that any implant means `keep`.
 _IMPLANT_SHARES = (0.5, 0.12, 0.13, 0.25)
 _TYPICAL_SHARE = 0.3
-# Surroundings at most this many times as uneven as plain sky.
+# A streak that measures completeness is put where the sky is at most this many times as uneven as usual.
 _CLEAR_SKY = 1.15
-# The same for training. A streak in the heart of a dementor would teach that its sharpest fibre is one.
+# The limit for training is looser. It still keeps streaks out of the middle of a dementor (a fibrous ghost),
+# where they would teach the networks that its sharpest fibre is a streak.
 _FAIR_SKY = 1.5
 _ONLY = np.eye(len(Category), dtype=bool)
 
@@ -74,7 +76,7 @@ def simulated(count: int, rng: Generator, fit: Fit = pad) -> LabelledFrames:
 
 
 def simulate(count: int, rng: Generator) -> tuple[list[Grey], NDArray[np.bool_]]:
-    """Cutouts weighted to the hard ones, and the one category that each allows."""
+    """Simulate cutouts, favouring the hard kinds, and return them with the category of each."""
     kinds = rng.choice(list(_KIND_SHARES), count, p=list(_KIND_SHARES.values()))
     images = [
         picture(rng)

@@ -18,7 +18,8 @@ from skysieve_ml.progress import during
 _SIGNS = hadamard(8)[:, 1:7]
 # The least that a clone differs by in a long run, as a share of the orbit's size: about 150 km in 1 au.
 LONG_RUN_DOUBT = 1e-6
-# The least in any run: about what the forces that are left out change an orbit by in a few years.
+# The least that a clone differs by in any run. The forces that the model leaves out change an orbit by about
+# this much in a few years.
 _MODEL_DOUBT = 1e-9
 
 

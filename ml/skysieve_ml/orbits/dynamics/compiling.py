@@ -8,7 +8,7 @@ import numba
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 Vector = tuple[float, float, float]
 
-# All of fast-math but its leave to assume that nothing is infinite or NaN.
+# These are all the fast-math flags except those that assume that no value is infinite or NaN.
 _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 
 

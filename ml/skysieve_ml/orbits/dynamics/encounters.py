@@ -39,7 +39,7 @@ class Stepped(NamedTuple):
     v: Vector
     near: int
     fate: int
-    # The least squared distance from the Earth that was seen, and the share of the step at which.
+    # The least squared distance from the Earth that was seen, and how far through the step that was.
     closest: float
     when: float
 
@@ -114,7 +114,7 @@ def _from_earth(span: Span, share: float, x: Vector, v: Vector) -> tuple[float, 
 
 @compiled
 def _least(before: float, closing: float, after: float, opening: float, floor: float) -> tuple[float, float]:
-    """A sub-step's least squared distance and the share of it at which, from its ends and their slopes."""
+    """Estimate a sub-step's least squared distance, and its time, from the ends' values and slopes."""
     if after < floor:
         return floor, (before - floor) / (before - after)
     if closing < 0 < opening:

@@ -16,7 +16,7 @@ CHUNK = 15_000
 _FASTEST_KM_S = 45.0
 # An object beyond this has left the Solar System.
 _EDGE_AU = 200.0
-# About one in twenty-five is lost on the way. Spares cost less than a second pass through the millennia.
+# About one launch in twenty-five is lost on the way. Launching spares is cheaper than integrating again.
 _SPARES = 1.06
 
 

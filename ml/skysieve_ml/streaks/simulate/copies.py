@@ -23,7 +23,7 @@ def to_jpeg(image: Grey, quality: int = 100) -> bytes:
 
 
 def sometimes_copied(image: Grey, rng: Generator) -> Grey:
-    """Usually the cutout itself; else what `images.decode` makes of somebody's copy of it."""
+    """Usually return the cutout unchanged, and sometimes as `images.decode` would read a degraded copy."""
     with suppress(Unreadable):
         return _copy(image, rng)
     return image

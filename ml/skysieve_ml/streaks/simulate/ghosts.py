@@ -78,7 +78,7 @@ def folds(scene: Scene, at: Point) -> None:
     # A ray lands where the slope of the wavefront sends it.
     down, across = np.array(np.gradient(shapes.cloud(rng, int(rng.integers(3, 7)))))
     length = log_uniform(rng, 16, 75)
-    # Any thinner, a fold would be a fair likeness of a tumbling asteroid.
+    # A thinner fold would look just like a tumbling asteroid.
     spread = length * _standard(across[lit]) + 1j * log_uniform(rng, 4, length) * _standard(down[lit])
     rays = spread * np.exp(1j * any_angle(rng)) + shapes.CENTRE * (1 + 1j)
     weights = np.ones(len(rays))

@@ -99,7 +99,10 @@ def _crop(canvas: Canvas, like: Grey) -> Canvas:
 
 
 def _candidate_position(image: Grey, rng: Generator, off_centre_share: float = 0.2) -> Point:
-    """Half a full cutout from an uncropped side; further off where only part of a trail was fitted."""
+    """Choose where in the frame the candidate lies.
+
+    It is half a full cutout from an uncropped side, or further off if only part of a trail was fitted.
+    """
     y, x = (CENTRE if rng.random() < 0.5 else side - 1 - CENTRE for side in image.shape)
     if rng.random() > off_centre_share:
         return shapes.near(rng, (x, y), 1.5)
@@ -114,7 +117,7 @@ def _draw_length(rng: Generator, typical: bool) -> float:
 
 
 def _draw_peak(rng: Generator, faintest: float, typical: bool) -> float:
-    """In sky sigmas."""
+    """Draw a streak's peak brightness, in sky sigmas."""
     if typical:
         # Real ones: 2.5, 6.5 and 29 at the same percentiles.
         return faintest + rng.lognormal(1.6, 0.95)
