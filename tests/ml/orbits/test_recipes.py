@@ -50,8 +50,9 @@ def test_a_challenger_that_flags_everything_is_not_promoted_for_finding_every_im
     assert "too much of a catalogue: 100.0%" in training.objection_to(greedy, starter, data, 0.99, rng)
 
 
-def test_a_pha_never_trains_whatever_its_label():
-    data = labelled.from_examples(examples(KNOWN, "benign", False), np.random.default_rng(0), quietly)
+@pytest.mark.parametrize("word", ["benign", "impactor"])
+def test_a_pha_never_trains_whatever_its_label(word):
+    data = labelled.from_examples(examples(KNOWN, word, False), np.random.default_rng(0), quietly)
     assert data.split[:3].tolist() == ["train", "test", "train"]
 
 

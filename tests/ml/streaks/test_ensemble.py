@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import render, to_grey
-from skysieve_ml.streaks import ensemble, networks, simulate
+from skysieve_ml.streaks import ensemble, export, networks, simulate
 from skysieve_ml.streaks.frames import pad
 from skysieve_ml.streaks.runtime import Network
 from skysieve_ml.streaks.simulate.shapes import trail
@@ -141,19 +141,23 @@ def test_a_line_drawn_on_faint_noise_is_refused_but_a_faint_cutout_is_read(start
 
 
 @pytest.mark.parametrize("every_member", [False, True])
-def test_a_tiny_image_is_never_plausible(starter, night, every_member):
+def test_a_tiny_image_is_never_plausible(starter, night, every_member, monkeypatch):
     middles = [image[58:98, 58:98] for image in night[0][:50]] + [np.zeros((8, 8), np.uint8)]
     scores = starter.score(middles, every_member=every_member)
     assert scores.verdict.max() < 0.5
     assert not scores.passed.any()
+    monkeypatch.setattr(ensemble, "MIN_SIDE_PX", 0)
+    assert starter.score(middles, every_member=every_member).passed.any(), "only their size should stop them"
 
 
 @pytest.mark.parametrize("name", ["screen", "judge"])
-def test_the_exported_graph_is_the_keras_network(night, name):
+def test_the_exported_graph_is_the_keras_network(night, name, tmp_path):
     frames = pad(night[0][:16])
-    expected = networks.load(ensemble.STARTER / f"{name}.keras").predict_on_batch(frames[..., None])
-    logits, _ = Network(ensemble.STARTER / f"{name}.onnx").run(frames, [0])
-    assert logits == pytest.approx(expected, abs=1e-3)
+    model = networks.load(ensemble.STARTER / f"{name}.keras")
+    export.write(model, tmp_path)
+    for folder in (ensemble.STARTER, tmp_path):
+        logits, _ = Network(folder / f"{name}.onnx").run(frames, [0])
+        assert logits == pytest.approx(model.predict_on_batch(frames[..., None]), abs=1e-3)
 
 
 def test_an_ensemble_of_a_later_format_is_refused(tmp_path):
@@ -176,3 +180,13 @@ def test_scoring_is_silent_and_needs_no_tensorflow():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert (result.stdout, result.stderr) == ("False\n", "")
+
+
+def test_scoring_and_the_promotion_rule_import_neither_scipy_nor_scikit_learn():
+    script = (
+        "import sys, numpy; import skysieve_ml.promotion, skysieve_ml.orbits.ensemble;"
+        "from skysieve_ml.streaks import deep_images, ensemble, report;"
+        "ensemble.load(ensemble.STARTER).score([numpy.zeros((157, 157), 'uint8')]);"
+        "print(sorted({'scipy', 'sklearn'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

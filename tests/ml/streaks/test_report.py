@@ -14,7 +14,8 @@ SCORES = st.lists(st.integers(0, 9), min_size=1, max_size=20).map(np.float32)
 def test_a_roc_curve_encloses_the_area_under_it(positives, negatives):
     x, y = np.transpose(roc_curve(positives, negatives))
     assert (x[0], y[0], x[-1], y[-1]) == (0, 0, 1, 1)
-    assert np.trapezoid(y, x) == pytest.approx(area_under_roc(positives, negatives), abs=1e-4)
+    wins = np.mean(0.5 + 0.5 * np.sign(positives[:, None] - negatives))
+    assert [np.trapezoid(y, x), area_under_roc(positives, negatives)] == pytest.approx([wins] * 2, abs=1e-4)
 
 
 def test_the_overlap_counts_each_cutout_once():
