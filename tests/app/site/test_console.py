@@ -9,7 +9,7 @@ from tests.support import STREAKS_API, logged_in, read_rows, truth_table, write_
 from skysieve.campaigns import pools
 from skysieve.campaigns.models import Draw
 from skysieve.ensembles.models import Ensemble, ScoringCounts
-from skysieve.ensembles.scoring import _score, current_scorer
+from skysieve.ensembles.scoring import current_scorer, score_and_store
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.running import run_job
@@ -131,7 +131,7 @@ def test_a_chunk_that_is_scored_twice_is_tallied_once(night, home, project):
     ensemble, scorer = current_scorer(home, project)
     with home.db.read() as session:
         dataset = session.get(Dataset, 1)
-    _score(home, dataset, ensemble, scorer, {1: 1, 2: 2}, {})
+    score_and_store(home, project, dataset, ensemble, scorer, {1: 1, 2: 2}, {})
     with home.db.read() as session:
         assert session.get(ScoringCounts, 1).scored == 300
 
