@@ -1,16 +1,19 @@
 """What a kind of item supplies to the one mechanism of datasets, labels, campaigns and ensembles."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+from pydantic.fields import FieldInfo
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.projects.taxonomy import Taxonomy
@@ -87,11 +90,30 @@ class Survey(Protocol):
         """The lowest and highest names of these days' exposures, if they can be compared as text."""
 
 
+class ProjectSettings(BaseModel):
+    """What each project of a kind may choose. A kind's subclass gives each field a default and a title."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+
+    @classmethod
+    def described(cls) -> Mapping[str, FieldInfo]:
+        return cls.model_fields
+
+    def reads_like(self, other: "ProjectSettings") -> bool:
+        """Whether items are decoded the same under both, so that their scores still stand."""
+        return self == other
+
+
 class Kind(ABC):
     """A kind must have a name, read files and draw pictures. It overrides the rest where it has more."""
 
     # As projects store it.
     name: str
+    # As people choose it for a new project, with a sentence on what it is for. Without them, they cannot.
+    title = ""
+    purpose = ""
+    # The defaults here, and a project's own on the kind that `kind_of` gives.
+    settings = ProjectSettings()
     # Kinds, and so their default projects, are listed in this order.
     order = 100
     # The project that every home starts with, if any.
@@ -127,6 +149,12 @@ class Kind(ABC):
     dataset_noun = "dataset"
     latest_dataset = "The latest"
     filter_example = "key=text, number>20"
+
+    def configured(self, settings: Mapping[str, object]) -> Self:
+        """This kind, with a project's settings."""
+        kind = copy.copy(self)
+        kind.settings = self.settings.model_validate(settings)
+        return kind
 
     @property
     def survey(self) -> Survey | None:

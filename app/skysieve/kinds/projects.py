@@ -1,9 +1,11 @@
 """Making and changing projects, whose questions come from their kind."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.audit.services import audit
@@ -11,6 +13,7 @@ from skysieve.accounts.models import User
 from skysieve.accounts.services import add_user
 from skysieve.core.errors import Conflict, Forbidden, Refused
 from skysieve.core.names import checked_name
+from skysieve.core.validation import explain
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import every_kind, kind_of
 from skysieve.projects.models import Project
@@ -75,6 +78,18 @@ def change_project(
         questions = kind.questions_for([*old, *new], multiple=project.taxonomy.multiple)
         project.questions = questions.model_dump(mode="json")
     return project
+
+
+def checked_settings(project: Project, changes: Mapping[str, object]) -> dict[str, Any]:
+    """The project's settings with these changes, as they are stored. None returns one to its default."""
+    kind = kind_of(project)
+    if unknown := sorted(changes.keys() - kind.settings.described()):
+        raise Refused(f"{project.name} has no setting called {unknown[0]}.")
+    chosen = {name: value for name, value in {**project.settings, **changes}.items() if value is not None}
+    try:
+        return kind.configured(chosen).settings.model_dump(mode="json", exclude_unset=True)
+    except ValidationError as error:
+        raise Refused(explain(error)) from None
 
 
 def default_projects() -> dict[str, Kind]:

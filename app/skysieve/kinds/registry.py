@@ -1,6 +1,9 @@
 """The kinds of item. Each registers itself, in its package's `kind.py`."""
 
+from functools import lru_cache
 from operator import attrgetter
+
+import orjson
 
 from skysieve.core.errors import Refused
 from skysieve.core.features import modules_named
@@ -26,8 +29,27 @@ def kind_named(name: str) -> Kind:
     return _KINDS[name]
 
 
+def offered_kinds() -> list[Kind]:
+    """The kinds that people can make projects of."""
+    return [kind for kind in every_kind() if kind.title]
+
+
+def kind_titled(title: str) -> Kind:
+    kinds = {kind.title: kind for kind in offered_kinds()}
+    if title not in kinds:
+        raise Refused(f"A new project's kind is {' or '.join(kinds)}.")
+    return kinds[title]
+
+
 def kind_of(project: Project) -> Kind:
-    return kind_named(project.kind)
+    """The project's kind with its settings. Equal settings give the same object, which caches can key on."""
+    kind = kind_named(project.kind)
+    return _configured(kind, orjson.dumps(project.settings)) if project.settings else kind
+
+
+@lru_cache(maxsize=256)
+def _configured(kind: Kind, settings: bytes) -> Kind:
+    return kind.configured(orjson.loads(settings))
 
 
 def mapping_target() -> Kind:

@@ -17,6 +17,8 @@ MAX_PICTURE_SIDE_PX = 4096
 
 class Pictures(ImageKind):
     name = "image"
+    title = "images"
+    purpose = "Label any images with classes of your own."
     templates = "pictures"
 
     @property

@@ -4,34 +4,42 @@ from apiflask import APIBlueprint
 from pydantic import Field
 
 from skysieve.accounts.visitor import me
-from skysieve.kinds.projects import change_project, create_project
+from skysieve.kinds.projects import change_project
 from skysieve.projects import services
 from skysieve.projects.models import Member, Project
 from skysieve.projects.taxonomy import MAX_CLASSES
 from skysieve.projects.visitor import my_roles
 from skysieve.training.mapping import map_classes
+from skysieve.training.project_setup import NewProject, change_settings, start_project
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Page, Paging, RejectionOut, Text
 
 api = APIBlueprint("project_api", __name__, tag="Projects")
 
 
+_SETTINGS = "For streaks: `pixel_scale` and `seeing` in arcseconds, and the MPC's code of the `station`."
+
+
 class ProjectIn(Body):
     name: Text
     description: Text = ""
-    classes: list[Text] = Field(min_length=1, max_length=MAX_CLASSES)
+    kind: Text | None = Field(default=None, description="`streaks`, or leave it out and give `classes`.")
+    settings: dict[Text, Any] = Field(default={}, description=_SETTINGS)
+    classes: list[Text] = Field(default=[], max_length=MAX_CLASSES)
     multiple: bool = Field(default=False, description="An image may have several classes, or none.")
 
 
 class ProjectChange(Body):
     description: Text | None = None
     add_classes: list[Text] = Field(default=[], max_length=MAX_CLASSES)
+    settings: dict[Text, Any] = Field(default={}, description=f"{_SETTINGS} Null clears one.")
 
 
 class ProjectOut(Body):
     name: str
     description: str
     kind: str
+    settings: dict[str, Any]
     role: str = Field(description="Yours.")
     questions: dict[str, list[str]] = Field(description="Each question's words.")
     multiple: bool
@@ -78,9 +86,9 @@ def projects(query_data: Paging) -> dict[str, Any]:
 @api.output(ProjectOut, status_code=201)
 @allow("user")
 def create(json_data: ProjectIn) -> dict[str, Any]:
-    """Make a project with its own classes"""
+    """Make a project for another telescope, or one with its own classes"""
     with home().db.write() as session:
-        return _shape(create_project(session, me(), **json_data.model_dump()), "lead")
+        return _shape(start_project(home(), session, me(), NewProject(**json_data.model_dump())), "lead")
 
 
 @api.get("/projects/<project>")
@@ -96,8 +104,12 @@ def one_project(project: Project) -> dict[str, Any]:
 @api.output(ProjectOut)
 @allow("lead")
 def change(project: Project, json_data: ProjectChange) -> dict[str, Any]:
-    """Describe a project, or add classes to it"""
+    """Describe a project, change its settings, or add classes to it
+
+    Settings that change how images are read make a new version of the ensemble, which scores them again.
+    """
     with home().db.write() as session:
+        change_settings(home(), session, project, json_data.settings)
         return _shape(change_project(session, project, json_data.description, json_data.add_classes), "lead")
 
 

@@ -19,6 +19,8 @@ class Project(Base):
     description: Mapped[str] = mapped_column(default="", server_default="")
     kind: Mapped[str]
     questions: Mapped[dict[str, Any]]
+    # What the project's kind lets each project choose. Only those that were set are stored.
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
     # Each class in the words of the project that its labels also train, if they do.
     mapping: Mapped[dict[str, Any] | None] = mapped_column(sa.JSON(none_as_null=True))
     # The current ensemble. It has no foreign key because ensembles refer to projects, and none is deleted.

@@ -4,12 +4,14 @@ from flask.typing import ResponseReturnValue
 from skysieve.accounts.visitor import me
 from skysieve.core.errors import Forbidden
 from skysieve.kinds import projects
-from skysieve.kinds.registry import kind_of
+from skysieve.kinds.contract import Kind
+from skysieve.kinds.registry import kind_of, offered_kinds
 from skysieve.projects import services
 from skysieve.projects.models import ROLES, Project
 from skysieve.projects.visitor import my_roles
 from skysieve.projects.vocabulary import classes_of, shortest
 from skysieve.training.mapping import get_target, map_classes
+from skysieve.training.project_setup import NewProject, change_settings, start_project
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
@@ -30,13 +32,21 @@ def start() -> ResponseReturnValue:
 def new() -> ResponseReturnValue:
     if request.method == "POST":
         form = request.form
-        names = [line for line in form["classes"].splitlines() if line.strip()]
+        names = [line for line in form.get("classes", "").splitlines() if line.strip()]
+        kind = next((each for each in offered_kinds() if each.title == form.get("kind")), None)
+        settings = _settings_sent(kind) if kind else {}
+        wanted = NewProject(
+            form["name"], form.get("description", ""), form.get("kind"), names, "multiple" in form, settings
+        )
         with flashing_refusals(), home().db.write() as session:
-            project = projects.create_project(
-                session, me(), form["name"], form.get("description", ""), names, multiple="multiple" in form
-            )
+            project = start_project(home(), session, me(), wanted)
             return redirect(url_for(".overview", project=project.name))
-    return render_template("projects/new.html")
+    return render_template("projects/new.html", kinds=offered_kinds())
+
+
+def _settings_sent(kind: Kind) -> dict[str, str | None]:
+    """The form's fields that are settings of the kind. An empty one returns to its default."""
+    return {name: request.form[name] or None for name in kind.settings.described() if name in request.form}
 
 
 @pages.get("/projects/<project>")
@@ -73,7 +83,8 @@ def change(project: Project) -> ResponseReturnValue:
     added = [name for name in request.form.getlist("class") if name]
     with flashing_refusals(), home().db.write() as session:
         projects.change_project(session, project, request.form.get("description"), added)
-        flash("Saved.", "success")
+        rescoring = change_settings(home(), session, project, _settings_sent(kind_of(project)))
+        flash("Saved. The images are being scored again." if rescoring else "Saved.", "success")
     return redirect(url_for(".members", project=project.name))
 
 

@@ -14,6 +14,7 @@ from skysieve.kinds.registry import register_kind
 from skysieve.projects.models import Project
 from skysieve.streaks import ztf
 from skysieve.streaks.questions import STREAKS
+from skysieve.streaks.telescope import Telescope
 from skysieve_ml.contract import Example, Outcome, Progress, Scorer, TrainingRun
 from skysieve_ml.imaging import images
 from skysieve_ml.imaging.deep import Sigmas
@@ -24,6 +25,9 @@ from skysieve_ml.streaks.recipes import FAMILIES, RECIPES
 
 class Cutouts(ImageKind):
     name = "cutout"
+    title = "streaks"
+    purpose = "Find asteroid streaks in another telescope's images, with an ensemble of its own."
+    settings: Telescope = Telescope()
     order = 1
     default_project = "streaks"
     questions = STREAKS
@@ -78,6 +82,10 @@ def _simulated(example: str, number: int) -> Picture | None:
     if example not in simulate.KINDS:
         return None
     return Picture(simulate.example(example, number).jpeg, "image/jpeg")
+
+
+def telescope_of(project: Project) -> Telescope:
+    return Telescope.model_validate(project.settings)
 
 
 def require_streaks(project: Project) -> None:

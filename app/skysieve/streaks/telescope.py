@@ -1,0 +1,28 @@
+"""The telescope of a project of streaks. What a file's own header says outranks it."""
+
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from skysieve.kinds.contract import ProjectSettings
+
+StationCode = Annotated[str, StringConstraints(to_upper=True, pattern="^[0-9A-Za-z]{3,4}$")]
+
+
+class Telescope(ProjectSettings):
+    pixel_scale: float | None = Field(
+        default=None, ge=0.01, le=300, title="Pixel scale", description="In arcseconds a pixel."
+    )
+    seeing: float | None = Field(
+        default=None,
+        ge=0.02,
+        le=600,
+        title="Seeing",
+        description="A star's usual full width at half maximum, in arcseconds.",
+    )
+    station: StationCode | None = Field(
+        default=None, title="Station", description="The Minor Planet Center's observatory code, such as I41."
+    )
+
+    def reads_like(self, other: ProjectSettings) -> bool:
+        return self.model_dump(exclude={"station"}) == other.model_dump(exclude={"station"})
