@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
+from skysieve_ml.onnx_graph import Graph
 from skysieve_ml.streaks.networks import Model, layers
-
-_OPSET, _IR_VERSION = 17, 8
 
 
 def write(model: Model, folder: Path) -> None:
@@ -30,41 +29,19 @@ def copy(name: str, source: Path, target: Path) -> None:
 
 def to_onnx(model: Model) -> bytes:
     """A graph from 8-bit frames, channel first, to the `logits` layer, and `embedding` if there is one."""
-    graph = _Graph()
+    graph = Graph()
     values = {model.input.name: graph.add("Cast", "frames", to=TensorProto.FLOAT)}
     for layer in model.layers[1:]:
         sources = layer.input if isinstance(layer.input, list) else [layer.input]
         values[layer.output.name] = _translate(graph, layer, [values[source.name] for source in sources])
     outputs = []
     for layer in (layer for name in ("logits", "embedding") for layer in model.layers if layer.name == name):
-        graph.nodes.append(helper.make_node("Identity", [values[layer.output.name]], [layer.name]))
-        outputs.append(helper.make_tensor_value_info(layer.name, TensorProto.FLOAT, ["batch", layer.units]))
+        outputs.append(graph.output(layer.name, values[layer.output.name], layer.units))
     frames = helper.make_tensor_value_info("frames", TensorProto.UINT8, ["batch", 1, *model.input.shape[1:3]])
-    exported = helper.make_model(
-        helper.make_graph(graph.nodes, model.name, [frames], outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-    )
-    return bytes(exported.SerializeToString())
+    return graph.serialised(model.name, frames, outputs)
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[NodeProto] = []
-        self.constants: list[TensorProto] = []
-
-    def add(self, operation: str, *inputs: str, **attributes: Any) -> str:
-        name = f"value_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operation, inputs, [name], **attributes))
-        return name
-
-    def constant(self, value: Any, dtype: type = np.float32) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
-        return name
-
-
-def _translate(graph: _Graph, layer: Any, inputs: list[str]) -> str:
+def _translate(graph: Graph, layer: Any, inputs: list[str]) -> str:
     match layer:
         case layers.Rescaling():
             scaled = graph.add("Mul", *inputs, graph.constant(layer.scale))
@@ -106,5 +83,5 @@ def _translate(graph: _Graph, layer: Any, inputs: list[str]) -> str:
     raise ValueError(f"no ONNX form for the layer {layer.name}")
 
 
-def _activate(graph: _Graph, layer: Any, value: str) -> str:
+def _activate(graph: Graph, layer: Any, value: str) -> str:
     return graph.add({"relu": "Relu", "linear": "Identity"}[layer.activation.__name__], value)

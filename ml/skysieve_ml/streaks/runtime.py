@@ -1,6 +1,5 @@
 """Running an exported network in ONNX Runtime, which starts far sooner than TensorFlow."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.onnx_session import open_session
 from skysieve_ml.streaks.frames import turn
 
 
@@ -17,14 +17,7 @@ class Network:
     def __init__(self, graph: Path, batch: int = 32) -> None:
         """`batch` frames go in each call. More hold more memory; fewer wait more often for Python's lock."""
         self._batch = batch
-        # ONNX Runtime sends telemetry unless this is set before it is imported.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._session = open_session(graph)
 
     def run(self, frames: Grey, views: Sequence[int] = (0,)) -> list[NDArray[np.float32]]:
         """The logits of one or more frames, and their embeddings if it has any, averaged over the views."""
