@@ -3,6 +3,13 @@
 const { root, author } = document.body.dataset;
 let csrfToken = document.querySelector("meta[name=csrf-token]").content;
 
+const UNREACHABLE = "The server cannot be reached. Check your connection, and try again.";
+const LOGGED_OUT = "Your login has ended. Log in again in another tab, and then try again here.";
+const fromProxy = (status) =>
+  status === 413
+    ? "That is more than the server's proxy takes at once. Send less, or ask an admin to raise its limit."
+    : `The server is not answering as it should (error ${status}). Try again in a moment.`;
+
 export class ApiError extends Error {
   constructor(status, message) {
     super(message);
@@ -17,11 +24,14 @@ export async function call(method, url, body, options = {}) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
-  const response = await fetch(url, { method, headers, body, ...options });
+  const response = await fetch(url, { method, headers, body, ...options }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Error(UNREACHABLE, { cause: error });
+  });
   const answer = response.headers.get("Content-Type") === "application/json" && response.status !== 204
     ? await response.json()
     : null;
-  if (!response.ok) throw new ApiError(response.status, answer?.message ?? response.statusText);
+  if (response.status === 401) throw new ApiError(401, LOGGED_OUT);
+  if (!response.ok) throw new ApiError(response.status, answer?.message ?? fromProxy(response.status));
   return answer;
 }
 

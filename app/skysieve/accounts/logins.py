@@ -1,22 +1,29 @@
-"""Checking a password, with a limit on guesses that every web process shares."""
+"""Logging in and out, with a limit on guesses that every web process shares.
+
+The limit is counted here, and not by Flask-Limiter or `limits`, because they keep their counts either in
+one process's memory or in a server of their own (Redis, Memcached or MongoDB), and never in SQL.
+"""
 
 import secrets
 from datetime import timedelta
 from functools import cache
 
 import sqlalchemy as sa
+from sqlalchemy.orm import Session
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from skysieve.accounts.models import LoginAttempt, User
-from skysieve.accounts.services import find_user
+from skysieve.accounts.models import Login, LoginAttempt, User
+from skysieve.accounts.services import digest_of, find_user
 from skysieve.core.database import now
 from skysieve.core.errors import Refused, Unauthorized
 from skysieve.core.home import Home
 from skysieve.core.names import MAX_NAME_LENGTH
 
+LOGIN_DAYS = 90
 WINDOW_MINUTES = 15
 # The first limit stops one guesser without locking the owner out; the others stop many names or addresses.
 _PER_NAME_AND_ADDRESS, _PER_ADDRESS, _PER_NAME = 10, 100, 100
+_WRONG = "Wrong username or password."
 
 
 class Throttled(Refused):
@@ -46,10 +53,34 @@ def authenticate(home: Home, name: str, password: str, address: str) -> User:
     text = password.encode(errors="replace").decode()  # JSON can spell half a character
     matches = check_password_hash((user and user.password_hash) or _decoy_hash(), text)
     if not (user and user.active and matches):
-        raise Unauthorized("Wrong username or password.")
+        raise Unauthorized(_WRONG)
     with home.db.write() as session:
         session.execute(sa.delete(LoginAttempt).where(same_name, same_address))
     return user
+
+
+def begin(session: Session, user: User) -> str:
+    """Log in someone whose password was just checked, and return the secret for their cookie."""
+    stored = session.get_one(User, user.id)
+    if not stored.active or stored.password_hash != user.password_hash:  # changed since the check
+        raise Unauthorized(_WRONG)
+    session.execute(sa.delete(Login).where(~_is_recent()))
+    secret = secrets.token_hex(24)
+    session.add(Login(digest=digest_of(secret), user_id=user.id))
+    return secret
+
+
+def find_owner(session: Session, secret: str) -> User | None:
+    query = sa.select(User).join(Login).where(Login.digest == digest_of(secret), _is_recent(), User.active)
+    return session.scalar(query)
+
+
+def end(session: Session, secret: str) -> None:
+    session.execute(sa.delete(Login).where(Login.digest == digest_of(secret)))
+
+
+def _is_recent() -> sa.ColumnElement[bool]:
+    return Login.created_at > now() - timedelta(days=LOGIN_DAYS)
 
 
 @cache

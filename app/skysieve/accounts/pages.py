@@ -1,21 +1,16 @@
-import re
-
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask import session as cookie
 from flask.typing import ResponseReturnValue
-from flask_login import logout_user
 
 from skysieve.accounts import services
-from skysieve.accounts.visitor import check_password, me, start_login
+from skysieve.accounts.visitor import check_password, end_login, me, start_login
 from skysieve.core.errors import Refused
 from skysieve.kinds.projects import enrol
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
+from skysieve.web.forms import is_local
 
 pages = Blueprint("accounts", __name__)
-
-# A path on this site. Browsers read "//host" and "/\host" as another site.
-_LOCAL_PATH = re.compile(r"/(?![/\\])[^\x00-\x1f]*")
 
 
 @pages.route("/login", methods=["GET", "POST"])
@@ -26,13 +21,12 @@ def login() -> ResponseReturnValue:
     if request.is_json:
         return _log_a_script_in()
     try:
-        user = check_password(request.form["username"], request.form["password"])
+        start_login(check_password(request.form["username"], request.form["password"]))
     except Refused as error:
         flash(str(error), "danger")
         return render_template("accounts/login.html"), error.status
-    start_login(user)
     target = request.args.get("next", "")
-    return redirect(target if _LOCAL_PATH.fullmatch(target) else url_for("projects.start"))
+    return redirect(target if is_local(target) else url_for("projects.start"))
 
 
 def _log_a_script_in() -> ResponseReturnValue:
@@ -50,17 +44,16 @@ def _log_a_script_in() -> ResponseReturnValue:
 @pages.post("/logout")
 @allow("user")
 def logout() -> ResponseReturnValue:
-    logout_user()
-    cookie.clear()
+    end_login()
     return redirect(url_for(".login"))
 
 
 @pages.get("/account")
 @allow("user")
-def account(new_token: str | None = None) -> ResponseReturnValue:
+def account() -> ResponseReturnValue:
     with home().db.read() as session:
         tokens = services.list_tokens(session, me())
-    return render_template("accounts/account.html", tokens=tokens, new_token=new_token)
+    return render_template("accounts/account.html", tokens=tokens, new_token=cookie.pop("new_token", None))
 
 
 @pages.post("/account/password")
@@ -69,7 +62,8 @@ def change_password() -> ResponseReturnValue:
     with flashing_refusals():
         check_password(me().name, request.form["current"])
         with home().db.write() as session:
-            start_login(services.set_password(session, me().name, request.form["password"]))
+            changed = services.set_password(session, me().name, request.form["password"])
+        start_login(changed)
         flash("Your password is changed, and your other logins have ended.", "success")
     return redirect(url_for(".account"))
 
@@ -78,8 +72,9 @@ def change_password() -> ResponseReturnValue:
 @allow("user")
 def create_token() -> ResponseReturnValue:
     with home().db.write() as session:
-        token = services.create_token(session, me())
-    return account(new_token=token)
+        # Not flashed, because what a form flashes is stored for its repeats.
+        cookie["new_token"] = services.create_token(session, me())
+    return redirect(url_for(".account"))
 
 
 @pages.post("/account/tokens/<int:token_id>/revoke")

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from werkzeug.security import generate_password_hash
 
 from skysieve.accounts.audit.services import audit
-from skysieve.accounts.models import COMMAND_LINE, Secret, Token, User
+from skysieve.accounts.models import COMMAND_LINE, Login, Secret, Token, User
 from skysieve.core.errors import Conflict, NotFound, Refused
 from skysieve.core.names import checked_name
 
@@ -50,7 +50,7 @@ def set_password(session: Session, name: str, password: str) -> User:
     """Change a password, which ends the user's logins."""
     user = get_user(session, name)
     user.password_hash = _hashed(password)
-    user.login_epoch += 1
+    session.execute(sa.delete(Login).where(Login.user_id == user.id))
     audit(session, f"changed the password of {user.name}")
     return user
 
@@ -60,8 +60,9 @@ def set_standing(session: Session, name: str, *, is_admin: bool, active: bool) -
     others = sa.select(User.id).where(User.is_admin, User.active, User.id != user.id)
     if user.is_admin and user.active and not (is_admin and active) and not session.scalar(others):
         raise Conflict(f"{user.name} is the only admin. Make someone else an admin first.")
-    if not active:
-        user.login_epoch += 1
+    if not active:  # or they would work again if the account were brought back
+        session.execute(sa.delete(Login).where(Login.user_id == user.id))
+        session.execute(sa.delete(Token).where(Token.user_id == user.id))
     if is_admin != user.is_admin:
         audit(session, f"made {user.name} {'an admin' if is_admin else 'no longer an admin'}")
     if active != user.active:
@@ -74,7 +75,7 @@ def create_token(session: Session, user: User) -> str:
     if not user.active:
         raise Conflict(f"{user.name} is deactivated.")
     token = f"sky_{secrets.token_hex(24)}"
-    session.add(Token(user_id=user.id, digest=_digest(token), prefix=token[:10]))
+    session.add(Token(user_id=user.id, digest=digest_of(token), prefix=token[:10]))
     audit(session, f"made a token for {user.name}")
     return token
 
@@ -86,13 +87,13 @@ def list_tokens(session: Session, user: User) -> Sequence[Token]:
 def revoke_token(session: Session, user: User, token_id: int) -> None:
     token = session.get(Token, token_id)
     if not token or token.user_id != user.id:
-        raise NotFound("You have no such token.")
+        raise NotFound(f"{user.name} has no such token. It may have been revoked already.")
     session.delete(token)
     audit(session, f"revoked a token of {user.name}")
 
 
 def find_token_owner(session: Session, token: str) -> User | None:
-    return session.scalar(sa.select(User).join(Token).where(Token.digest == _digest(token), User.active))
+    return session.scalar(sa.select(User).join(Token).where(Token.digest == digest_of(token), User.active))
 
 
 def cookie_secret(session: Session) -> str:
@@ -109,5 +110,5 @@ def _hashed(password: str) -> str:
     return generate_password_hash(password)
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

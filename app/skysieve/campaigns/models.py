@@ -4,6 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from skysieve.accounts.audit.services import actor
 from skysieve.core.database import Base, now
 from skysieve.items.models import Dataset
 
@@ -38,6 +39,10 @@ class Campaign(Base):
     # Until the retrain that was asked for on completion has been queued.
     retrain_due: Mapped[bool] = mapped_column(default=False)
     closed: Mapped[bool] = mapped_column(default=False)
+    # It was open when one of its datasets was deleted, so restoring that opens it again.
+    closed_by_deletion: Mapped[bool] = mapped_column(server_default=sa.false())
+    # Who drew it, and so asked for any retrain on its completion.
+    started_by: Mapped[str | None] = mapped_column(default=lambda: actor.get())
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     datasets: Mapped[list[Dataset]] = relationship(secondary=campaign_datasets, lazy="selectin")

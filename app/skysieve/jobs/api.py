@@ -20,6 +20,7 @@ class JobOut(Body):
     active: bool
     progress: float
     message: str
+    started_by: str | None
     created_at: Time
 
 

@@ -4,6 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
+from skysieve.accounts.audit.services import actor
 from skysieve.core.database import Base, now
 
 ACTIVE = ("queued", "running")
@@ -23,6 +24,8 @@ class Job(Base):
     parent_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
     task: Mapped[str]
     title: Mapped[str]
+    # As the audit trail names them. Null for a job from before this was recorded.
+    started_by: Mapped[str | None] = mapped_column(default=lambda: actor.get())
     arguments: Mapped[dict[str, Any]]
     state: Mapped[str] = mapped_column(default="queued", index=True)
     # A command is running it in its own process, so no worker may.

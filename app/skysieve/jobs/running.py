@@ -6,7 +6,7 @@ import threading
 import traceback
 from contextlib import suppress
 
-from skysieve.accounts.audit.services import actor
+from skysieve.accounts.audit.services import acting_for
 from skysieve.core.database import OUTAGES, is_passing, now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
@@ -38,11 +38,10 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
             return job
         job.state, job.message, job.updated_at = "running", "Starting", now()
         project = session.get_one(Project, job.project_id)
-    actor.set(f"job {job.id} ({job.title})")
     reporter = _Reporter(home, job, show)
     state, message, trace = "cancelled", "Interrupted.", ""
     try:
-        with reporter as progress:
+        with acting_for(job.started_by, f"job {job.id} ({job.title})"), reporter as progress:
             progress(0.0, job.message)
             state, message = "done", task_named(job.task).run(home, project, job, progress)
     except Refused as error:

@@ -1,6 +1,7 @@
 """The application factory."""
 
 from importlib.metadata import version
+from secrets import token_urlsafe
 
 from apiflask import APIFlask
 from flask import Flask, request
@@ -17,7 +18,9 @@ from skysieve.kinds.registry import kind_of
 from skysieve.site.guard import guard
 from skysieve.web.access import API_PREFIX, allow
 from skysieve.web.failures import explain_failures
+from skysieve.web.forms import this_page
 from skysieve.web.outages import explain_outages
+from skysieve.web.repeats import act_once
 from skysieve.web.spec import complete
 from skysieve.web.uploads import Request
 
@@ -53,6 +56,7 @@ def create_app(home: Home) -> APIFlask:
     app.jinja_env.filters["thousands"] = "{:,}".format
     app.jinja_env.filters["utc"] = "{:%Y-%m-%d %H:%M} UTC".format
     app.jinja_env.globals["kind_of"] = kind_of
+    app.jinja_env.globals.update(form_key=token_urlsafe, this_page=this_page)
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
     app.spec_processor(complete)
     app.config.update(
@@ -67,6 +71,7 @@ def create_app(home: Home) -> APIFlask:
     app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=hops, x_host=hops, x_prefix=hops)  # type: ignore[method-assign]
     Bootstrap5(app)
     guard(app)
+    act_once(app)
     explain_failures(app)
     explain_outages(app)
     allow("user")(app.view_functions["openapi.spec"])

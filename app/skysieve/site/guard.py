@@ -1,22 +1,24 @@
 """Checking each request against its view's rule. A view that names no rule is closed to everyone."""
 
-from flask import Flask, Response, g, redirect, request, url_for
+from flask import Flask, Response, flash, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from flask_login import LoginManager, current_user
 from flask_wtf import CSRFProtect
+from flask_wtf.csrf import CSRFError
 
 from skysieve.accounts.audit.services import actor
 from skysieve.accounts.models import User
 from skysieve.accounts.services import find_token_owner
-from skysieve.accounts.visitor import Login
-from skysieve.core.errors import Forbidden, NotFound, Unauthorized
+from skysieve.accounts.visitor import load_login
+from skysieve.core.errors import Forbidden, NotFound, Refused, Unauthorized
 from skysieve.projects.services import roles_of
 from skysieve.projects.visitor import my_roles
 from skysieve.web.access import Rule, home, is_api_request
+from skysieve.web.forms import is_from_a_page, page_of_form, this_page
 
 
 def guard(app: Flask) -> None:
-    LoginManager(app).user_loader(_load_login)
+    LoginManager(app).user_loader(load_login)
     csrf = CSRFProtect(app)
 
     @app.before_request
@@ -31,13 +33,13 @@ def guard(app: Flask) -> None:
             if not user and is_api_request():
                 raise Unauthorized("Send a valid token as 'Authorization: Bearer TOKEN', or log in.")
             if not user:
-                back_to = request.script_root + request.full_path.removesuffix("?")
-                return redirect(url_for("accounts.login", next=back_to if request.method == "GET" else None))
+                return _to_login()
             _authorise(user, rule)
         if getattr(view, "by_origin", False) or (request.endpoint == "accounts.login" and request.is_json):
             _refuse_other_sites()
         elif not by_token:  # another site can make a browser send our cookie, but never a bearer token
-            csrf.protect()
+            g.is_form = request.method == "POST" and not is_api_request() and "form_key" in request.form
+            _check_csrf(csrf)
         return None
 
     @app.after_request
@@ -54,17 +56,36 @@ def guard(app: Flask) -> None:
         return response
 
 
+def _to_login() -> ResponseReturnValue:
+    """The login page, which leads back to the page that was asked for, or that holds the form."""
+    if request.endpoint == "accounts.logout":
+        return redirect(url_for("accounts.login"))
+    if request.method == "GET":
+        return redirect(url_for("accounts.login", next=this_page()))
+    flash("Your login had ended, so nothing was done. Log in, and send the form again.", "warning")
+    return redirect(url_for("accounts.login", next=page_of_form()))
+
+
+def _check_csrf(csrf: CSRFProtect) -> None:
+    try:
+        csrf.protect()
+    except CSRFError:
+        # Logging in or out does nothing in anyone's name, so a page of any earlier login may do it.
+        is_from_here = request.headers.get("Origin", "").partition("://")[2] == request.host
+        if is_from_here and request.endpoint in ("accounts.login", "accounts.logout"):
+            return
+        if is_from_a_page():
+            raise Refused("That page was from another login, so nothing was done. Send it again.") from None
+        raise Refused(
+            "Nothing was done, because the request lacks this login's CSRF token. Reload the page."
+        ) from None
+
+
 def _refuse_other_sites() -> None:
     """Browsers say where a request comes from; scripts say nothing."""
     site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
     if site not in ("same-origin", "none") if site else origin and origin.partition("://")[2] != request.host:
         raise Forbidden("Requests from other sites are refused.")
-
-
-def _load_login(login_id: str) -> Login | None:
-    with home().db.read() as session:
-        user = session.get(User, int(login_id.partition(":")[0]))
-    return Login(user) if user and user.active and Login(user).id == login_id else None
 
 
 def _token_owner() -> User | None:

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.audit.services import acting_for
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.ensembles.services import current_ensemble
 from skysieve.projects.models import Project
@@ -19,4 +20,5 @@ def queue_due_retrains(session: Session) -> None:
         campaign.retrain_due = False
         settings = current_ensemble(session, project).settings
         target = {"completeness": settings["completeness"]} if "completeness" in settings else {}
-        training_job(session, project, TrainingRequest(**target))
+        with acting_for(campaign.started_by):
+            training_job(session, project, TrainingRequest(**target))

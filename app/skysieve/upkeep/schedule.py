@@ -3,6 +3,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.audit.services import acting_for
 from skysieve.core.database import now
 from skysieve.core.home import Home
 from skysieve.items.models import Dataset
@@ -23,4 +24,5 @@ def queue_daily_upkeep(home: Home, session: Session) -> None:
         latest = sa.select(Job.created_at).where(Job.project_id == project.id, Job.task == "tidy")
         last = session.scalar(latest.order_by(Job.id.desc()).limit(1))
         if not last or last < now() - timedelta(days=1):
-            queue(session, project, "tidy", "Tidy up")
+            with acting_for("the daily schedule"):
+                queue(session, project, "tidy", "Tidy up")
