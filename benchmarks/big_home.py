@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 import sqlalchemy as sa
@@ -76,10 +75,8 @@ def _fill(path: Path, chunks: int) -> None:
     home, rng, size = _open(path), np.random.default_rng(1), chunks * CHUNK
     cutouts = list(simulate.night(CHUNK, seed=1, asteroids=0.005))
     contents = [
-        {"pack": pack, "pack_offset": offset, "size": length, "checksum": crc32(cutout.jpeg), "edition": 0}
-        for cutout, (pack, offset, length) in zip(
-            cutouts, home.storage.write_pack([cutout.jpeg for cutout in cutouts]), strict=True
-        )
+        {"pack": pack, "pack_offset": offset, "size": length, "checksum": checksum, "edition": 0}
+        for pack, offset, length, checksum in home.storage.write_pack([cutout.jpeg for cutout in cutouts])
     ]
     with home.db.write() as session:
         project, lead = get_project(session, "streaks"), enrol(session, "lead", PASSWORD, "lead")

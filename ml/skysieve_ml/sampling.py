@@ -53,6 +53,7 @@ def spread(
     """
     first = list(islice(shuffled, at_random))
     yield from first
+    first = first[-SHORTLIST:]  # a sample of them says as well what has been seen, at a fixed cost
     shortlist = first + list(islice(shuffled, SHORTLIST))
     if len(shortlist) > len(first):
         embeddings, wanted = looks([candidate.id for candidate in shortlist])

@@ -22,6 +22,7 @@ from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import embeddings_of
 from skysieve.ensembles.models import Score
 from skysieve.ensembles.scoring import score_dataset, standing_of
+from skysieve.items.damage import report_lost
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
@@ -69,6 +70,8 @@ def create_campaign(home: Home, project: Project, request: CampaignRequest, prog
                 sum(b.size for b in bands.values()),
                 pool.count_plausible(),
             )
+    if report_lost(home, (pick.id for pick in picks)):  # the next draw leaves them out
+        return create_campaign(home, project, request, progress)
     return add_campaign(home, project, campaign, request, pool.datasets, picks)
 
 
@@ -144,7 +147,8 @@ def _looks(
             for item_id, members in session.execute(query.where(Score.item_id.in_(chunk))):
                 gaps[item_id] = float(np.ptp(list(members.values())))
     wanted = 1 + _DISAGREEMENT_WEIGHT * np.array([gaps[item_id] for item_id in item_ids])
-    return np.stack([vectors[item_id] for item_id in item_ids]), wanted
+    unknown = np.zeros_like(next(iter(vectors.values()), np.zeros(1, np.int8)))  # the item is damaged
+    return np.stack([vectors.get(item_id, unknown) for item_id in item_ids]), wanted
 
 
 def _names(session: Session, datasets: Sequence[Dataset], item_ids: Sequence[int]) -> dict[int, str]:

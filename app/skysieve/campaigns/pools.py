@@ -14,6 +14,7 @@ from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.ensembles.services import current_ensemble
+from skysieve.items.damage import IS_WHOLE
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
 from skysieve.labels.exposures import in_bad_exposure
@@ -149,7 +150,7 @@ class Pool:
         query = self._entries.with_only_columns(Entry.item_id, Item.group)
         return query.join(Item, Item.id == Entry.item_id).where(
             within,
-            Item.pack.is_not(None),
+            IS_WHOLE,
             ~sa.exists().where(Consensus.item_id == Entry.item_id),
             ~in_bad_exposure(Entry.item_id),
         )

@@ -1,11 +1,12 @@
 """Cutting a stream into chunks, and working on the next ones while the last is used."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
+
+from skysieve_ml.machine import usable_cores
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -34,7 +35,7 @@ def one_ahead(things: Iterable[T]) -> Iterator[T]:
 def on_every_core(work: Callable[[T], U], things: Iterable[T], bytes_in: Callable[[T], int]) -> Iterator[U]:
     """`map` on threads. Unlike an executor's own, it reads only a little ahead, so memory stays flat."""
     # Two to a core, so that one can run while the other waits for Python's lock.
-    count = 2 * (os.cpu_count() or 1)
+    count = 2 * usable_cores()
     coming: deque[tuple[Future[U], int]] = deque()
     with ThreadPoolExecutor(count) as threads:
         for thing in things:

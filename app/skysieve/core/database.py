@@ -92,7 +92,7 @@ def shuffled(ids: sa.SQLColumnExpression[int], seed: int) -> sa.ColumnElement[in
     """A sort key that orders ids at random, the same way for a seed on either database."""
     prime = SHUFFLE_RANGE
     scale, shift, turn = random.Random(seed).sample(range(1, prime), 3)
-    mixed = (ids * scale + shift) % prime
+    mixed = (ids % prime * scale + shift) % prime
     return (mixed * mixed + turn) % prime
 
 

@@ -25,6 +25,12 @@ class Conflict(Refused):
     status = 409
 
 
+class Damaged(Refused):
+    """Something stored is lost, or differs from what was stored."""
+
+    status = 410
+
+
 @dataclass(frozen=True, slots=True)
 class Rejection:
     """One file or row that was left out while the rest was kept."""

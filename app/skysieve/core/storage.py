@@ -1,30 +1,47 @@
-"""The files of a home, in a folder or on S3: packs of item contents, and ensembles. Both are written once."""
+"""The files of a home, in a folder or on S3: packs of item contents, and ensembles. Both are written once.
 
+Whatever is read is checked: a content against the checksum in its row, and an ensemble against the one in its
+name.
+"""
+
+import errno
 import io
-import os
 import shutil
 import tarfile
 import tempfile
 import uuid
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
-import fsspec
-from fsspec.implementations.local import LocalFileSystem
-
-from skysieve.core.errors import Refused
+from skysieve.core.errors import Damaged
+from skysieve.core.files import Files, sync
 
 # Contents smaller than this share a tar member, which would otherwise take 1 kB each.
 SMALL_BYTES = tarfile.BLOCKSIZE
+# Reading this much that nobody wants is cheaper than asking the store twice.
+_GAP_BYTES = 1 << 17
+# What is raised by a file that is gone, by a bad sector, and by S3 for a range that starts past the end.
+_LOSSES = (errno.ENOENT, errno.EIO, errno.EINVAL)
 
 
 class Location(NamedTuple):
     pack: str
     offset: int
     size: int
+    checksum: int  # CRC-32 of the content
+
+    @property
+    def end(self) -> int:
+        return self.offset + self.size
+
+    def cut_from(self, block: bytes, start: int = 0) -> bytes | None:
+        """The content, out of the pack's bytes from `start` on, or None if it is damaged."""
+        content = block[self.offset - start : self.end - start]
+        return content if len(content) == self.size and zlib.crc32(content) == self.checksum else None
 
 
 def pack_path(pack: str) -> str:
@@ -32,66 +49,27 @@ def pack_path(pack: str) -> str:
     return f"packs/{pack[:2]}/{pack}"
 
 
-class Storage:
+def ensemble_path(name: str) -> str:
+    return f"ensembles/{name}"
+
+
+def has_checksum(ensemble: str) -> bool:
+    """The names of the ensembles that version 0.1.0 stored have none."""
+    return "-" in ensemble
+
+
+def ensemble_is_whole(name: str, files: Iterable[tuple[str, bytes]]) -> bool:
+    """Whether these files, given in order of name, are the ones that were stored under this name."""
+    return not has_checksum(name) or name.endswith(f"-{_checksum(files)}")
+
+
+class Storage(Files):
     def __init__(self, url: str, cache: Path) -> None:
-        self.url, self._cache = url, cache
-        self._durable_folders: set[Path] = set()
-        try:
-            files, self._root = fsspec.url_to_fs(url)
-        except (ValueError, ImportError) as error:  # an unknown scheme, or no s3fs
-            raise Refused(f"SKYSIEVE_STORAGE_URL: {error}") from None
-        self.folder = Path(self._root) if isinstance(files, LocalFileSystem) else None
-
-    @contextmanager
-    def _files(self) -> Iterator[Any]:
-        try:
-            # Asked for each time: fsspec keeps one client per process, and a client cannot cross a fork.
-            yield fsspec.url_to_fs(self.url)[0]
-        except OSError:
-            raise
-        except Exception as error:  # s3fs makes an OSError of a server's refusal, but not of its silence
-            raise ConnectionError(f"{self.url} cannot be reached: {error}") from error
-
-    def open(self, path: str) -> IO[bytes]:
-        with self._files() as files:
-            file: IO[bytes] = files.open(f"{self._root}/{path}")
-        return file
-
-    @contextmanager
-    def create(self, path: str) -> Iterator[IO[bytes]]:
-        """Write a file that is durable on leaving, and is never seen in part."""
-        if not self.folder:
-            with tempfile.NamedTemporaryFile() as staged:
-                yield staged
-                staged.flush()
-                with self._files() as files:
-                    files.put_file(staged.name, f"{self._root}/{path}")
-            return
-        target = self.folder / path
-        partial = target.with_name(f"{target.name}.partial")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb", buffering=1 << 20) as file:
-                yield file
-            _sync(partial)
-            partial.rename(target)
-        finally:
-            partial.unlink(missing_ok=True)
-        folders = Path(path).parents
-        for folder in folders[:1] if folders[0] in self._durable_folders else folders:
-            _sync(self.folder / folder)
-        self._durable_folders.add(folders[0])
-
-    def sizes(self, folder: str) -> dict[str, int]:
-        """The bytes in each file under a folder, by its path."""
-        with self._files() as files:
-            files.invalidate_cache()
-            found = files.find(f"{self._root}/{folder}", detail=True)
-        return {name.removeprefix(f"{self._root}/"): info["size"] for name, info in found.items()}
-
-    def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError), self._files() as files:
-            files.rm_file(f"{self._root}/{path}")
+        super().__init__(url)
+        self._cache = cache
+        # For each ensemble that was found whole, the listing of its files at the time.
+        self._checked: dict[str, Mapping[str, object]] = {}
+        self._fetched: Storage | None = None
 
     def write_pack(self, contents: Sequence[bytes]) -> list[Location]:
         """Store the contents durably in one plain tar file, before any row points at them."""
@@ -104,64 +82,108 @@ class Storage:
             for number, parts in enumerate(members):
                 member = tarfile.TarInfo(str(number))
                 for part in parts:
-                    locations.append(Location(name, pack.offset + tarfile.BLOCKSIZE + member.size, len(part)))
+                    offset = pack.offset + tarfile.BLOCKSIZE + member.size
+                    locations.append(Location(name, offset, len(part), zlib.crc32(part)))
                     member.size += len(part)
                 pack.addfile(member, io.BytesIO(b"".join(parts)))
         return locations
 
     def read(self, location: Location) -> bytes:
-        return self._read_range(location.pack, location.offset, location.offset + location.size)
+        (content,) = self.read_many([location])
+        if content is None:
+            raise Damaged("This item's stored file is damaged. Sending the file again mends it.")
+        return content
 
-    def read_many(self, locations: Sequence[Location]) -> list[bytes]:
-        """Neighbours in a pack are fetched together."""
-        runs: defaultdict[str, list[list[Location]]] = defaultdict(list)
-        for location in sorted(locations):
-            in_pack = runs[location.pack]
-            if not in_pack or location.offset - in_pack[-1][-1].offset > 1 << 17:
-                in_pack.append([])
-            in_pack[-1].append(location)
-        contents: dict[Location, bytes] = {}
-        for pack, in_pack in runs.items():
-            for run in in_pack:
-                start = run[0].offset
-                block = self._read_range(pack, start, run[-1].offset + run[-1].size)
-                contents |= {
-                    each: block[each.offset - start : each.offset - start + each.size] for each in run
-                }
+    def read_many(self, locations: Collection[Location]) -> list[bytes | None]:
+        """The contents in the order given, with None for each that is damaged or lost."""
+        contents: dict[Location, bytes | None] = {}
+        for run in _neighbours(locations):
+            start = run[0].offset
+            block = self.read_surviving(pack_path(run[0].pack), start, run[-1].end)
+            contents |= {location: location.cut_from(block, start) for location in run}
         return [contents[location] for location in locations]
+
+    def read_surviving(self, path: str, start: int, end: int) -> bytes:
+        """As much of the range as the file still has, which is nothing if the file is lost."""
+        try:
+            return self.read_range(path, start, end)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) and error.errno not in _LOSSES:
+                raise
+        self._check_mounted()
+        return b""
 
     def write_ensemble(self, source: Path) -> str:
         """Store a copy of a flat folder durably, and return the name to find it by."""
-        name = uuid.uuid4().hex
-        for path in source.iterdir():
-            with path.open("rb") as original, self.create(f"ensembles/{name}/{path.name}") as copy:
+        paths = sorted(source.iterdir())
+        name = f"{uuid.uuid4().hex}-{_checksum((path.name, path.read_bytes()) for path in paths)}"
+        for path in paths:
+            with path.open("rb") as original, self.create(f"{ensemble_path(name)}/{path.name}") as copy:
                 shutil.copyfileobj(original, copy)
         return name
 
+    def ensemble_files(self, name: str) -> Iterator[tuple[str, bytes]]:
+        """The name and content of each of an ensemble's files, unchecked, in order of name."""
+        for path, size in sorted(self.sizes(ensemble_path(name)).items()):
+            yield Path(path).name, self.read_surviving(path, 0, size)
+
+    def check_ensemble(self, name: str) -> None:
+        """Raise `Damaged` unless it is whole. Its files are read again only once they have changed."""
+        listing = self.listing(ensemble_path(name))
+        if listing and listing == self._checked.get(name):
+            return
+        if not listing or not ensemble_is_whole(name, self.ensemble_files(name)):
+            self._check_mounted()
+            raise Damaged(
+                f"The files in {ensemble_path(name)} are damaged or missing. "
+                "Run skysieve verify --repair-from BACKUP, or make another version current."
+            )
+        self._checked[name] = listing
+
     def ensemble_folder(self, name: str) -> Path:
-        """An ensemble's files on this machine, fetched once if they are kept elsewhere."""
-        folder = (self.folder or self._cache) / "ensembles" / name
-        if not self.folder and not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                fetched = Path(scratch, name)
-                with self._files() as files:
-                    files.get(f"{self._root}/ensembles/{name}/", f"{fetched}/", recursive=True)
+        """An ensemble's files on this machine, checked, and fetched once if they are kept elsewhere."""
+        if self.folder:
+            self.check_ensemble(name)
+            return self.folder / ensemble_path(name)
+        (self._cache / "ensembles").mkdir(parents=True, exist_ok=True)
+        self._fetched = self._fetched or Storage(str(self._cache), self._cache)
+        with suppress(Damaged):
+            return self._fetched.ensemble_folder(name)
+        self._fetch(name, self._cache / ensemble_path(name))
+        return self._fetched.ensemble_folder(name)
+
+    def _fetch(self, name: str, folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            (fetched := Path(scratch, name)).mkdir()
+            for file_name, content in self.ensemble_files(name):
+                (fetched / file_name).write_bytes(content)
+                sync(fetched / file_name)
+            try:
+                fetched.rename(folder)
+            except OSError:  # another process was first, or a damaged copy is there
                 for path in fetched.iterdir():
-                    _sync(path)
-                with suppress(OSError):  # another process was first
-                    fetched.rename(folder)
-        return folder
+                    path.replace(folder / path.name)
 
-    def _read_range(self, pack: str, start: int, end: int) -> bytes:
-        with self._files() as files:
-            content: bytes = files.cat_file(f"{self._root}/{pack_path(pack)}", start=start, end=end)
-        return content
+    def _check_mounted(self) -> None:
+        """Every storage has ensembles. Without any, it is a disk that is not mounted rather than damage."""
+        if not self.exists("ensembles"):
+            raise ConnectionError(f"{self.url} holds none of SkySieve's files. Is it mounted?")
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _neighbours(locations: Iterable[Location]) -> Iterator[list[Location]]:
+    """Runs of contents that lie close together in one pack."""
+    runs: defaultdict[str, list[list[Location]]] = defaultdict(list)
+    for location in sorted(locations):
+        in_pack = runs[location.pack]
+        if not in_pack or location.offset - in_pack[-1][-1].offset > _GAP_BYTES:
+            in_pack.append([])
+        in_pack[-1].append(location)
+    for in_pack in runs.values():
+        yield from in_pack
+
+
+def _checksum(files: Iterable[tuple[str, bytes]]) -> str:
+    checksum = 0
+    for name, content in files:
+        checksum = zlib.crc32(content, zlib.crc32(name.encode(), checksum))
+    return f"{checksum:08x}"

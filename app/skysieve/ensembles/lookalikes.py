@@ -15,6 +15,7 @@ from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Embeddings
 from skysieve.ensembles.scoring import current_scorer
+from skysieve.items.damage import read_contents
 from skysieve.items.models import Item
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -132,10 +133,11 @@ def _vectors(
     for missing in chunked(sorted(set(item_ids) - found.keys())):
         with home.db.read() as session:
             items = session.scalars(sa.select(Item).where(Item.id.in_(missing), Item.pack.is_not(None))).all()
-        if items:
-            contents = home.storage.read_many([item.location for item in items])
-            scores = current_scorer(home, project)[1].score(list(map(kind_of(project).decode, contents)))
-            found.update(zip((item.id for item in items), scores.embedding, strict=True))
+        if contents := read_contents(home, {item.id: item.location for item in items}):
+            scores = current_scorer(home, project)[1].score(
+                list(map(kind_of(project).decode, contents.values()))
+            )
+            found.update(zip(contents, scores.embedding, strict=True))
     return found
 
 

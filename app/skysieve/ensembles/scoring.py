@@ -18,7 +18,8 @@ from skysieve.core.storage import Location
 from skysieve.ensembles.feed.services import announce
 from skysieve.ensembles.models import Embeddings, Ensemble, Score, ScoringCounts
 from skysieve.ensembles.services import current_ensemble
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.damage import damage_note, read_contents
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.parts import share
 from skysieve.jobs.services import count_workers
@@ -73,7 +74,8 @@ def score_task(home: Home, project: Project, job: Job, progress: Progress) -> st
         parts = [{"dataset_id": dataset.id, "span": span[[0, -1]].tolist()} for span in spans]
         share(home, job, "score_part", parts, score_part, progress)
     ensemble = score_dataset(home, project, dataset, progress)
-    return f"Scored {dataset.name} with version {ensemble.version}."
+    damage = damage_note(home, project, [dataset.name])
+    return f"Scored {dataset.name} with version {ensemble.version}.{damage}"
 
 
 def score_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
@@ -119,16 +121,14 @@ def _load(
     home: Home, project: Project, ensemble: Ensemble, entry_ids: list[int]
 ) -> tuple[dict[int, int], dict[int, Any]]:
     """Each entry's item, and the decoded items that this ensemble has not scored in any dataset."""
-    query = sa.select(Entry.id, Item.id, Item.pack, Item.offset, Item.size).join(Item)
+    query = sa.select(Entry.id, Item.id, *LOCATION).join(Item)
     with home.db.read() as session:
         rows = session.execute(query.where(Entry.id.in_(entry_ids))).all()
         entries = {entry_id: item_id for entry_id, item_id, *_ in rows}
         scored = _results(session, ensemble, entries.values())
-    wanted = {
-        id_: Location(pack, offset, size) for _, id_, pack, offset, size in rows if pack and id_ not in scored
-    }
-    contents = home.storage.read_many(list(wanted.values()))
-    return entries, dict(zip(wanted, map(kind_of(project).decode, contents), strict=True))
+    wanted = {id_: Location(pack, *place) for _, id_, pack, *place in rows if pack and id_ not in scored}
+    decode = kind_of(project).decode
+    return entries, {id_: decode(content) for id_, content in read_contents(home, wanted).items()}
 
 
 def score_and_store(
@@ -164,7 +164,7 @@ def score_and_store(
         # Another process may have done some of these meanwhile, and the counts must count each once.
         done = sa.select(Entry.id, Entry.ensemble_id).where(Entry.id.in_(entries))
         entries = {id_: entries[id_] for id_, scored_by in session.execute(done) if scored_by != ensemble.id}
-        # An item whose pixels have been dropped is left with no verdict.
+        # An item whose pixels have been dropped or damaged is left with no verdict.
         verdicts = {id_: results[item].verdict if item in results else None for id_, item in entries.items()}
         update_rows(
             session, Entry, {id_: {"ensemble_id": ensemble.id, "verdict": v} for id_, v in verdicts.items()}

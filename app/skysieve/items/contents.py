@@ -51,7 +51,9 @@ def store_contents(session: Session, project: Project, records: Sequence[Record]
     new: dict[str, dict[str, Any]] = {}
     later = []
     for (key, checksum), record in unseen.items():
-        content = dict(zip(_CONTENT_COLUMNS, (checksum, record.edition, *packed[key, checksum]), strict=True))
+        content = dict(
+            zip(_CONTENT_COLUMNS, (checksum, record.edition, *packed[key, checksum][:3]), strict=True)
+        )
         if key in known or key in new:
             later.append((record, content))
         else:

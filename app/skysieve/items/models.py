@@ -33,7 +33,20 @@ class Item(Base):
     def location(self) -> Location:
         if not self.pack:
             raise NotFound(f"The pixels of item {self.id} were dropped by the retention setting.")
-        return Location(self.pack, self.offset, self.size)
+        return Location(self.pack, self.offset, self.size, self.checksum)
+
+
+# The columns that make a `Location`.
+LOCATION = (Item.pack, Item.offset, Item.size, Item.checksum)
+
+
+class Damage(Base):
+    """A place in a pack whose content was lost or wrong when it was last read."""
+
+    __tablename__ = "damage"
+
+    pack: Mapped[str] = mapped_column(primary_key=True)
+    offset: Mapped[int] = mapped_column("pack_offset", primary_key=True)
 
 
 class Revision(Base):

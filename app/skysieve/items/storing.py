@@ -9,6 +9,7 @@ from skysieve.core.database import insert_rows, now
 from skysieve.core.home import Home
 from skysieve.items.checking import Checked
 from skysieve.items.contents import Packed, item_ids, store_contents, unseen_contents
+from skysieve.items.mending import mend
 from skysieve.items.models import Dataset, EarlyMetadata, Entry
 from skysieve.items.services import merge_metadata
 from skysieve.kinds.contract import Metadata, Record, name_of
@@ -17,6 +18,7 @@ from skysieve.projects.models import Project
 
 def write_pack(home: Home, project: Project, records: Sequence[Record]) -> Packed:
     """Call it before taking the writer's turn, so that no scanner waits for the disk."""
+    mend(home, project, records)
     with home.db.read() as session:
         unseen = unseen_contents(session, project, records)
     locations = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []

@@ -9,7 +9,8 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.errors import NotFound
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
-from skysieve.items.models import Item
+from skysieve.items.damage import read_contents
+from skysieve.items.models import LOCATION, Item
 from skysieve.orbits.kind import Orbits
 from skysieve.projects.models import Project
 from skysieve_ml.orbits import elements
@@ -29,12 +30,11 @@ def check_holds_orbits(project: Project) -> None:
 
 
 def load(home: Home, which: sa.ColumnElement[bool]) -> Iterator[Stored]:
-    """The items that meet a condition, a chunk at a time, in order of arrival."""
-    query = sa.select(Item.id, Item.key, Item.pack, Item.offset, Item.size).where(
-        which, Item.pack.is_not(None)
-    )
+    """The items that meet a condition, a chunk at a time, in order of arrival, except damaged ones."""
+    query = sa.select(Item.id, Item.key, *LOCATION).where(which, Item.pack.is_not(None))
     with home.db.read() as session:
         for rows in session.execute(query.order_by(Item.id).execution_options(yield_per=CHUNK)).partitions():
-            contents = home.storage.read_many([Location(row.pack, row.offset, row.size) for row in rows])
-            names = list(map(stored_name, contents))
-            yield Stored([row.id for row in rows], [row.key for row in rows], names, stored_orbits(contents))
+            if whole := read_contents(home, {(row.id, row.key): Location._make(row[2:]) for row in rows}):
+                ids, keys = map(list, zip(*whole, strict=True))
+                contents = list(whole.values())
+                yield Stored(ids, keys, list(map(stored_name, contents)), stored_orbits(contents))

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.database import shuffled
 from skysieve.core.home import Home
 from skysieve.ensembles.scoring import PLAUSIBLE, current_scorer, score_dataset
+from skysieve.items.damage import read_contents
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
@@ -40,9 +41,9 @@ def completeness_task(home: Home, project: Project, job: Job, progress: Progress
     # The seed is the dataset's, so that every version meets the same cutouts.
     items = items.where(~in_bad_exposure(Item.id)).order_by(shuffled(Item.id, dataset.id)).limit(_BACKGROUNDS)
     with home.db.read() as session:
-        locations = [item.location for item in session.scalars(items)]
+        locations = {item.id: item.location for item in session.scalars(items)}
         known = _known_objects(session, dataset)
-    decoded = list(map(kind_of(project).decode, home.storage.read_many(locations)))
+    decoded = list(map(kind_of(project).decode, read_contents(home, locations).values()))
     implants = measure(scorer, decoded, np.random.default_rng(dataset.id), progress)
     with home.db.write() as session:
         keys = {"dataset_id": dataset.id, "ensemble_id": ensemble.id}

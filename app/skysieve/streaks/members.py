@@ -13,7 +13,8 @@ from skysieve.core.spreadsheets import write_table
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE, current_scorer, score_dataset
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.damage import read_contents
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
 from skysieve.kinds.registry import kind_of
@@ -42,7 +43,7 @@ def every_member_task(home: Home, project: Project, job: Job, progress: Progress
     if ensemble.id != scored_by.id:
         raise Conflict(f"Version {ensemble.version} has just become current. Ask again.")
     names, decode = _member_names(home, ensemble), kind_of(project).decode
-    query = scores_in(dataset, ensemble, Entry.id, Score.members, Item.id, Item.pack, Item.offset, Item.size)
+    query = scores_in(dataset, ensemble, Entry.id, Score.members, Item.id, *LOCATION)
     query = query.join(Item, Item.id == Entry.item_id).where(Item.pack.is_not(None))
     with home.db.read() as session:
         entry_ids = session.scalars(sa.select(Entry.id).where(Entry.dataset_id == dataset.id)).all()
@@ -51,17 +52,16 @@ def every_member_task(home: Home, project: Project, job: Job, progress: Progress
         with home.db.read() as session:
             rows = session.execute(query.where(Entry.id.in_(chunk))).all()
         wanted = {id_: Location(*location) for _, ran, id_, *location in rows if len(ran) < len(names)}
-        if not wanted:
+        if not (contents := read_contents(home, wanted)):
             continue
-        contents = home.storage.read_many(list(wanted.values()))
-        scores = scorer.score([decode(content) for content in contents], every_member=True).members
+        scores = scorer.score([decode(content) for content in contents.values()], every_member=True).members
         filled = [
             {
                 "ensemble_id": ensemble.id,
                 "item_id": id_,
                 "members": {n: round(float(scores[n][at]), 7) for n in names},
             }
-            for at, id_ in enumerate(wanted)
+            for at, id_ in enumerate(contents)
         ]
         with home.db.write() as session:
             session.execute(sa.update(Score), filled)

@@ -20,8 +20,9 @@ from skysieve.core.home import Home
 from skysieve.core.names import MAX_NAME_LENGTH
 from skysieve.core.storage import Location
 from skysieve.ensembles.services import queue_scoring
+from skysieve.items.damage import read_contents
 from skysieve.items.ingest import ingest
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import find_dataset
 from skysieve.kinds.contract import File
 from skysieve.kinds.registry import kind_of, mapping_target
@@ -119,7 +120,7 @@ def _mapped_labels(
 
     in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only).correlate(None)
     query = (
-        sa.select(Item.key, Item.pack, Item.offset, Item.size, Entry.name, Item.id, Consensus.words)
+        sa.select(Item.key, *LOCATION, Entry.name, Item.id, Consensus.words)
         .join_from(Consensus, Entry, naming(source, None, Consensus.item_id).entry)
         .join(Item, Item.id == Consensus.item_id)
         .where(Consensus.project_id == source.id, ~Consensus.disputed, Item.pack.is_not(None))
@@ -138,11 +139,9 @@ def _mapped_labels(
 
 def _files(home: Home, rows: Sequence[Any]) -> Iterator[File]:
     for chunk in chunked(rows):
-        contents = home.storage.read_many([Location(*row[1:4]) for row in chunk])
         # The id keeps namesakes apart, and the name keeps the exposure, which decides the split.
-        yield from (
-            File(f"{row.id}/{row.name}", content) for row, content in zip(chunk, contents, strict=True)
-        )
+        contents = read_contents(home, {f"{row.id}/{row.name}": Location(*row[1:5]) for row in chunk})
+        yield from (File(path, content) for path, content in contents.items())
 
 
 def _items_by_key(session: Session, dataset: Dataset | None) -> dict[str, int]:

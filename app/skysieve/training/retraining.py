@@ -12,6 +12,7 @@ from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.services import add_version, current_ensemble
+from skysieve.items.damage import damage_note
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import SILENCE, active_jobs, queue, recent_jobs
 from skysieve.kinds.registry import kind_of
@@ -127,4 +128,4 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
             challenger.outcome = (
                 f"Version {version} was {'promoted' if promoted else 'not promoted'}. {reason}"
             )
-    return challenger.outcome
+    return challenger.outcome + damage_note(home, project)

@@ -10,13 +10,15 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import CHUNK, chunked
-from skysieve.core.database import insert_rows, shuffled
+from skysieve.core.database import insert_rows
 from skysieve.core.errors import Conflict, NotFound
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.damage import whole_among
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
+from skysieve.items.sampling import at_random
 from skysieve.labels.exporting import answer_cells, naming
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
@@ -37,23 +39,31 @@ class TrainingSet(NamedTuple):
 
 
 def gather(home: Home, project: Project, seed: int) -> TrainingSet:
-    """The agreed labels, and a random sample of the project's items from outside the test split."""
-    in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only)
-    split = sa.case((Item.id.in_(in_test_only), "test"), else_=Item.split)
-    items = sa.select(Item.id, Item.pack, Item.offset, Item.size, split).where(Item.project_id == project.id)
+    """The agreed labels, and a random sample of the project's items from outside the test split.
+
+    Damaged items are left out, so that no run fails on one halfway through.
+    """
+    in_test_only = sa.select(Entry.id).join(Dataset).where(Dataset.test_only, Entry.item_id == Item.id)
+    split = sa.case((in_test_only.correlate(Item).exists(), "test"), else_=Item.split)
+    items = sa.select(Item.id, *LOCATION, split).where(Item.project_id == project.id)
     items = items.where(Item.pack.is_not(None), is_listed(Item.id), ~in_bad_exposure(Item.id))
     agreed = items.add_columns(Consensus.words).join(Consensus).where(~Consensus.disputed)
     undisputed = items.outerjoin(Consensus).where(Consensus.disputed.is_not(True))
-    at_random = undisputed.where(split != "test").order_by(shuffled(Item.id, seed)).limit(SAMPLE_SIZE)
+    locations: dict[int, Location] = {}
 
     def example(row: Sequence[Any], words: Words) -> Example:
-        return Example(row[0], partial(home.storage.read, Location(*row[1:4])), row[4], words)
+        locations[row[0]] = location = Location(*row[1:5])
+        return Example(row[0], partial(home.storage.read, location), row[5], words)
 
     with home.db.read() as session:
         labelled = {row[0]: example(row, row[-1]) for row in session.execute(agreed.order_by(Item.id))}
         for row, words in presumed_labels(session, project, items):
             labelled.setdefault(row[0], replace(example(row, words), presumed=True))
-        sample = [labelled.get(row[0]) or example(row, NO_WORDS) for row in session.execute(at_random)]
+        drawn = at_random(session, undisputed.where(split != "test"), SAMPLE_SIZE, seed)
+        sample = [labelled.get(row[0]) or example(row, NO_WORDS) for row in drawn]
+    whole = whole_among(home, locations)
+    labelled = {id_: each for id_, each in labelled.items() if id_ in whole}
+    sample = [each for each in sample if each.id in whole]
     digest = hashlib.sha256()
     for each in labelled.values():
         digest.update(f"{each.id} {each.split} {sorted(each.words)} {each.presumed}\n".encode())

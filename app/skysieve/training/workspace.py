@@ -16,7 +16,8 @@ from skysieve.core.errors import Conflict
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
-from skysieve.items.models import Item
+from skysieve.items.damage import whole_among
+from skysieve.items.models import LOCATION, Item
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve.training.snapshots import TrainingSet, freeze
@@ -67,17 +68,18 @@ def workspace(
 
 
 def _examples(home: Home, rows: list[tuple[int, Split, list[str], bool]]) -> list[Example]:
-    """Those of the recorded examples whose contents are still stored."""
-    query = sa.select(Item.id, Item.pack, Item.offset, Item.size)
+    """Those of the recorded examples whose contents are still stored and whole."""
+    query = sa.select(Item.id, *LOCATION)
     with home.db.read() as session:
         locations = {
-            id_: Location(pack, offset, size)
+            id_: Location(pack, *place)
             for chunk in chunked(row[0] for row in rows)
-            for id_, pack, offset, size in session.execute(query.where(Item.id.in_(chunk)))
+            for id_, pack, *place in session.execute(query.where(Item.id.in_(chunk)))
             if pack
         }
+    whole = whole_among(home, locations)
     return [
         Example(id_, partial(home.storage.read, locations[id_]), split, frozenset(words), presumed)
         for id_, split, words, presumed in rows
-        if id_ in locations
+        if id_ in whole
     ]

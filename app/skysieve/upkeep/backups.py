@@ -1,5 +1,6 @@
 """A backup is a plain tar file: the database as SQLite, then the packs and ensembles that it points at."""
 
+import io
 import os
 import re
 import shutil
@@ -20,7 +21,9 @@ from skysieve.upkeep.copying import check_unused, copy_database
 from skysieve_ml.contract import Progress
 
 _DATABASE = "skysieve.db"
-_STORED_FILE = re.compile(r"packs/[0-9a-f]{2}/[0-9a-f]{32}\.tar|ensembles/[0-9a-f]{32}/\w[\w.-]*")
+_STORED_FILE = re.compile(
+    r"packs/[0-9a-f]{2}/[0-9a-f]{32}\.tar|ensembles/[0-9a-f]{32}(-[0-9a-f]{8})?/\w[\w.-]*"
+)
 
 
 def back_up(home: Home, target: Path, progress: Progress) -> None:
@@ -48,8 +51,7 @@ def back_up(home: Home, target: Path, progress: Progress) -> None:
                     progress(number / len(wanted), "Copying files")
                     member = tarfile.TarInfo(path)
                     member.size = size
-                    with home.storage.open(path) as content:
-                        archive.addfile(member, content)
+                    archive.addfile(member, io.BytesIO(home.storage.read_range(path, 0, size)))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

@@ -9,6 +9,7 @@ from skysieve.core.database import now, update_rows
 from skysieve.core.home import Home
 from skysieve.core.storage import SMALL_BYTES, pack_path
 from skysieve.ensembles.feed.models import Find
+from skysieve.items.damage import read_contents
 from skysieve.items.models import Dataset, Entry, Item, Revision
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Label, Note
@@ -39,8 +40,10 @@ def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
                 for item in session.scalars(sa.select(Item).where(Item.pack == pack))
                 if item.id not in gone
             ]
-        contents = home.storage.read_many([item.location for item in kept])
-        moved = home.storage.write_pack(contents) if kept else []
+        contents = read_contents(home, {item.id: item.location for item in kept})
+        if len(contents) < len(kept):
+            continue  # the pack stays as it is until it has been mended
+        moved = home.storage.write_pack(list(contents.values())) if kept else []
         with home.db.write() as session:
             # If someone has labelled one meanwhile, the pack waits for the next tidy-up.
             if unchanged := set(session.scalars(going)) == gone:

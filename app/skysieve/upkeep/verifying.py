@@ -1,6 +1,5 @@
 """Checking every stored byte against the database."""
 
-import zlib
 from collections.abc import Iterator
 
 import sqlalchemy as sa
@@ -44,14 +43,13 @@ def _check_pack(home: Home, pack: str) -> Iterator[str]:
     )
     with home.db.read() as session:
         expected = {
-            Location(pack, offset, size): checksum for offset, size, checksum in session.execute(query)
+            Location(pack, offset, size, checksum): checksum
+            for offset, size, checksum in session.execute(query)
         }
     try:
         contents = home.storage.read_many(list(expected))
     except OSError as error:
         yield f"{pack_path(pack)} cannot be read, and {len(expected)} items need it: {error}"
         return
-    if wrong := sum(
-        zlib.crc32(content) != checksum for content, checksum in zip(contents, expected.values(), strict=True)
-    ):
+    if wrong := sum(content is None for content in contents):
         yield f"{pack_path(pack)} is damaged: {wrong} of {len(expected)} items differ from what was stored"

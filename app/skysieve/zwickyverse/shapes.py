@@ -15,7 +15,8 @@ from skysieve.core.database import now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.damage import read_contents
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import image_kind, list_datasets
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import current_votes, has_voted, open_submission, record
@@ -108,13 +109,13 @@ def classify(
 
 def flat_zip(home: Home, project: Project, dataset: Dataset) -> Iterator[bytes]:
     image_kind(project)
-    query = sa.select(Entry.path, Item.pack, Item.offset, Item.size).join(Item)
+    query = sa.select(Entry.path, *LOCATION).join(Item)
     query = query.where(Entry.dataset_id == dataset.id, Item.pack.is_not(None)).order_by(Entry.id)
 
     def members() -> Iterator[Member]:
         with home.db.read() as session:
             for rows in chunked(session.execute(query.execution_options(yield_per=CHUNK))):
-                contents = home.storage.read_many([Location._make(row[1:]) for row in rows])
-                yield from zip((one_part(row.path) for row in rows), contents, strict=True)
+                contents = read_contents(home, {row.path: Location._make(row[1:]) for row in rows})
+                yield from ((one_part(path), content) for path, content in contents.items())
 
     return zip_stream(members())

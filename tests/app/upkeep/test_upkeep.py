@@ -130,8 +130,7 @@ def full_home(settings):
                 row = {column.name: samples[type(column.type)] for column in table.columns}
                 if table.name == "revisions":
                     item = session.get(Item, 1)
-                    row |= dict(zip(("pack", "pack_offset", "size"), item.location, strict=True))
-                    row["checksum"] = item.checksum
+                    row |= dict(zip(("pack", "pack_offset", "size", "checksum"), item.location, strict=True))
                 session.execute(sa.insert(table).values(row))
         session.execute(sa.delete(Worker))
         session.execute(sa.text("UPDATE sqlite_sequence SET seq = 100 WHERE name = 'imports'"))

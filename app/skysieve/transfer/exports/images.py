@@ -14,7 +14,8 @@ from skysieve.core.database import now
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.core.storage import Location
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.damage import read_contents
+from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import image_kind
 from skysieve.labels.exporting import answer_cells, naming
 from skysieve.labels.exposures import in_bad_exposure
@@ -56,7 +57,7 @@ class LabelledImages:
         )
         facts = (Item.id, Entry.name, named.is_shared, Consensus.words)
         query = (
-            sa.select(*facts, Item.pack, Item.offset, Item.size, why_not.label("why_not"))
+            sa.select(*facts, *LOCATION, why_not.label("why_not"))
             .join_from(Consensus, Entry, named.entry)
             .join(Item, Item.id == Consensus.item_id)
             .where(Consensus.project_id == self._project.id)
@@ -65,12 +66,16 @@ class LabelledImages:
         )
         with self._home.db.read() as session:
             for rows in chunked(session.connection().execute(query), _READ_AT_ONCE):
-                self._left_out += [{"name": row.name, "reason": row.why_not} for row in rows if row.why_not]
-                given = [row for row in rows if not row.why_not]
-                contents = self._home.storage.read_many([Location._make(row[4:7]) for row in given])
-                self._count += len(given)
-                for (id_, name, is_shared, words, *_), content in zip(given, contents, strict=True):
-                    yield LabelledImage(id_, one_part(name), is_shared, words, content)
+                wanted = {row.id: Location._make(row[4:8]) for row in rows if not row.why_not}
+                contents = read_contents(self._home, wanted)
+                self._count += len(contents)
+                for id_, name, is_shared, words, *_, reason in rows:
+                    if id_ in contents:
+                        yield LabelledImage(id_, one_part(name), is_shared, words, contents[id_])
+                    else:
+                        self._left_out.append(
+                            {"name": name, "reason": reason or "its stored file is damaged"}
+                        )
 
     def manifest(self, **more: Any) -> Member:
         facts = {

@@ -1,0 +1,151 @@
+"""Reading contents so that damage stays local: a bad one is left out, named, and remembered until mended."""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.batching import chunked
+from skysieve.core.database import OUTAGES, insert_rows
+from skysieve.core.errors import Damaged, Refused
+from skysieve.core.home import Home
+from skysieve.core.storage import Location, pack_path
+from skysieve.items.models import LOCATION, Damage, Dataset, Entry, Item, Revision
+from skysieve.projects.models import Project
+
+K = TypeVar("K")
+
+# Every table whose rows point into packs.
+HOLDERS: tuple[type[Item] | type[Revision], ...] = (Item, Revision)
+# True of an item that has its content, as far as is known.
+IS_WHOLE = sa.and_(
+    Item.pack.is_not(None), ~sa.exists().where(Damage.pack == Item.pack, Damage.offset == Item.offset)
+)
+_NAMED_IN_A_NOTE = 5
+
+log = logging.getLogger(__name__)
+
+
+class DamagedItem(NamedTuple):
+    item_id: int
+    project: str
+    dataset: str
+    path: str
+    pack: str
+
+
+def read_content(home: Home, location: Location) -> bytes:
+    """Raises `Damaged`. Call it outside `db.write`, since it may write."""
+    try:
+        return home.storage.read(location)
+    except Damaged:
+        report_damage(home, [location])
+        raise
+
+
+def read_contents(home: Home, locations: Mapping[K, Location]) -> dict[K, bytes]:
+    """The contents that are whole, in the order given. Call it outside `db.write`, since it may write."""
+    contents = dict(zip(locations, home.storage.read_many(locations.values()), strict=True))
+    report_damage(home, [locations[key] for key, content in contents.items() if content is None])
+    return {key: content for key, content in contents.items() if content is not None}
+
+
+def whole_among(home: Home, locations: Mapping[K, Location]) -> set[K]:
+    """Which of any number of contents can be read."""
+    in_pack_order = sorted(locations.items(), key=lambda pair: pair[1])
+    return {key for chunk in chunked(in_pack_order) for key in read_contents(home, dict(chunk))}
+
+
+def report_lost(home: Home, item_ids: Iterable[int]) -> bool:
+    """Look, without reading them, for items whose packs are lost or cut short. True if there are any."""
+    query = sa.select(Item.pack, sa.func.max(Item.offset + Item.size)).where(IS_WHOLE).group_by(Item.pack)
+    needed: dict[str, int] = {}
+    with home.db.read() as session:
+        for chunk in chunked(item_ids):
+            for pack, end in session.execute(query.where(Item.id.in_(chunk))):
+                needed[str(pack)] = max(end, needed.get(str(pack), 0))
+        short = [pack for pack, end in needed.items() if home.storage.size(pack_path(pack)) < end]
+        rows = session.execute(sa.select(Item.id, *LOCATION).where(Item.pack.in_(short))).all()
+    locations = {id_: Location._make(location) for id_, *location in rows}
+    lost = [locations[id_] for id_ in locations.keys() - whole_among(home, locations)]
+    if lost:  # the caller counts on their being marked, so this waits for the turn
+        with home.db.write() as session:
+            mark(session, lost)
+    return bool(lost)
+
+
+def report_damage(home: Home, locations: Collection[Location]) -> None:
+    """Name the items in the log, and remember them."""
+    if not locations:
+        return
+    with home.db.read() as session:
+        for item in items_at(session, locations):
+            log.warning("%s", describe(item))
+        news = _unmarked(session, locations)
+    if news:
+        # A reader goes on without the writer's turn if it must. The next to meet the damage records it.
+        with suppress(Refused, *OUTAGES), home.db.write() as session:
+            mark(session, locations)
+
+
+def mark(session: Session, locations: Collection[Location]) -> None:
+    rows = [{"pack": pack, "pack_offset": offset} for pack, offset in _unmarked(session, locations)]
+    insert_rows(session, Damage, rows)
+
+
+def _unmarked(session: Session, locations: Collection[Location]) -> set[tuple[str, int]]:
+    places = {(each.pack, each.offset) for each in locations}
+    for packs in chunked({each.pack for each in locations}):
+        marked = session.execute(sa.select(Damage.pack, Damage.offset).where(Damage.pack.in_(packs)))
+        places -= {(pack, offset) for pack, offset in marked}
+    return places
+
+
+def locations_in(session: Session, pack: str) -> list[Location]:
+    """Every content that a pack must hold."""
+    rows = (sa.select(t.pack, t.offset, t.size, t.checksum).where(t.pack == pack) for t in HOLDERS)
+    return sorted(Location._make(row) for row in session.execute(sa.union(*rows)))
+
+
+def packs_in_use(session: Session) -> set[str]:
+    return set(filter(None, session.scalars(sa.union(*(sa.select(table.pack) for table in HOLDERS)))))
+
+
+def items_at(session: Session, locations: Collection[Location]) -> list[DamagedItem]:
+    """The items with these contents, once for each place that they have in a dataset."""
+    places = {(each.pack, each.offset) for each in locations}
+    found = set()
+    for table, item_id in ((Item, Item.id), (Revision, Revision.item_id)):
+        query = sa.select(item_id, Project.name, Dataset.name, Entry.path, table.pack, table.offset)
+        query = query.join_from(table, Entry, Entry.item_id == item_id).join(Dataset)
+        query = query.join(Project, Project.id == Dataset.project_id)
+        for packs in chunked({pack for pack, _ in places}):
+            rows = session.execute(query.where(table.pack.in_(packs)))
+            found |= {DamagedItem._make(row[:5]) for row in rows if (row[4], row[5]) in places}
+    return sorted(found)
+
+
+def describe(item: DamagedItem) -> str:
+    return f"{item.path!r} in {item.dataset} of {item.project} is damaged (in {pack_path(item.pack)})"
+
+
+def known_damage(project: Project) -> sa.Select[int, str, str]:
+    """The id, dataset and path of each of a project's items that has been found damaged."""
+    marked = sa.select(Item.id).where(Item.pack.in_(sa.select(Damage.pack)), ~IS_WHOLE)
+    query = sa.select(Entry.item_id, Dataset.name, Entry.path).join(Dataset).where(Entry.item_id.in_(marked))
+    # "+ 0" has SQLite start from the damage, which is far smaller than the project.
+    return query.where(Dataset.project_id + 0 == project.id, Dataset.deleted_at.is_(None)).order_by(Entry.id)
+
+
+def damage_note(home: Home, project: Project, datasets: Sequence[str] = ()) -> str:
+    """A sentence to add to an outcome, on the damage in some datasets or in all. Empty if there is none."""
+    with home.db.read() as session:
+        rows = session.execute(known_damage(project))
+        paths = list({id_: path for id_, name, path in rows if not datasets or name in datasets}.values())
+    if not paths:
+        return ""
+    more = f" and {len(paths) - _NAMED_IN_A_NOTE:,} more" if len(paths) > _NAMED_IN_A_NOTE else ""
+    return f" These are damaged, and need sending again: {', '.join(paths[:_NAMED_IN_A_NOTE])}{more}."
