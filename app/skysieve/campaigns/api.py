@@ -28,6 +28,7 @@ class CampaignOut(Body):
     size: int
     done: int = Field(description="The items that need no more votes.")
     votes: int = Field(description="How many people label each item.")
+    votes_wanted: int = Field(description="How many of `size` times `votes` are still to come.")
     closed: bool
     created_at: datetime
 
@@ -177,9 +178,11 @@ def give_back(project: Project, campaign_id: int, json_data: ReleaseIn) -> str:
 
 
 def _shape(session: Session, found: Campaign) -> dict[str, object]:
+    bands = progress_by_band(session, found).values()
     return {
         **{name: getattr(found, name) for name in ("id", "size", "votes", "closed")},
         "datasets": [dataset.name for dataset in found.datasets],
-        "done": sum(band.done for band in progress_by_band(session, found).values()),
+        "done": sum(band.done for band in bands),
+        "votes_wanted": sum(band.votes_wanted for band in bands),
         "created_at": found.created_at.replace(tzinfo=UTC),
     }

@@ -154,8 +154,15 @@ def forget_skips(session: Session, campaign: Campaign, scanner: User) -> None:
     session.execute(sa.delete(Skip).where(Skip.campaign_id == campaign.id, Skip.user_id == scanner.id))
 
 
+# Every item that `awaits_answer` can hold for.
+MAY_BE_HANDED_OUT = sa.union_all(
+    sa.select(Draw.item_id).join(Campaign).where(IS_WANTED, ~Campaign.closed).correlate(None),
+    sa.select(Gold.item_id).correlate(None),
+)
+
+
 def awaits_answer(scanner: User, item_id: _Number) -> sa.ColumnElement[bool]:
-    """The condition that a campaign may yet ask this scanner about an item, so they must stay blind."""
+    """The condition that a campaign may yet ask this scanner about an item. `Viewer` is built on it."""
     drawn = sa.exists().where(
         Draw.item_id == item_id, IS_WANTED, Draw.campaign_id == Campaign.id, ~Campaign.closed
     )

@@ -10,6 +10,7 @@ from skysieve.campaigns.handout import has_work_for
 from skysieve.campaigns.models import Campaign
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.items.services import list_datasets
+from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
 from skysieve.projects.visitor import my_roles
@@ -33,6 +34,7 @@ def campaigns(project: Project, before: int | None = None) -> ResponseReturnValu
             campaigns={each: services.progress_by_band(session, each) for each in found[:_PAGE]},
             older=found[_PAGE - 1].id if len(found) > _PAGE else None,
             datasets=list_datasets(session, project),
+            latest=next((each.name for each in observed_datasets(session, project)), None),
             defaults=CampaignRequest.model_fields,
             jobs=active_jobs(session, project, "draw"),
         )

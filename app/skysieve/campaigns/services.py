@@ -17,6 +17,7 @@ class BandProgress(NamedTuple):
     size: int
     # With all their votes or a ruling, or in a bad exposure.
     done: int
+    votes_wanted: int
 
 
 def get_campaign(session: Session, project: Project, campaign_id: int) -> Campaign:
@@ -61,6 +62,7 @@ def export_draws(session: Session, campaign: Campaign) -> Iterator[str]:
 
 
 def progress_by_band(session: Session, campaign: Campaign) -> dict[str, BandProgress]:
-    query = sa.select(Draw.band, sa.func.count(), sa.func.count().filter(~IS_WANTED))
+    wanted = sa.func.sum(sa.case((IS_WANTED, Draw.wanted), else_=0))
+    query = sa.select(Draw.band, sa.func.count(), sa.func.count().filter(~IS_WANTED), wanted)
     query = query.where(Draw.campaign_id == campaign.id).group_by(Draw.band)
-    return {band: BandProgress(size, done) for band, size, done in session.execute(query)}
+    return {band: BandProgress(size, done, int(votes)) for band, size, done, votes in session.execute(query)}

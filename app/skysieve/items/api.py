@@ -6,7 +6,6 @@ from flask import Response, request
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from skysieve.accounts.visitor import me
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE, standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
@@ -17,6 +16,7 @@ from skysieve.jobs.models import Job
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve.review.scanning.pictures import picture_of
+from skysieve.review.visitor import viewer_of
 from skysieve.training.snapshots import mark_test_only
 from skysieve.transfer.exports.scores import LATEST_SCORE
 from skysieve.web.access import allow, home
@@ -154,7 +154,7 @@ def picture(project: Project, item_id: int) -> Any:
     """Get an item's picture"""
     with home().db.read() as session:
         found = services.get_item(session, project, item_id)
-    content, media_type = picture_of(home(), project, found, me())
+    content, media_type = picture_of(home(), viewer_of(project), found)
     # A picture can change with the item's content, and once it is answered, so a browser must ask again.
     response = Response(content, mimetype=media_type, headers={"Cache-Control": "private, no-cache"})
     response.add_etag()

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,16 @@ from sqlalchemy.orm import Session
 
 from skysieve.core.database import update_rows
 from skysieve.core.errors import Conflict, NotFound, Refused
+from skysieve.core.events import Event
 from skysieve.core.home import Home
 from skysieve.core.names import checked_name
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
+
+# Sent with the keys that changed, by item id.
+metadata_changed = Event[[Session, Mapping[int, Collection[str]]]]()
 
 
 def in_project(project: Project) -> sa.ColumnElement[bool]:
@@ -97,8 +101,12 @@ def sigmas_of(home: Home, project: Project, item: Item) -> NDArray[np.float32]:
 
 def merge_metadata(session: Session, additions: Mapping[int, Mapping[str, Any]]) -> None:
     """Add facts to items, given by id. A fact that is given again is replaced."""
-    stored = session.execute(sa.select(Item.id, Item.meta).where(Item.id.in_(additions)))
-    changed = {
-        id_: {"meta": merged} for id_, meta in stored if (merged := {**meta, **additions[id_]}) != meta
+    stored = dict(session.execute(sa.select(Item.id, Item.meta).where(Item.id.in_(additions))).all())
+    news = {
+        id_: fresh
+        for id_, meta in stored.items()
+        if (fresh := {key: new for key, new in additions[id_].items() if key not in meta or meta[key] != new})
     }
-    update_rows(session, Item, changed)
+    if news:
+        update_rows(session, Item, {id_: {"meta": stored[id_] | fresh} for id_, fresh in news.items()})
+        metadata_changed.send(session, news)

@@ -58,7 +58,10 @@ def draw_card(content: bytes, ensemble: Ensemble | None) -> bytes:
         scores=scores and {"hoi": _shown(scores.hoi[0], ".2f"), "risk": _shown(scores.risk[0], ".2f")},
         flagged=scores and scores.flagged[0],
         approaches=_approaches_or_why_not(content, moid_au[0]),
-        launch=elements.is_simulated_impactor(orbits)[0] and (orbit["launch_year"], orbit["launch_km_s"]),
+        # Where it came from is its answer, so that is hidden with its score.
+        launch=ensemble
+        and elements.is_simulated_impactor(orbits)[0]
+        and (orbit["launch_year"], orbit["launch_km_s"]),
     )
     return card.encode()
 

@@ -27,6 +27,7 @@ class Orbits(Kind):
     questions = HAZARD
     has_label_sets = True
     shows_score = True
+    synthetic_key = "simulated_impactor"
     templates = "orbits"
     filter_example = "moid_au<0.05"
     recipes = ("risk", "paper")

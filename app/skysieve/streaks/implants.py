@@ -77,7 +77,7 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
         background_id, background = backgrounds[rng.integers(len(backgrounds))]
         image, category = training_data.implant_any(background, rng)
         if category != Category.NO_STREAK:
-            name = f"implant_{len(records) + 1:05}_{category.name.lower()}_in_{background_id}.jpg"
+            name = f"implant_{len(records) + 1:05}.jpg"
             (record,) = kind.read(File(name, to_jpeg(image)))
             assert isinstance(record, Record)
             meta = {"implanted_in": background_id}

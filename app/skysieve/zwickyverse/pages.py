@@ -21,6 +21,7 @@ from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.projects.services import remove_member, set_member
 from skysieve.projects.visitor import my_roles
+from skysieve.review.visitor import viewer_of
 from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve.upkeep import deleting
 from skysieve.web.access import allow, home
@@ -175,7 +176,7 @@ def fetch(project: Project, dataset_id: str) -> ResponseReturnValue:
         return redirect(url_for("projects.overview", project=project.name))
     dataset, name = _dataset(project, dataset_id), f"{dataset_id}.{now():%Y%m%d_%H%M%S}.{form}"
     if (wanted, form) == ("dataset", "zip"):
-        return download(shapes.flat_zip(home(), project, dataset), name)
+        return download(shapes.flat_zip(home(), viewer_of(project), dataset), name)
     if form != "json" or wanted not in ("classifications", "classifications_all_users"):
         raise Refused("Download a dataset as zip, or classifications or classifications_all_users as json.")
     whose = me() if wanted == "classifications" else None

@@ -23,10 +23,13 @@ from skysieve.labels.services import current_votes, has_voted, open_submission, 
 from skysieve.projects.models import Project
 from skysieve.projects.services import list_members
 from skysieve.projects.vocabulary import Vocabulary, classes_of
+from skysieve.review.blindness import Viewer
 from skysieve.transfer.exports.zipping import Member, one_part, zip_stream
 from skysieve.zwickyverse.ids import identities
 
 ROLES = {"lead": "admin", "scanner": "user"}
+# A folder can name a class, so a number takes its place for someone who must judge the file blind.
+_BLIND_PATH = sa.cast(Entry.id, sa.Text) + "/" + Entry.name
 
 
 def project_json(session: Session, project: Project, user: User, role: str) -> dict[str, Any]:
@@ -96,8 +99,10 @@ def classify(
     """Set a person's classes for the files named. Unlike Zwickyverse's save, it leaves the others alone."""
     vocabulary = Vocabulary(project.taxonomy)
     with home.db.read() as session:
-        entries = session.execute(sa.select(Entry.path, Entry.item_id).where(Entry.dataset_id == dataset.id))
-        items = {one_part(path): item_id for path, item_id in entries}
+        entries = sa.select(Entry.item_id, _BLIND_PATH, Entry.path).where(Entry.dataset_id == dataset.id)
+        rows = session.execute(entries).all()
+    items = {one_part(blind_path): item_id for item_id, blind_path, _ in rows}
+    items |= {one_part(path): item_id for item_id, _, path in rows}
     if unknown := labels.keys() - items.keys():
         raise Refused(f"{dataset.name} has no file called {min(unknown)!r}.")
     votes = {items[name]: project.taxonomy.check(vocabulary.label(ticks)) for name, ticks in labels.items()}
@@ -107,9 +112,11 @@ def classify(
             record(session, project, submission, dict(chunk), replace=True)
 
 
-def flat_zip(home: Home, project: Project, dataset: Dataset) -> Iterator[bytes]:
-    image_kind(project)
-    query = sa.select(Entry.path, *LOCATION).join(Item)
+def flat_zip(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[bytes]:
+    image_kind(viewer.project)
+    is_hidden = sa.and_(Entry.path != Entry.name, viewer.is_blind_to(Entry.item_id))
+    path = sa.case((is_hidden, _BLIND_PATH), else_=Entry.path).label("path")
+    query = sa.select(path, *LOCATION).join(Item)
     query = query.where(Entry.dataset_id == dataset.id, Item.pack.is_not(None)).order_by(Entry.id)
 
     def members() -> Iterator[Member]:

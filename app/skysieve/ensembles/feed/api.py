@@ -4,8 +4,10 @@ from typing import Any
 from apiflask import APIBlueprint
 from pydantic import AwareDatetime, Field
 
+from skysieve.ensembles.feed.models import Find
 from skysieve.ensembles.feed.services import finds_after
 from skysieve.projects.models import Project
+from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Id
 
@@ -38,13 +40,15 @@ class FeedOut(Body):
 def feed(project: Project, query_data: FeedQuery) -> dict[str, Any]:
     """Poll for plausible candidates
 
-    Each item comes once, when it first becomes plausible. Following the cursor misses none.
+    An item comes when it first becomes plausible, and again if its time or place arrives or changes later.
+    Following the cursor misses none. A scanner gets an item only once no campaign may ask them about it.
     """
-    with home().db.read() as session:
-        finds = finds_after(session, project, int(query_data.cursor), query_data.limit)
+    viewer = viewer_of(project)
+    is_hidden = viewer.is_blind_to(Find.item_id)
+    finds = finds_after(home(), project, viewer.user, is_hidden, int(query_data.cursor), query_data.limit)
     items = [
         {name: find[name] for name in FindOut.model_fields}
         | {"found_at": find["found_at"].replace(tzinfo=UTC)}
         for find in finds
     ]
-    return {"results": items, "next_cursor": finds[-1]["id"] if finds else query_data.cursor}
+    return {"results": items, "next_cursor": finds[-1]["position"] if finds else query_data.cursor}

@@ -2,14 +2,13 @@ from apiflask import APIBlueprint, FileSchema
 from flask import Response
 from pydantic import Field
 
-from skysieve.accounts.visitor import me
-from skysieve.items.services import get_dataset, list_datasets
+from skysieve.items.services import get_dataset
+from skysieve.items.synthetic import observed_datasets
 from skysieve.projects.models import Project
-from skysieve.projects.visitor import my_roles
 from skysieve.review.browsing import candidates, searching
 from skysieve.review.browsing.details import Details, details_of
 from skysieve.review.browsing.filters import Filter
-from skysieve.review.browsing.tiles import Viewer
+from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
 from skysieve.web.schemas import Body, Id
@@ -39,10 +38,6 @@ class TonightOut(Body):
     night: candidates.Candidates | None = Field(description="Null if nothing has changed since `stamp`.")
 
 
-def viewer_of(project: Project) -> Viewer:
-    return Viewer(me(), project, my_roles()[project] == "lead")
-
-
 @api.get("/projects/<project>/browse")
 @api.input(Filter, location="query")
 @api.output(searching.TilePage)
@@ -51,7 +46,8 @@ def browse(project: Project, query_data: Filter) -> searching.TilePage:
     """Find items by date, score, label, scanner and metadata
 
     One call looks through at most 15,000 items, so a page may be short or empty.
-    Go on until `next_cursor` is null.
+    Go on until `next_cursor` is null. Items that you must still judge blind come last, and match no
+    condition on scores, labels or metadata.
     """
     with home().db.read() as session:
         return searching.browse(session, viewer_of(project), query_data)
@@ -82,16 +78,17 @@ def details(project: Project, item_id: int) -> Details:
 @allow("scanner")
 def tonight(project: Project, query_data: NightIn) -> dict[str, object]:
     """Get a dataset's candidates, best first, by exposure"""
+    viewer = viewer_of(project)
     with home().db.read() as session:
-        if not (datasets := list_datasets(session, project)):
+        if not (datasets := observed_datasets(session, project)) and not query_data.dataset:
             return {"dataset": None, "size": 0, "newest": None, "stamp": None, "night": None}
         dataset = get_dataset(session, project, query_data.dataset) if query_data.dataset else datasets[0]
-        stamp, night = candidates.stamp_of(session, dataset), None
+        stamp, night = candidates.stamp_of(session, viewer, dataset), None
         if stamp != query_data.stamp:
             night = candidates.candidates_in(
-                session, viewer_of(project), dataset, query_data.limit, query_data.unanswered
+                session, viewer, dataset, query_data.limit, query_data.unanswered
             )
-    newest = max(datasets, key=lambda each: each.id)
+    newest = max(datasets, key=lambda each: each.id, default=dataset)
     return {
         "dataset": dataset.name,
         "size": dataset.size,
@@ -108,4 +105,4 @@ def keepers(project: Project, name: str) -> Response:
     """Export a dataset's keepers, with their times and coordinates"""
     with home().db.read() as session:
         dataset = get_dataset(session, project, name)
-    return download(candidates.export_keepers(home(), project, dataset), "keepers.csv")
+    return download(candidates.export_keepers(home(), viewer_of(project), dataset), "keepers.csv")

@@ -14,11 +14,12 @@ from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.synthetic import is_synthetic
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import exposure_of, in_bad_exposure
 from skysieve.labels.models import BadExposure, Consensus, Label
-from skysieve.projects.models import Project
-from skysieve.review.browsing.tiles import Tile, Viewer, tiles_of
+from skysieve.review.blindness import Viewer
+from skysieve.review.browsing.tiles import Tile, tiles_of
 
 # A trailed star field has hundreds, and a few show what it is. The rest follow as these are answered.
 SHOWN_PER_EXPOSURE = 12
@@ -41,15 +42,15 @@ class Candidates(BaseModel):
     unanswered: int
     capped: bool = Field(description="There are too many to rank, so the counts are of the best only.")
     more: bool = Field(description="A higher `limit` would show more.")
+    blind: int = Field(description="The dataset's items, of any score, that you must judge blind first.")
 
 
-def stamp_of(session: Session, dataset: Dataset) -> str:
+def stamp_of(session: Session, viewer: Viewer, dataset: Dataset) -> str:
     """Text that changes when the dataset's candidates may have. It is cheap enough to poll."""
-    scores = sa.select(sa.func.count(), sa.func.sum(Entry.verdict)).where(_plausible(dataset))
+    scores = sa.select(sa.func.count(), sa.func.sum(Entry.verdict)).where(_plausible(viewer, dataset))
+    last_label = sa.select(Label.id).where(viewer.sees(Label.item_id)).order_by(Label.id.desc()).limit(1)
     marks = sa.select(sa.func.count(), sa.func.max(BadExposure.created_at))
-    facts = [
-        tuple(session.execute(query).one()) for query in (scores, marks, sa.select(sa.func.max(Label.id)))
-    ]
+    facts = [session.execute(query).all() for query in (scores, marks, last_label, _blind(viewer, dataset))]
     return f"{dataset.id}-{zlib.crc32(repr(facts).encode())}"
 
 
@@ -61,7 +62,7 @@ def candidates_in(
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Item.key, Item.group)
         .add_columns(sa.exists().where(Consensus.item_id == Entry.item_id).label("answered"))
         .join(Item, Item.id == Entry.item_id)
-        .where(_plausible(dataset))
+        .where(_plausible(viewer, dataset), ~is_synthetic(viewer.project, Entry.item_id))
         .order_by(Entry.verdict.desc(), Entry.id.desc())
     )
     bad = set(
@@ -111,11 +112,13 @@ def candidates_in(
         unanswered=unanswered,
         capped=ranked == _RANKED,
         more=more,
+        blind=session.scalars(_blind(viewer, dataset)).one(),
     )
 
 
-def export_keepers(home: Home, project: Project, dataset: Dataset) -> Iterator[str]:
+def export_keepers(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[str]:
     """CSV of the items agreed to be keepers, whatever their score, with times, coordinates and metadata."""
+    project = viewer.project
     query = (
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Item.key, Item.group, Item.meta, Consensus.votes)
         .join(Item, Item.id == Entry.item_id)
@@ -123,6 +126,7 @@ def export_keepers(home: Home, project: Project, dataset: Dataset) -> Iterator[s
         # "+ 0" makes SQLite start from the labels, which are far fewer than a night's entries.
         .where(Entry.dataset_id + 0 == dataset.id, Consensus.says(project.taxonomy.keeper))
         .where(~Consensus.disputed, ~in_bad_exposure(Entry.item_id))
+        .where(viewer.sees(Entry.item_id), ~is_synthetic(project, Entry.item_id))
         .order_by(Item.group, Entry.id)
     )
     with home.db.read() as session:
@@ -155,5 +159,10 @@ def _as_number(value: object) -> object:
         return value
 
 
-def _plausible(dataset: Dataset) -> sa.ColumnElement[bool]:
-    return sa.and_(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE)
+def _plausible(viewer: Viewer, dataset: Dataset) -> sa.ColumnElement[bool]:
+    return sa.and_(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE, viewer.sees(Entry.item_id))
+
+
+def _blind(viewer: Viewer, dataset: Dataset) -> sa.Select[int]:
+    count = sa.select(sa.func.count(Entry.item_id.distinct()))
+    return count.where(Entry.dataset_id + 0 == dataset.id, viewer.among_the_blind(Entry.item_id))

@@ -15,7 +15,8 @@ from skysieve.items.services import get_item, in_project
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import exposure_of
 from skysieve.labels.models import Label, Note, Submission
-from skysieve.review.browsing.tiles import Tile, Viewer, tiles_of
+from skysieve.review.blindness import Viewer
+from skysieve.review.browsing.tiles import Tile, tiles_of
 
 
 class Place(BaseModel):
@@ -48,10 +49,10 @@ class Written(BaseModel):
 
 class Details(BaseModel):
     tile: Tile
-    places: list[Place]
+    places: list[Place] = Field(description="Empty while you must stay blind: a folder can name a class.")
     exposure: str | None
     observed_at: datetime | None
-    meta: dict[str, Any] = Field(description="Without its text values while you must stay blind.")
+    meta: dict[str, Any] = Field(description="Only its numbers while you must stay blind.")
     notes: list[Written]
     scores: list[Scored] = Field(description="Newest first, and empty while you must stay blind.")
     history: list[Said] = Field(description="Likewise.")
@@ -76,11 +77,10 @@ def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
     )
     return Details(
         tile=tile,
-        places=[Place(dataset=entry.dataset, path=entry.path) for entry in entries],
+        places=[] if tile.blind else [Place(dataset=entry.dataset, path=entry.path) for entry in entries],
         exposure=exposure,
         observed_at=observed and observed.replace(tzinfo=UTC),
-        # Words that came with a table of labels, such as a kind or a remark, can give the answer away.
-        meta={key: value for key, value in item.meta.items() if not (tile.blind and isinstance(value, str))},
+        meta=viewer.measurements_in(item.meta) if tile.blind else item.meta,
         notes=[
             Written(author=name, text=text, mine=mine) for name, text, mine in notes if mine or not tile.blind
         ],

@@ -16,7 +16,7 @@ from skysieve.items.models import NAMES_AN_EXPOSURE, Dataset, Entry, Item
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import BadExposure, Consensus, Gold, Label, Note
 from skysieve.labels.services import has_voted
-from skysieve.review.browsing.tiles import Viewer
+from skysieve.review.blindness import Viewer
 
 Condition = sa.ColumnElement[bool]
 # A set of items, as a column of ids and the query for it.
@@ -66,7 +66,7 @@ class Filter(BaseModel):
     exposure: str | None = Field(default=None, max_length=100, pattern=_TEXT)
     order: Literal["best", "worst", "path"] = "best"
     limit: int = Field(default=200, ge=1, le=1000)
-    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}(_[0-9]\.[0-9]{17}e[-+][0-9]{2})?$")
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,18}(_[0-9]\.[0-9]{17}e[-+][0-9]{2}|_blind)?$")
 
 
 class Conditions(NamedTuple):
@@ -89,9 +89,22 @@ def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Condition
     others += _on_entries(viewer, wanted)
     if on_items := list(_on_items(session, viewer, wanted)):
         others.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
-    if by_votes:
-        others.append(~viewer.is_blind_to(Entry.item_id))
     return Conditions(by_score, others)
+
+
+def conditions_on_the_blind(session: Session, viewer: Viewer, wanted: Filter) -> list[Condition] | None:
+    """The filter for items that the viewer is blind to, or None if it asks about what is hidden of them."""
+    # A dataset that is a label set says what its items are.
+    by_set = wanted.dataset and kind_of(viewer.project).has_label_sets
+    by_score = (wanted.min_score, wanted.max_score) != (None, None)
+    if by_set or by_score or wanted.meta or list(_by_votes(session, viewer, wanted)):
+        return None
+    # As far as the viewer can tell, nobody else has labelled them, and they are in no folder.
+    state = "not_mine" if wanted.state == "unlabelled" else wanted.state
+    conditions = conditions_of(
+        session, viewer, wanted.model_copy(update={"state": state, "name": None})
+    ).others
+    return [*conditions, Entry.name.icontains(wanted.name or "", autoescape=True)]
 
 
 def find_shortlist(

@@ -4,12 +4,13 @@ from pydantic import ValidationError
 
 from skysieve.core.validation import explain
 from skysieve.items.services import list_datasets
+from skysieve.items.synthetic import observed_datasets
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.projects.services import list_members
-from skysieve.review.browsing.api import viewer_of
 from skysieve.review.browsing.details import details_of
 from skysieve.review.browsing.filters import STATES, Filter
+from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 
 pages = Blueprint("browsing", __name__, url_prefix="/projects/<project>")
@@ -43,7 +44,9 @@ def browse(project: Project) -> ResponseReturnValue:
 @allow("scanner")
 def candidates(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
-        return render_template("review/browsing/candidates.html", datasets=list_datasets(session, project))
+        return render_template(
+            "review/browsing/candidates.html", datasets=observed_datasets(session, project)
+        )
 
 
 @pages.get("/items/<int:item_id>")

@@ -1,5 +1,6 @@
 """Pages of tiles: by a filter, or by likeness to one item."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,10 +12,12 @@ from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import most_alike
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import get_dataset, get_item, in_project
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.review.browsing.filters import Filter, conditions_of, find_shortlist
-from skysieve.review.browsing.tiles import Tile, Viewer, tiles_of
+from skysieve.review.blindness import Viewer
+from skysieve.review.browsing.filters import Filter, conditions_of, conditions_on_the_blind, find_shortlist
+from skysieve.review.browsing.tiles import Tile, tiles_of
 from skysieve.review.browsing.walking import ENTRIES, cursor_at, limited_windows, whole_sections
 
 # "More like this" goes no further down the ranking than this.
@@ -27,14 +30,35 @@ class TilePage(BaseModel):
 
 
 def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
-    """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
+    """The matches in the order wanted. The viewer's blind items follow by id, since that order is hidden."""
     dataset_ids = _scope(session, viewer, wanted.dataset)
+    after, _, part = (wanted.cursor or "0").partition("_")
+    rows: list[Any] = []
+    cursor = None
+    if part != "blind":
+        rows, cursor = _seen(session, viewer, wanted, dataset_ids)
+    if not cursor and (conditions := conditions_on_the_blind(session, viewer, wanted)) is not None:
+        last_id, room = int(after) if part == "blind" else 0, wanted.limit - len(rows)
+        blind = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), viewer.among_the_blind(Entry.item_id))
+        blind = blind.where(Entry.id + 0 > last_id, *conditions).order_by(Entry.id + 0).limit(room + 1)
+        found = session.connection().execute(blind).all()
+        rows += found[:room]
+        if len(found) > room:
+            cursor = f"{rows[-1].id if room else last_id}_blind"
+    return TilePage(results=tiles_of(session, viewer, rows), next_cursor=cursor)
+
+
+def _seen(
+    session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]
+) -> tuple[list[Any], str | None]:
+    """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
     by_score, others = conditions_of(session, viewer, wanted)
     shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
+    entries = ENTRIES.where(viewer.sees(Entry.item_id))
     if shortlist is None:
-        entries = ENTRIES.where(Entry.dataset_id.in_(dataset_ids))
+        entries = entries.where(Entry.dataset_id.in_(dataset_ids))
     else:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's
-        entries = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), Entry.item_id.in_(shortlist))
+        entries = entries.where((Entry.dataset_id + 0).in_(dataset_ids), Entry.item_id.in_(shortlist))
     walk = limited_windows if others and shortlist is None else whole_sections
 
     rows: list[Any] = []
@@ -45,10 +69,9 @@ def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
         rows += session.connection().execute(matches).all()
         if len(rows) > wanted.limit:
             rows.pop()
-            cursor = cursor_at(rows[-1].id, rows[-1].verdict)
-            break
+            return rows, cursor_at(rows[-1].id, rows[-1].verdict)
         cursor = window.cut_at
-    return TilePage(results=tiles_of(session, viewer, rows), next_cursor=cursor)
+    return rows, cursor
 
 
 def like(
@@ -59,8 +82,12 @@ def like(
         item = get_item(session, viewer.project, item_id)
         query = ENTRIES.where((Entry.dataset_id + 0).in_(_scope(session, viewer, dataset)))
     query = query.where(~in_bad_exposure(Entry.item_id))
+    if dataset and kind_of(viewer.project).has_label_sets:  # The dataset says what its items are.
+        query = query.where(viewer.sees(Entry.item_id))
     if unlabelled:
-        query = query.where(~sa.exists().where(Consensus.item_id == Entry.item_id))
+        query = query.where(
+            ~sa.exists().where(Consensus.item_id == Entry.item_id, viewer.sees(Consensus.item_id))
+        )
     ranked = most_alike(home, viewer.project, item, MAX_RANK)
     rows: list[Any] = []
     with home.db.read() as session:

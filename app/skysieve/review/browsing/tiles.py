@@ -1,29 +1,17 @@
 """Items as a grid shows them, without what a campaign must keep from the viewer."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from skysieve.accounts.models import User
-from skysieve.campaigns.handout import awaits_answer
 from skysieve.items.models import Item
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus, Gold
 from skysieve.labels.services import NO_VOTE, current_ballots
-from skysieve.projects.models import Project
-
-
-class Viewer(NamedTuple):
-    user: User
-    project: Project
-    is_lead: bool
-
-    def is_blind_to(self, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
-        """A scanner sees no score or vote on an item that a campaign may yet ask them about."""
-        return sa.false() if self.is_lead else awaits_answer(self.user, item_id)
+from skysieve.review.blindness import Viewer
 
 
 class Tile(BaseModel):

@@ -18,6 +18,7 @@ from skysieve.projects.visitor import my_roles
 from skysieve.review.scanning import marks
 from skysieve.review.scanning.guide import made_up_example
 from skysieve.review.scanning.pictures import Bundled, bundle
+from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Id
 
@@ -191,7 +192,7 @@ def act(project: Project, json_data: ActionsIn) -> dict[str, object]:
 def pictures(project: Project, query_data: BundleIn) -> dict[str, object]:
     """Get several items' pictures at once"""
     item_ids = dict.fromkeys(map(int, query_data.items.split(",")))
-    return {"pictures": list(bundle(home(), project, item_ids, me()))}
+    return {"pictures": list(bundle(home(), viewer_of(project), item_ids))}
 
 
 @api.get("/projects/<project>/guide/<name>/<int:number>")

@@ -3,8 +3,6 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.accounts.models import User
-from skysieve.campaigns.handout import awaits_answer
 from skysieve.core.errors import NotFound
 from skysieve.kinds.contract import Picture
 from skysieve.kinds.registry import kind_of
@@ -13,6 +11,7 @@ from skysieve.labels.models import Consensus
 from skysieve.labels.services import is_listed
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Choice
+from skysieve.review.blindness import Viewer
 
 EXAMPLES = 4
 
@@ -24,14 +23,14 @@ def made_up_example(project: Project, example: str, number: int) -> Picture:
     return picture
 
 
-def labelled_examples(session: Session, project: Project, reader: User, choice: Choice) -> list[int]:
-    """The latest items agreed to be of this class, except any that the reader must judge."""
+def labelled_examples(session: Session, viewer: Viewer, choice: Choice) -> list[int]:
+    """The latest items agreed to be of this class, except any that the viewer must judge."""
     query = sa.select(Consensus.item_id).where(
-        Consensus.project_id == project.id,
+        Consensus.project_id == viewer.project.id,
         *(Consensus.says(word) for word in choice.words),
         ~Consensus.contested,
         is_listed(Consensus.item_id),
         ~in_bad_exposure(Consensus.item_id),
-        ~awaits_answer(reader, Consensus.item_id),
+        viewer.as_scanner().sees(Consensus.item_id),
     )
     return list(session.scalars(query.order_by(Consensus.item_id.desc()).limit(EXAMPLES)))

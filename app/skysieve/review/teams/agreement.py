@@ -12,7 +12,8 @@ from skysieve.accounts.models import User
 from skysieve.labels.models import HAS_BALLOT, Consensus, Gold, Label
 from skysieve.labels.services import Vote, is_listed, ruling_among
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import Words
+from skysieve.projects.taxonomy import Taxonomy, Words
+from skysieve.review.blindness import Viewer
 
 
 @dataclass
@@ -44,9 +45,9 @@ class ScannerAgreement:
         return (total * alike - by_chance) / (total**2 - by_chance) if total**2 > by_chance else None
 
 
-def records_of(session: Session, project: Project) -> dict[int, ScannerAgreement]:
+def records_of(session: Session, viewer: Viewer) -> dict[int, ScannerAgreement]:
     """By user id, for everyone who has a vote, including people who have since left the project."""
-    taxonomy = project.taxonomy
+    project, taxonomy = viewer.project, viewer.project.taxonomy
     records: defaultdict[int, ScannerAgreement] = defaultdict(ScannerAgreement)
 
     @cache
@@ -56,7 +57,9 @@ def records_of(session: Session, project: Project) -> dict[int, ScannerAgreement
         return [(q, word, answers[q]) for q, word in taxonomy.answers(team).items() if q in answers]
 
     query = sa.select(Consensus.ballot, sa.func.count()).where(Consensus.project_id == project.id, HAS_BALLOT)
-    for text, count in session.execute(query.group_by(Consensus.ballot)):
+    for text, count in session.execute(
+        query.where(viewer.sees(Consensus.item_id)).group_by(Consensus.ballot)
+    ):
         ballot = {voter: Vote(frozenset(words), None, ruling) for voter, words, ruling in orjson.loads(text)}
         for author_id, given in ballot.items():
             record = records[author_id]
@@ -67,7 +70,7 @@ def records_of(session: Session, project: Project) -> dict[int, ScannerAgreement
                 record.agreed += count * all(team_word == word for _, team_word, word in pairs)
                 for question, team_word, word in pairs:
                     record.confusion[question][team_word, word] += count
-    _count_gold(session, project, records)
+    _count_gold(session, viewer, records)
     users = session.execute(sa.select(User.id, User.name).where(User.id.in_(records)).order_by(User.name))
     return {user_id: replace(records[user_id], name=name) for user_id, name in users}
 
@@ -86,13 +89,13 @@ def count_gold(session: Session, project: Project) -> int:
     return session.scalars(query).one()
 
 
-def _count_gold(session: Session, project: Project, records: dict[int, ScannerAgreement]) -> None:
+def _count_gold(session: Session, viewer: Viewer, records: dict[int, ScannerAgreement]) -> None:
     """Votes from before an item's ruling are left out: the lead chose it, and its answer, by those."""
     query = (
         sa.select(Label.item_id, Label.author_id, Label.words, Label.ruling, Consensus.words)
         .join_from(Gold, Label, Label.item_id == Gold.item_id)
         .join(Consensus, Consensus.item_id == Gold.item_id)
-        .where(Gold.project_id == project.id, Consensus.ruled)
+        .where(Gold.project_id == viewer.project.id, Consensus.ruled, viewer.sees(Gold.item_id))
         .order_by(Label.id)
     )
     ruled, heard = set(), set()
@@ -101,5 +104,10 @@ def _count_gold(session: Session, project: Project, records: dict[int, ScannerAg
             ruled.add(item_id)
         elif item_id in ruled and (item_id, author_id) not in heard and author_id in records:
             records[author_id].gold += 1
-            records[author_id].gold_right += project.taxonomy.consistent(words | answer)
+            records[author_id].gold_right += _is_right(viewer.project.taxonomy, words, answer)
         heard.add((item_id, author_id))
+
+
+def _is_right(taxonomy: Taxonomy, given: Words, gold: Words) -> bool:
+    """Part of the answer is not enough: "ditch" fits three of the four classes of streaks."""
+    return taxonomy.consistent(given | gold) and taxonomy.closure(given) >= gold

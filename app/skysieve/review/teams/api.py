@@ -1,10 +1,9 @@
 from apiflask import APIBlueprint
 from pydantic import Field
 
-from skysieve.accounts.visitor import me
 from skysieve.projects.models import Project
-from skysieve.projects.visitor import my_roles
 from skysieve.review.teams.agreement import ScannerAgreement, records_of
+from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body
 
@@ -32,9 +31,10 @@ class TeamOut(Body):
 
 def visible_records(project: Project) -> list[ScannerAgreement]:
     """A lead sees everyone's, and a scanner their own."""
+    viewer = viewer_of(project)
     with home().db.read() as session:
-        records = records_of(session, project)
-    return [each for user_id, each in records.items() if my_roles()[project] == "lead" or user_id == me().id]
+        records = records_of(session, viewer)
+    return [each for user_id, each in records.items() if viewer.is_lead or user_id == viewer.user.id]
 
 
 @api.get("/projects/<project>/agreement")

@@ -1,0 +1,33 @@
+"""What SkySieve made up, such as implants, which is never a night, a candidate or a keeper."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session, aliased
+
+from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.services import list_datasets
+from skysieve.kinds.registry import kind_of
+from skysieve.projects.models import Project
+
+
+def is_synthetic(project: Project, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+    if not (key := kind_of(project).synthetic_key):
+        return sa.false()
+    item = aliased(Item)
+    marked = sa.exists().where(item.id == item_id, item.meta[key].as_string().is_not(None))
+    return marked.correlate_except(item)
+
+
+def observed_datasets(session: Session, project: Project) -> Sequence[Dataset]:
+    """`list_datasets` without the synthetic ones, for whatever speaks of nights or picks a default.
+
+    Synthetic items are made in a dataset of their own, so its first and last entries stand for the rest.
+    """
+    ends = (
+        sa.select(Entry.item_id).where(Entry.dataset_id == Dataset.id).order_by(order).limit(1)
+        for order in (Entry.path, Entry.path.desc())
+    )
+    both = (is_synthetic(project, end.correlate(Dataset).scalar_subquery()) for end in ends)
+    synthetic = set(session.scalars(sa.select(Dataset.id).where(Dataset.project_id == project.id, *both)))
+    return [dataset for dataset in list_datasets(session, project) if dataset.id not in synthetic]

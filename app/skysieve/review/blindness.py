@@ -1,0 +1,44 @@
+"""The one gate that decides what a person may see of an item.
+
+A scanner is blind to an item that a campaign may yet ask them about. To them it has a name, a picture and
+its measurements, but no score, no other person's vote or note, and no words. So whatever is chosen, counted
+or ordered by any of those must leave it out, with `Viewer.sees`, or its place would give them away.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from skysieve.accounts.models import User
+from skysieve.campaigns.handout import MAY_BE_HANDED_OUT, awaits_answer
+from skysieve.kinds.registry import kind_of
+from skysieve.projects.models import Project
+
+ItemId = sa.SQLColumnExpression[int]
+
+
+class Viewer(NamedTuple):
+    user: User
+    project: Project
+    is_lead: bool
+
+    def is_blind_to(self, item_id: ItemId) -> sa.ColumnElement[bool]:
+        """The condition that an item's score, votes and words are hidden. A lead is blind to nothing."""
+        return sa.false() if self.is_lead else awaits_answer(self.user, item_id)
+
+    def sees(self, item_id: ItemId) -> sa.ColumnElement[bool]:
+        return ~self.is_blind_to(item_id)
+
+    def among_the_blind(self, item_id: ItemId) -> sa.ColumnElement[bool]:
+        """`is_blind_to` for listing those items: it starts from the campaigns, and not from a whole night."""
+        return sa.and_(item_id.in_(MAY_BE_HANDED_OUT), self.is_blind_to(item_id))
+
+    def as_scanner(self) -> "Viewer":
+        """For what is shown beside the answer keys, where a lead judges blind like anyone else."""
+        return self._replace(is_lead=False)
+
+    def measurements_in(self, meta: Mapping[str, Any]) -> dict[str, Any]:
+        """The metadata that is shown of a blind item. Words and flags can give the answer away."""
+        synthetic = kind_of(self.project).synthetic_key
+        return {key: value for key, value in meta.items() if type(value) in (int, float) and key != synthetic}
