@@ -81,6 +81,10 @@ class TrainingRun:
     families: tuple[str, ...] = ()
     # A folder of models that were trained elsewhere, to take in place of training.
     imported: Path | None = None
+    # Turns an example's bytes into what the scorer takes, where that depends on the project.
+    decode: Callable[[bytes], Any] | None = None
+    # The width of a star in the project's images, in their own pixels, which simulated ones then follow.
+    seeing_px: float | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import simplejpeg
+from numpy.typing import NDArray
 from PIL import Image
 
 from skysieve_ml.contract import Unreadable
@@ -15,7 +16,7 @@ MAX_SIDE_PX = 1024
 # The side of ZTF's alert stamps. The detector's edge never crops a cutout to less.
 MIN_SIDE_PX = 63
 
-_JPEG_START = b"\xff\xd8\xff"
+_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 # Red minus green, in grey levels. A mark has 255, or about 60 once its colour has been subsampled.
 _MARK_REDNESS = 24
@@ -25,17 +26,64 @@ _SKY_TOLERANCE = 20
 # Sky noise, in grey levels, so faint that stretching it would make any drawn line a saturated streak.
 _FAINT_NOISE = 4
 _MAX_SATURATED_PIXELS = 8
+# A sky within this many grey levels of the middle does not tell which way round the picture is.
+_MID_GREY = 24
+
+
+class Marked(np.ndarray[tuple[int, ...], np.dtype[np.uint8]]):
+    """The brightness of a colour cutout, in which any red end marks remain as dark pixels."""
+
+    jpeg: bytes | None = None
 
 
 def decode(data: bytes) -> Grey:
     """A JPEG or PNG as grey pixels in ZTF's rendering, at most 157 px a side, without red end marks."""
+    return restore(read_grey(data))
+
+
+def decode_with_marks(data: bytes) -> Grey:
+    """Like `decode`, but an original in colour keeps its marks, which saves a third of the time."""
+    if not data.startswith(_JPEG_START):
+        return decode(data)
+    in_colour = _is_in_colour(data)
+    luma = _jpeg_pixels(data, "GRAY")[..., 0]
+    image = restore(luma)
+    if not in_colour:
+        return image
+    if image is not luma:
+        # Resampling or stretching a copy would make something else of the marks.
+        return decode(data)
+    marked = image.view(Marked)
+    marked.jpeg = data
+    return marked
+
+
+def unmarked(image: Grey) -> Grey:
+    """What `decode` gives for the file that `decode_with_marks` read."""
+    return decode(image.jpeg) if isinstance(image, Marked) and image.jpeg else image
+
+
+def read_grey(data: bytes) -> Grey:
+    """A JPEG or PNG as grey pixels at its own size and stretch, without red end marks."""
     if data.startswith(_JPEG_START):
-        image = _decode_jpeg(data)
-    elif data.startswith(_PNG_START):
-        image = _decode_png(data)
-    else:
-        raise Unreadable("not a JPEG or PNG image" if data else "the file is empty")
-    return restore(image)
+        if _is_in_colour(data):
+            return _without_marks(_jpeg_pixels(data, "RGB"))
+        return _jpeg_pixels(data, "GRAY")[..., 0]
+    if data.startswith(_PNG_START):
+        return _decode_png(data)
+    raise Unreadable("not a JPEG or PNG image" if data else "the file is empty")
+
+
+def brightness(image: Grey) -> NDArray[np.float32]:
+    """The pixels with their sources bright, whichever way round the picture shows them.
+
+    A stretch leaves more room on the sources' side of the sky. If the sky is mid-grey, they are on the side
+    that strays further from it.
+    """
+    median, _ = sky_level(image)
+    excess = image.astype(np.float32) - np.float32(median)
+    is_inverted = (excess**3).sum() < 0 if abs(median - 128) < _MID_GREY else median > 128
+    return -excess if is_inverted else excess
 
 
 def restore(image: Grey) -> Grey:
@@ -51,17 +99,26 @@ def restore(image: Grey) -> Grey:
     return image
 
 
-def _decode_jpeg(data: bytes) -> Grey:
+def _is_in_colour(jpeg: bytes) -> bool:
+    """Read the JPEG's header, and refuse it if it is too large to decode."""
     try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(jpeg, strict=False)
     except (ValueError, KeyError) as error:
         raise Unreadable("the JPEG's header is damaged or cut short") from error
     _refuse_oversize(width, height)
+    return bool(colours != "Gray")
+
+
+def _jpeg_pixels(jpeg: bytes, colours: str, *, strict: bool = True) -> Grey:
     try:
-        pixels: Grey = simplejpeg.decode_jpeg(data, colorspace="GRAY" if colours == "Gray" else "RGB")
+        pixels: Grey = simplejpeg.decode_jpeg(jpeg, colorspace=colours, strict=strict)
     except ValueError as error:
+        # Some encoders leave stray bytes between a file's parts. A lenient reading would also fill in what
+        # a truncated file lacks, so the file must have its end.
+        if strict and "extraneous bytes" in str(error) and jpeg.rstrip(b"\0").endswith(_JPEG_END):
+            return _jpeg_pixels(jpeg, colours, strict=False)
         raise Unreadable("the JPEG is damaged or truncated") from error
-    return pixels[..., 0] if colours == "Gray" else _without_marks(pixels)
+    return pixels
 
 
 def _decode_png(data: bytes) -> Grey:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.ensemble import Cascade
-from skysieve_ml.streaks.manifest import Manifest, Stage
+from skysieve_ml.streaks.manifest import FORMAT, Manifest, Stage
 
 FAST_STAGES = (
     Stage("screen", "screen", (0,)),
@@ -28,9 +28,9 @@ _THRESHOLD_RANGE = (0.02, 0.9)
 _GATE_CEILING = {"screen": 0.04, "judge": 0.3}
 
 
-def uncalibrated(folder: Path) -> Cascade:
+def uncalibrated(folder: Path, form: int = FORMAT) -> Cascade:
     """The networks in a folder as a cascade that stops nothing."""
-    return Cascade(folder, Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, 0.5), 0.0))
+    return Cascade(folder, Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, 0.5), 0.0, format=form))
 
 
 def calibrate(

@@ -54,14 +54,14 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
 
     tick = partial(progress, 0, "Calibrating thresholds")
     sampled = examples.sample(run.sample, size(_SAMPLE), rng)
-    sample_images = examples.read(sampled, tick)
+    sample_images = examples.read(run, sampled, tick)
     sample_scores = current.score(sample_images)
     backgrounds = _backgrounds(sampled, sample_images, sample_scores.questions["rb"] >= 0.5)
-    _calibrate(run, current, _streaks(backgrounds, size(_STREAKS), rng, tick), conceded, tick)
+    _calibrate(run, current, _streaks(run, backgrounds, size(_STREAKS), rng, tick), conceded, tick)
     challenger = ensemble.load(run.out)
 
     tick = partial(progress, 0.4, "Comparing on simulated streaks")
-    found = _passed(current, challenger, _streaks(backgrounds, size(_STREAKS), rng, tick), tick)
+    found = _passed(current, challenger, _streaks(run, backgrounds, size(_STREAKS), rng, tick), tick)
 
     tick = partial(progress, 0.75, "Comparing on your cutouts")
     sample = _Judged(
@@ -69,14 +69,17 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     )
     # A small sample cannot show that a challenger passes more junk, so simulated artefacts fill it up.
     filler = _passed(
-        current, challenger, training_data.artefacts(max(_MIN_SIZE - len(sampled), 0), rng), tick
+        current,
+        challenger,
+        training_data.artefacts(max(_MIN_SIZE - len(sampled), 0), rng, run.seeing_px),
+        tick,
     )
     measures = {
         "Simulated streaks found": found,
         "Own cutouts passed": sample.passed,
         "Simulated artefacts passed": filler,
     }
-    labels = partial(_labels, run.labelled, (current, challenger), limit=size(_LABELS), rng=rng, tick=tick)
+    labels = partial(_labels, run, (current, challenger), limit=size(_LABELS), rng=rng, tick=tick)
     validation, test, trained = labels("validation"), labels("test"), labels("train")
     for name, judged in (("Validation", validation), ("Test", test)):
         measures[f"{name} streaks found"] = judged.passed.where(judged.keep)
@@ -119,15 +122,17 @@ def _backgrounds(sampled: Sequence[Example], images: Sequence[Grey], real: NDArr
     ]
 
 
-def _streaks(backgrounds: Sequence[Grey], count: int, rng: Generator, tick: Tick) -> list[Grey]:
+def _streaks(
+    run: TrainingRun, backgrounds: Sequence[Grey], count: int, rng: Generator, tick: Tick
+) -> list[Grey]:
     """Simulate streaks, of which up to half are implanted in the backgrounds.
 
     Fewer are implanted when there are few backgrounds, so that a handful cannot decide the result.
     """
     implants = min(count // 2, 10 * len(backgrounds))
-    streaks = training_data.asteroids(backgrounds, implants, rng)
+    streaks = training_data.asteroids(backgrounds, implants, rng, run.seeing_px)
     tick()
-    return streaks + training_data.asteroids([], count - implants, rng)
+    return streaks + training_data.asteroids([], count - implants, rng, run.seeing_px)
 
 
 def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded: float, tick: Tick) -> None:
@@ -145,11 +150,11 @@ def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded
     # The previous threshold is a guide only if it was set for the same recipe and the same target.
     comparable = (current.manifest.recipe, current.manifest.completeness) == (run.recipe, run.completeness)
     previous = current.thresholds["kd"] if comparable else 0.0
-    scores = calibration.uncalibrated(run.out).score(streaks)
+    scores = calibration.uncalibrated(run.out, current.manifest.format).score(streaks)
     manifest = calibration.calibrate(
         scores.questions, scores.members, max(run.completeness, to_match), previous
     )
-    replace(manifest, completeness=run.completeness).write(run.out)
+    replace(manifest, completeness=run.completeness, format=current.manifest.format).write(run.out)
 
 
 def _verdicts(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> NDArray[np.float32]:
@@ -166,7 +171,7 @@ def _passed(current: Cascade, challenger: Cascade, images: Sequence[Grey], tick:
 
 
 def _labels(
-    labelled: Sequence[Example],
+    run: TrainingRun,
     rivals: tuple[Cascade, Cascade],
     split: Split,
     *,
@@ -176,10 +181,10 @@ def _labels(
 ) -> _Judged:
     """A split's cutouts whose label gives a final verdict."""
     decided = (
-        example for example in labelled if example.split == split and example.words & {"keep", "ditch"}
+        example for example in run.labelled if example.split == split and example.words & {"keep", "ditch"}
     )
     chosen = examples.sample_evenly(decided, limit, rng)
-    images = examples.read(chosen, tick)
+    images = examples.read(run, chosen, tick)
     return _Judged(chosen, images, *(_verdicts(cascade, images, tick) for cascade in rivals))
 
 

@@ -1,6 +1,5 @@
 """Scoring cutouts with an ensemble: a cascade in which each stage sees only what the last let through."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skysieve_ml.contract import Scores
-from skysieve_ml.imaging.images import MIN_SIDE_PX
+from skysieve_ml.imaging.images import MIN_SIDE_PX, unmarked
 from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.machine import usable_cores
 from skysieve_ml.streaks.categories import QUESTIONS, question_logits
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.frames import pad, resize
@@ -61,10 +61,14 @@ class Cascade:
         return self.manifest.thresholds
 
     def score(self, items: Sequence[Grey], *, every_member: bool = False) -> Scores:
-        """Score cutouts from `images.decode`, on every core."""
+        """Score cutouts from `stamps`, on every core."""
         chunks = [items[start : start + _CHUNK] for start in range(0, max(len(items), 1), _CHUNK)]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            parts = list(pool.map(partial(self._run, every_member=every_member), chunks))
+        run = partial(self._run, every_member=every_member)
+        if len(chunks) == 1:
+            parts = [run(chunks[0])]
+        else:
+            with ThreadPoolExecutor(usable_cores()) as pool:
+                parts = list(pool.map(run, chunks))
         logits, members, finished, embedding = (np.concatenate(part) for part in zip(*parts, strict=True))
 
         questions = sigmoid(logits)
@@ -82,12 +86,16 @@ class Cascade:
         self, images: Sequence[Grey], *, every_member: bool
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], NDArray[np.int8]]:
         """The questions' logits, the members' scores, which cutouts no gate stopped, and the embeddings."""
-        frames = pad(images)
+        big_enough = np.ones(len(images), bool)
+        if self.manifest.format == 1:
+            # These networks never saw a small stamp, and would take a satellite in one for a streak.
+            images = [unmarked(image) for image in images]
+            big_enough[:] = [min(image.shape) >= MIN_SIDE_PX for image in images]
+        frames = pad(images, self.manifest.beyond)
         logits = np.zeros((len(images), len(QUESTIONS)), np.float32)
         members = np.full((len(images), len(self._members)), np.nan, np.float32)
         embedding = np.zeros((len(images), EMBEDDING_SIZE), np.int8)
         running, settled = np.ones(len(images), bool), np.zeros(len(images), bool)
-        big_enough = np.array([min(image.shape) >= MIN_SIDE_PX for image in images], bool)
         for place, stage in enumerate(self.manifest.stages):
             if not running.any():
                 break
@@ -101,7 +109,7 @@ class Cascade:
                 settled |= members[:, place] > stage.sure
                 running &= big_enough & ~settled & (members[:, place] >= stage.gate)
         if self.manifest.families and running.any():
-            frames, families = resize(list(compress(images, running))), self._families
+            frames, families = resize([*map(unmarked, compress(images, running))]), self._families
             votes = (
                 families.every_vote(frames) if every_member else families.deciding_votes(frames, QUESTIONS)
             )

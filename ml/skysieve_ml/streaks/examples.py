@@ -7,8 +7,8 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 from numpy.random import Generator
 
-from skysieve_ml.contract import Example, Split
-from skysieve_ml.imaging.images import decode
+from skysieve_ml.contract import Example, Split, TrainingRun
+from skysieve_ml.imaging.images import decode as decode_cutout
 from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.categories import Category, allowed
 from skysieve_ml.streaks.frames import Fit
@@ -30,9 +30,9 @@ def sample_evenly(examples: Iterable[Example], limit: int, rng: Generator) -> li
     return list(islice(filter(None, turns), limit))
 
 
-def read(examples: Sequence[Example], tick: Tick) -> list[Grey]:
+def read(run: TrainingRun, examples: Sequence[Example], tick: Tick) -> list[Grey]:
     """Decode the examples, calling `tick` now and then so that a slow store can be cancelled."""
-    images = []
+    images, decode = [], run.decode or decode_cutout
     for place, example in enumerate(examples):
         if place % 200 == 0:
             tick()
@@ -41,12 +41,12 @@ def read(examples: Sequence[Example], tick: Tick) -> list[Grey]:
 
 
 def labelled_frames(
-    examples: Iterable[Example], split: Split, limit: int, rng: Generator, tick: Tick, fit: Fit
+    run: TrainingRun, split: Split, limit: int, rng: Generator, tick: Tick, fit: Fit
 ) -> tuple[LabelledFrames, list[Grey]]:
     """A split's labelled cutouts, and the bogus ones among them that can take implants."""
-    usable = (example for example in examples if example.split == split and example.words)
+    usable = (example for example in run.labelled if example.split == split and example.words)
     chosen = [example for example in sample_evenly(usable, limit, rng) if allowed(example.words).any()]
-    images = read(chosen, tick)
+    images = read(run, chosen, tick)
     backgrounds = [
         image
         for image, example in zip(images, chosen, strict=True)

@@ -6,20 +6,21 @@ for the judge. On the JAX back end it needs jax2onnx instead, which brings over 
 """
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto, ValueInfoProto, helper
 
 from skysieve_ml.onnx_graph import Graph
 from skysieve_ml.streaks.networks import Model, layers
 
 
-def write(model: Model, folder: Path) -> None:
+def write(model: Model, folder: Path, graph: bytes | None = None) -> None:
     """The model must not be compiled, or the optimiser's state would treble the file."""
     model.save(folder / f"{model.name}.keras")
-    (folder / f"{model.name}.onnx").write_bytes(to_onnx(model))
+    (folder / f"{model.name}.onnx").write_bytes(graph or to_onnx(model))
 
 
 def copy(name: str, source: Path, target: Path) -> None:
@@ -33,15 +34,18 @@ def to_onnx(model: Model) -> bytes:
     values = {model.input.name: graph.add("Cast", "frames", to=TensorProto.FLOAT)}
     for layer in model.layers[1:]:
         sources = layer.input if isinstance(layer.input, list) else [layer.input]
-        values[layer.output.name] = _translate(graph, layer, [values[source.name] for source in sources])
-    outputs = []
-    for layer in (layer for name in ("logits", "embedding") for layer in model.layers if layer.name == name):
-        outputs.append(graph.output(layer.name, values[layer.output.name], layer.units))
+        values[layer.output.name] = translate(graph, layer, [values[source.name] for source in sources])
     frames = helper.make_tensor_value_info("frames", TensorProto.UINT8, ["batch", 1, *model.input.shape[1:3]])
-    return graph.serialised(model.name, frames, outputs)
+    return graph.serialised(model.name, frames, outputs(graph, model, values))
 
 
-def _translate(graph: Graph, layer: Any, inputs: list[str]) -> str:
+def outputs(graph: Graph, model: Model, values: Mapping[str, str]) -> list[ValueInfoProto]:
+    """Name the graph's outputs, given the value that each of the model's tensors became."""
+    named = (layer for name in ("logits", "embedding") for layer in model.layers if layer.name == name)
+    return [graph.output(layer.name, values[layer.output.name], layer.units) for layer in named]
+
+
+def translate(graph: Graph, layer: Any, inputs: list[str]) -> str:
     match layer:
         case layers.Rescaling():
             scaled = graph.add("Mul", *inputs, graph.constant(layer.scale))

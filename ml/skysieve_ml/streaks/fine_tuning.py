@@ -12,7 +12,8 @@ from skysieve_ml.contract import Progress, TrainingRun
 from skysieve_ml.streaks import examples, export, networks, training_data
 from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.fitting import Fitter
-from skysieve_ml.streaks.frames import pad
+from skysieve_ml.streaks.frames import Fit, pad
+from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.runtime import Network
 
 _STEPS, _LABELS_PER_EXTRA_STEP, _MIN_STEPS = 400, 10, 20
@@ -35,9 +36,10 @@ _CURVE_POINTS = 50
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     reading = partial(progress, 0, "Reading labelled cutouts")
     limit = int(np.clip(run.effort * _MAX_LABELS, _MIN_STEPS * _LABELLED, _MAX_LABELS))
-    labelled, backgrounds = examples.labelled_frames(run.labelled, "train", limit, rng, reading, pad)
+    fit = partial(pad, beyond=Manifest.read(run.current).beyond)
+    labelled, backgrounds = examples.labelled_frames(run, "train", limit, rng, reading, fit)
     steps = max(round(run.effort * (_STEPS + len(labelled) / _LABELS_PER_EXTRA_STEP)), _MIN_STEPS)
-    simulated = _simulate(min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED), rng, progress)
+    simulated = _simulate(min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED), rng, progress, fit, run.seeing_px)
     contradicted = _contradicted(run.current, labelled)
     rate = float(np.interp(contradicted, list(_RATES), list(_RATES.values())))
 
@@ -53,7 +55,7 @@ def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str,
             progress(0.15 + 0.85 * step / steps, "Training")
             batch = [
                 labelled.draw(labelled_places, rng, labelled_chances),
-                training_data.implanted(backgrounds, implant_places, rng),
+                training_data.implanted(backgrounds, implant_places, rng, fit),
                 simulated.draw(_BATCH - labelled_places - implant_places, rng, simulated_chances),
             ]
             losses.append(fitter.step(training_data.join(batch)))
@@ -79,9 +81,11 @@ def _contradicted(folder: Path, labelled: training_data.LabelledFrames) -> int:
     return int(np.where(keeps, says_ditch, says_keep).sum())
 
 
-def _simulate(count: int, rng: Generator, progress: Progress) -> training_data.LabelledFrames:
+def _simulate(
+    count: int, rng: Generator, progress: Progress, fit: Fit, seeing_px: float | None
+) -> training_data.LabelledFrames:
     parts = []
     for done in range(0, count, _SIMULATED_AT_ONCE):
         progress(0.15 * done / count, "Simulating cutouts")
-        parts.append(training_data.simulated(min(_SIMULATED_AT_ONCE, count - done), rng))
+        parts.append(training_data.simulated(min(_SIMULATED_AT_ONCE, count - done), rng, fit, seeing_px))
     return training_data.join(parts)

@@ -1,5 +1,7 @@
 """Training the judge and the screen together, on frames whose labels may be partial."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
@@ -46,6 +48,22 @@ class Fitter:
         )
         optimizer = Muon(rate, weight_decay=_WEIGHT_DECAY, beta_2=0.99, global_clipnorm=2.0)
         self._model.compile(optimizer, _joint_loss, jit_compile=False)
+        optimizer.build(self._model.trainable_variables)
+        self._variables = [*self._model.variables, *optimizer.variables]
+
+    @property
+    def steps_taken(self) -> int:
+        return int(self._model.optimizer.iterations.numpy())
+
+    def save(self, checkpoint: Path) -> None:
+        partial = checkpoint.with_suffix(".partial.npz")
+        np.savez(partial, *(variable.numpy() for variable in self._variables))
+        partial.replace(checkpoint)
+
+    def resume(self, checkpoint: Path) -> None:
+        with np.load(checkpoint) as saved:
+            for variable, value in zip(self._variables, saved.values(), strict=True):
+                variable.assign(value)
 
     def step(self, batch: LabelledFrames) -> float:
         """Learn from one batch, and return its loss."""

@@ -5,18 +5,21 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from PIL import Image
 
-from skysieve_ml.imaging.rendering import SKY, Grey
+from skysieve_ml.imaging.rendering import Grey
 
 FRAME_PX = 160
 RESIZED_PX = 144
 VIEWS = 8
+# A frame is white beyond its cutout. Neither sky nor a mask is, so a trail that leaves the cutout can be
+# told from a streak that ends.
+BEYOND = 255
 
 Fit = Callable[[Sequence[Grey]], Grey]
 
 
-def pad(images: Sequence[Grey]) -> Grey:
-    """Centre each cutout in a frame."""
-    frames = np.full((len(images), FRAME_PX, FRAME_PX), SKY, np.uint8)
+def pad(images: Sequence[Grey], beyond: int = BEYOND) -> Grey:
+    """Centre each cutout in a frame that is otherwise of the grey level `beyond`."""
+    frames = np.full((len(images), FRAME_PX, FRAME_PX), beyond, np.uint8)
     for frame, image in zip(frames, images, strict=True):
         height, width = image.shape
         top, left = (FRAME_PX - height) // 2, (FRAME_PX - width) // 2

@@ -103,7 +103,8 @@ def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
     # The screen alone lets a quarter of a night through, which is too much for the deep networks.
     stages = tuple(replace(stage, sure=1.0) for stage in FAST_STAGES[:-1])
     ordered = {family: families[family] for family in FAMILIES if family in families}
-    Manifest("paper", stages, dict.fromkeys(QUESTIONS, THRESHOLD), run.completeness, ordered).write(run.out)
+    thresholds, form = dict.fromkeys(QUESTIONS, THRESHOLD), Manifest.read(run.current).format
+    Manifest("paper", stages, thresholds, run.completeness, ordered, form).write(run.out)
 
 
 def _finish(model: Model, history: History, finished: Path) -> None:
@@ -128,12 +129,12 @@ def _cutouts(
 ) -> tuple[LabelledFrames, int]:
     """A split's labels, implants into its bogus cutouts and simulated cutouts; and how many are labels."""
     tick = partial(progress, 0, "Preparing cutouts")
-    labelled, backgrounds = examples.labelled_frames(run.labelled, split, count, rng, tick, resize)
+    labelled, backgrounds = examples.labelled_frames(run, split, count, rng, tick, resize)
     implants = min(round(_IMPLANT_SHARE * count), 10 * len(backgrounds))
     parts = [labelled, training_data.implanted(backgrounds, implants, rng, resize)]
     for done in range(implants, count, _SCORED_AT_ONCE):
         tick()
-        parts.append(training_data.simulated(min(_SCORED_AT_ONCE, count - done), rng, resize))
+        parts.append(training_data.simulated(min(_SCORED_AT_ONCE, count - done), rng, resize, run.seeing_px))
     return training_data.join(parts), len(labelled)
 
 

@@ -19,7 +19,11 @@ _TYPICAL = 1000
 
 
 def measure(
-    scorer: Scorer, cutouts: Sequence[Grey], rng: Generator, progress: Progress
+    scorer: Scorer,
+    cutouts: Sequence[Grey],
+    rng: Generator,
+    progress: Progress,
+    seeing_px: float | None = None,
 ) -> dict[str, Any] | None:
     """The share found of streaks like ZTF's, and by brightness and length; None without cutouts that suit.
 
@@ -39,7 +43,9 @@ def measure(
         implants = [_implant(backgrounds, length, peak, rng) for _ in range(_PER_CELL)]
         shares.append(float(scorer.score(implants).passed.mean()))
     return {
-        "found": int(scorer.score(training_data.asteroids(backgrounds, _TYPICAL, rng)).passed.sum()),
+        "found": int(
+            scorer.score(training_data.asteroids(backgrounds, _TYPICAL, rng, seeing_px)).passed.sum()
+        ),
         "implants": _TYPICAL,
         "lengths_px": LENGTHS_PX,
         "peaks_sigma": PEAKS_SIGMA,

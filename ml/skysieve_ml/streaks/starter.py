@@ -2,8 +2,8 @@
 
 import argparse
 import multiprocessing
-from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+import tempfile
+from concurrent.futures import Executor, ProcessPoolExecutor
 from itertools import repeat
 from pathlib import Path
 
@@ -13,19 +13,24 @@ from tqdm import tqdm
 
 from skysieve_ml.streaks import calibration, training_data
 from skysieve_ml.streaks.ensemble import STARTER
+from skysieve_ml.streaks.frames import pad
 
 _BATCH = 64
 # Each round simulates fresh cutouts, so that memory stays flat and nothing is learnt by heart.
-_CUTOUTS_PER_ROUND = 45_000
-_STEPS_PER_ROUND = 1_500
+_CUTOUTS_PER_ROUND = 30_000
+_STEPS_PER_ROUND = 1_000
 _PIECES_PER_ROUND = 20
+# The rest are ZTF's cutouts.
+_OTHER_TELESCOPES = 0.48
 # Each stage's rounds and peak learning rate. Polishing alone takes in a change to the simulator.
-_LEARNING, _POLISHING = (10, 2.5e-3), (2, 7e-4)
+_STAGES = {"learning": (15, 2.5e-3), "polishing": (16, 1.6e-3)}
 _CALIBRATION_STREAKS = 20_000
 _COMPLETENESS = 0.99
 
 
-def make(folder: Path, seed: int, effort: float, precision: str, start: Path | None = None) -> None:
+def make(
+    folder: Path, seed: int, effort: float, precision: str, start: Path | None, checkpoints: Path
+) -> None:
     """Train from nothing and then polish; given the folder of an ensemble to `start` from, only polish."""
     # Imported here so that the simulating processes, which import this module, stay light.
     from skysieve_ml.backend import keras
@@ -40,13 +45,20 @@ def make(folder: Path, seed: int, effort: float, precision: str, start: Path | N
         for model in models:
             model.set_weights(networks.load(start / f"{model.name}.keras").get_weights())
     steps = max(round(effort * _STEPS_PER_ROUND), 1)
-    for rounds, peak_rate in [_POLISHING] if start else [_LEARNING, _POLISHING]:
-        rng = np.random.default_rng([seed, rounds])
-        fitter = Fitter(models[0], models[1], rounds * steps, peak_rate)
-        for data in (bar := tqdm(_simulated_rounds(rounds, effort, rng), total=rounds, unit="round")):
-            chances = fitter.chances(data)
-            losses = [fitter.step(data.draw(_BATCH, rng, chances)) for _ in range(steps)]
-            bar.set_postfix(loss=np.mean(losses))
+    checkpoints.mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        for stage in ["polishing"] if start else _STAGES:
+            rounds, peak_rate = _STAGES[stage]
+            fitter = Fitter(models[0], models[1], rounds * steps, peak_rate)
+            if (checkpoint := checkpoints / f"{stage}.npz").exists():
+                fitter.resume(checkpoint)
+            for number in (bar := tqdm(range(fitter.steps_taken // steps, rounds), stage, unit="round")):
+                rng = np.random.default_rng([seed, rounds, number])
+                data = _simulated_round(pool, effort, rng)
+                chances = fitter.chances(data)
+                losses = [fitter.step(data.draw(_BATCH, rng, chances)) for _ in range(steps)]
+                fitter.save(checkpoint)
+                bar.set_postfix(loss=np.mean(losses))
 
     # Whatever the training precision, what is stored must run well on any processor.
     keras.config.set_dtype_policy("float32")
@@ -65,18 +77,24 @@ def calibrate(folder: Path, seed: int, effort: float) -> None:
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)
 
 
-def _simulated_rounds(rounds: int, effort: float, rng: Generator) -> Iterator[training_data.LabelledFrames]:
-    size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 1)
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for _ in range(rounds):
-            pieces = pool.map(training_data.simulated, repeat(size), rng.spawn(_PIECES_PER_ROUND))
-            yield training_data.join(list(pieces))
+def _simulated_round(pool: Executor, effort: float, rng: Generator) -> training_data.LabelledFrames:
+    size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 2)
+    return training_data.join(list(pool.map(_simulated_piece, repeat(size), rng.spawn(_PIECES_PER_ROUND))))
+
+
+def _simulated_piece(size: int, rng: Generator) -> training_data.LabelledFrames:
+    others = round(_OTHER_TELESCOPES * size)
+    parts = (training_data.simulate(size - others, rng), training_data.simulate_stamps(others, rng))
+    return training_data.join([training_data.LabelledFrames(pad(images), kinds) for images, kinds in parts])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Train the starter ensemble on simulated cutouts.")
     parser.add_argument("--out", type=Path, default=STARTER, help="default: the package's own starter")
     parser.add_argument("--polish", type=Path, metavar="FOLDER", help="run the last stage on this ensemble")
+    parser.add_argument(
+        "--checkpoints", type=Path, metavar="FOLDER", help="save each round here, and resume from the last"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--effort", type=float, default=1.0, help="scales the steps and the cutouts")
     parser.add_argument(
@@ -86,7 +104,16 @@ def main() -> None:
         help="mixed_bfloat16 halves the time on a processor that has it, and is far slower on others",
     )
     arguments = parser.parse_args()
-    make(arguments.out, arguments.seed, arguments.effort, arguments.precision, arguments.polish)
+    with tempfile.TemporaryDirectory() as scratch:
+        checkpoints = arguments.checkpoints or Path(scratch)
+        make(
+            arguments.out,
+            arguments.seed,
+            arguments.effort,
+            arguments.precision,
+            arguments.polish,
+            checkpoints,
+        )
 
 
 if __name__ == "__main__":

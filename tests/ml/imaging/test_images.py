@@ -40,6 +40,14 @@ def test_a_jpeg_is_read_to_within_a_grey_level():
     assert np.abs(decode(JPEG).astype(int) - sky()).max() <= 1
 
 
+@pytest.mark.parametrize("marker", [b"\xff\xdb", b"\xff\xd9"], ids=["in the header", "at the end"])
+def test_stray_bytes_in_a_jpeg_are_passed_over_unless_it_is_also_cut_short(marker):
+    untidy = JPEG.replace(marker, bytes(range(1, 30)) + marker, 1)
+    assert np.array_equal(decode(untidy), decode(JPEG))
+    with pytest.raises(Unreadable, match="truncated"):
+        decode(untidy[:-2000])
+
+
 @pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "LA"])
 def test_any_png_mode_gives_the_same_grey(mode):
     file = io.BytesIO()

@@ -162,7 +162,7 @@ def test_the_exported_graph_is_the_keras_network(night, name, tmp_path):
 
 def test_an_ensemble_of_a_later_format_is_refused(tmp_path):
     manifest = shutil.copytree(ensemble.STARTER, tmp_path / "later") / "manifest.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
     with pytest.raises(ValueError, match="format"):
         ensemble.load(manifest.parent)
 

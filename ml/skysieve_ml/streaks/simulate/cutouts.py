@@ -45,8 +45,8 @@ def cutout(kind: str, rng: Generator, *, typical: bool = True) -> Grey:
     category, crowding = CATEGORIES[kind], 0.3 if typical else 1.0
     while True:
         scene = _surroundings(rng, crowding)
-        if artefacts := _BOGUS.get(kind):
-            artefacts[rng.integers(len(artefacts))](scene, shapes.near(rng, (CENTRE, CENTRE), 2))
+        if _BOGUS.get(kind):
+            draw_artefact(kind, rng)(scene, shapes.near(rng, (CENTRE, CENTRE), 2))
         image = develop(scene)
         if category == Category.MOVING_OBJECT and rng.random() < 0.04 * crowding:
             image = streaks.add_satellite(image, rng, scene.seeing_px, passing_by=True)
@@ -54,6 +54,10 @@ def cutout(kind: str, rng: Generator, *, typical: bool = True) -> Grey:
             image = streaks.add_cosmic_ray(image, rng, passing_by=True)
         if (finished := implant(image, category, rng, scene.seeing_px, typical=typical)) is not None:
             return finished
+
+
+def draw_artefact(kind: str, rng: Generator) -> Artefact:
+    return _BOGUS[kind][int(rng.integers(len(_BOGUS[kind])))]
 
 
 def implant(

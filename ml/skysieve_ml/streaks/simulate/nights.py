@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skysieve_ml.streaks.categories import WORDS
+from skysieve_ml.streaks.simulate import cameras
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.simulate.cutouts import CATEGORIES, KINDS, cutout
 
@@ -51,13 +52,14 @@ def night(count: int, seed: int, asteroids: float = 0.02) -> Iterator[Simulated]
         yield Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[CATEGORIES[kind]])
 
 
-def example(kind: str, seed: int) -> Simulated:
-    """One cutout of one of `KINDS`."""
+def example(kind: str, seed: int, seeing_px: float | None = None) -> Simulated:
+    """One cutout of one of `KINDS`: ZTF's, or the prepared stamp of a telescope with this seeing."""
     if kind not in KINDS:
         raise ValueError(f"no simulated kind {kind!r}; choose from {', '.join(KINDS)}")
     rng = np.random.default_rng([seed, KINDS.index(kind)])
     name = _name(seed, int(rng.integers(_MAX_EXPOSURES)), int(rng.integers(64)), int(rng.integers(1, 10_000)))
-    return Simulated(name, to_jpeg(cutout(kind, rng)), kind, WORDS[CATEGORIES[kind]])
+    image = cameras.stamp(kind, rng, seeing_px) if seeing_px else cutout(kind, rng)
+    return Simulated(name, to_jpeg(image), kind, WORDS[CATEGORIES[kind]])
 
 
 def _name(seed: int, exposure: int, channel: int, number: int) -> str:

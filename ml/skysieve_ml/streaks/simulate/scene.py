@@ -31,7 +31,7 @@ def develop(scene: Scene) -> Grey:
     """Add the sky, crop at the detector's edge, and stretch as the pipeline does."""
     rng = scene.rng
     crop = _draw_crop(rng)
-    pixels, mask = (scene.light + _sky(rng))[crop], scene.mask[crop]
+    pixels, mask = (scene.light + sky_noise(rng))[crop], scene.mask[crop]
     sample = pixels[::2, ::2][~mask[::2, ::2]]
     median, sigma = sky_level(sample if sample.size > 100 else pixels)
     sigmas = (pixels - median) / sigma
@@ -40,7 +40,7 @@ def develop(scene: Scene) -> Grey:
     return render(sigmas)
 
 
-def _sky(rng: Generator) -> Canvas:
+def sky_noise(rng: Generator) -> Canvas:
     noise = rng.standard_normal((SIDE_PX + 2, SIDE_PX + 2), np.float32)
     # Matching the two images' PSFs correlates neighbours, by up to 0.26 in poor subtractions.
     spread = rng.uniform(-0.05, 0.17) if rng.random() < 0.3 else rng.normal(0.01, 0.015)

@@ -27,7 +27,7 @@ def add_asteroid(
         at, angle = _candidate_position(background, rng, 0.05 if typical else 0.2), any_angle(rng)
         length = min(_draw_length(rng, typical), _room(at, angle, background.shape))
         length = max(length, MIN_LENGTH_PX, 5.5 * seeing_px)
-        light_curve = _tumbling(rng, length) if rng.random() < 0.15 else None
+        light_curve = tumbling(rng, length) if rng.random() < 0.15 else None
         streak = _crop(shapes.trail(at, angle, length, seeing_px, light_curve), background)
         visible = streak * (~masked(background) & (background > SKY // 2))
         # Most of it must show, and still be longer than a star is wide.
@@ -61,14 +61,19 @@ def add_satellite(background: Grey, rng: Generator, seeing_px: float, *, passing
         sigma, peak = rng.uniform(1.5, 3.5), log_uniform(rng, 40, 600)
     light_curve = None
     if rng.random() < 0.5:
-        light_curve = (_flashing, _gaps, _gaps, _flaring)[rng.integers(4)](rng)
+        light_curve = glinting(rng)
         peak *= 1.3
     return _implant(background, peak * _crop(shapes.trail(at, angle, length, sigma, light_curve), background))
 
 
 def add_cosmic_ray(background: Grey, rng: Generator, *, passing_by: bool = False) -> Grey:
-    """A track that never met the optics: thinner than a star, jagged, and sometimes curved or broken."""
     at = shapes.anywhere(rng) if passing_by else _candidate_position(background, rng)
+    track = cosmic_track(at, rng)
+    return _implant(background, log_uniform(rng, 9, 70) * _crop(track, background))
+
+
+def cosmic_track(at: Point, rng: Generator) -> Canvas:
+    """A track that never met the optics: thinner than a star, jagged, and sometimes curved or broken."""
     length = log_uniform(rng, 7, 30) if rng.random() < 0.8 else log_uniform(rng, 30, 150)
     count = int(4 * length)
     heading = np.full(count, any_angle(rng))
@@ -87,7 +92,7 @@ def add_cosmic_ray(background: Grey, rng: Generator, *, passing_by: bool = False
     if rng.random() < 0.5:
         # The subtraction's kernel rings around anything sharper than the PSF.
         track = track - rng.uniform(0.1, 0.6) * ndimage.uniform_filter(track, int(rng.choice([3, 5])))
-    return _implant(background, log_uniform(rng, 9, 70) * _crop(track, background))
+    return track
 
 
 def _implant(background: Grey, sigmas: Canvas) -> Grey:
@@ -103,10 +108,17 @@ def _candidate_position(image: Grey, rng: Generator, off_centre_share: float = 0
 
     It is half a full cutout from an uncropped side, or further off if only part of a trail was fitted.
     """
+    if _is_stamp(image.shape):
+        return shapes.near(rng, ((image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2), min(image.shape) / 40)
     y, x = (CENTRE if rng.random() < 0.5 else side - 1 - CENTRE for side in image.shape)
     if rng.random() > off_centre_share:
         return shapes.near(rng, (x, y), 1.5)
     return shapes.step((x, y), any_angle(rng), rng.uniform(0, 40))
+
+
+def _is_stamp(shape: tuple[int, ...]) -> bool:
+    """Whether an image was cut small, as opposed to being a full cutout or one that an edge has cropped."""
+    return shape[0] == shape[1] < SIDE_PX or min(shape) <= SIDE_PX // 2
 
 
 def _draw_length(rng: Generator, typical: bool) -> float:
@@ -130,7 +142,9 @@ def _room(at: Point, angle: float, shape: tuple[int, ...]) -> float:
     """The longest streak with both ends inside the full frame; one that leaves it is `long`."""
     length = MAX_LENGTH_PX
     for middle, side, share in zip(at, shape[::-1], (math.cos(angle), math.sin(angle)), strict=True):
-        room = min(middle, side - middle) if side == SIDE_PX else max(middle, side - middle)
+        room = (
+            min(middle, side - middle) if side == SIDE_PX or _is_stamp(shape) else max(middle, side - middle)
+        )
         length = min(length, 2 * (room - 4) / max(abs(share), 1e-3))
     return length
 
@@ -143,9 +157,14 @@ def _clutter(background: Grey, streak: Canvas) -> float:
     return float(np.clip(smoothed.std() / (1.15 * GREY_PER_SIGMA / 4), 1, 4))
 
 
-def _tumbling(rng: Generator, length_px: float) -> LightCurve:
+def tumbling(rng: Generator, length_px: float) -> LightCurve:
     period, phase, depth = max(length_px * rng.uniform(0.2, 1.5), 6), any_angle(rng), rng.uniform(0.1, 0.6)
     return lambda along: 1 + depth * np.sin(math.tau * along / period + phase)
+
+
+def glinting(rng: Generator) -> LightCurve:
+    """One of the ways in which a satellite's trail is uneven."""
+    return (_flashing, _gaps, _gaps, _flaring)[int(rng.integers(4))](rng)
 
 
 def _flashing(rng: Generator) -> LightCurve:
