@@ -66,9 +66,14 @@ class Taxonomy(BaseModel):
         return bool(pairs) and not any(self.consistent(a.words + b.words) for a, b in pairs)
 
     @property
+    def verdict_words(self) -> tuple[str, ...]:
+        """The words of the last question, such as `keep` and `ditch`."""
+        return list(self.questions.values())[-1]
+
+    @property
     def keeper(self) -> str:
         """The word for what the project is looking for: the first of its last question."""
-        return list(self.questions.values())[-1][0]
+        return self.verdict_words[0]
 
     def closure(self, words: Iterable[str]) -> Words:
         """The words, with all that they imply."""

@@ -5,7 +5,8 @@ from flask.typing import ResponseReturnValue
 
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.models import Dataset
-from skysieve.items.services import get_dataset, list_datasets
+from skysieve.items.services import get_dataset
+from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
 from skysieve.streaks import reports
@@ -25,7 +26,7 @@ pages = Blueprint("streaks", __name__, url_prefix="/projects/<project>")
 def streak_report(ensemble: Ensemble) -> dict[str, Any]:
     """What the report page adds for cutouts, with the overlap on the dataset asked for or else the latest."""
     with home().db.read() as session:
-        datasets = list_datasets(session, g.project)
+        datasets = observed_datasets(session, g.project)
         name = request.args.get("dataset")
         dataset = get_dataset(session, g.project, name) if name else next(iter(datasets), None)
         return {
@@ -42,7 +43,7 @@ def streak_recovery(dataset: Dataset) -> dict[str, Any]:
     with home().db.read() as session:
         jobs = active_jobs(session, g.project, "assess")
         return {
-            "recovery": find_recovery(session, dataset),
+            "recovery": find_recovery(session, g.project, dataset),
             "jobs": [job for job in jobs if job.arguments["dataset_id"] == dataset.id],
         }
 

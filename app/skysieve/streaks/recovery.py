@@ -8,27 +8,28 @@ from sqlalchemy.orm import Session
 
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.models import Dataset
+from skysieve.projects.models import Project
 from skysieve.review.dashboard.figures import completeness_of
 from skysieve.review.dashboard.models import CompletenessMeasurement
-from skysieve_ml.rates import Estimate
+from skysieve_ml.rates import Share
 
 
 class Recovery(NamedTuple):
     version: int
-    completeness: Estimate | None
+    completeness: Share | None
     known: int
     missed: list[dict[str, Any]]
     charts: list[dict[str, Any]]
 
 
-def find_recovery(session: Session, dataset: Dataset) -> Recovery | None:
-    """By the highest version that has been measured on it."""
+def find_recovery(session: Session, project: Project, dataset: Dataset) -> Recovery | None:
+    """By the current version, if that has been measured on it."""
     query = (
         sa.select(CompletenessMeasurement, Ensemble.version)
         .join(Ensemble)
-        .where(CompletenessMeasurement.dataset_id == dataset.id)
+        .where(CompletenessMeasurement.dataset_id == dataset.id, Ensemble.id == project.ensemble_id)
     )
-    found = session.execute(query.order_by(Ensemble.version.desc()).limit(1)).first()
+    found = session.execute(query).first()
     if not found:
         return None
     measurement, version = found

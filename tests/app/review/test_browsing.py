@@ -112,7 +112,7 @@ def test_each_filter_finds_its_items(lead, api, monkeypatch):
         ({"meta": "filter=zr, length >= 10"}, [1]),
         ({"meta": "field=522"}, [3]),
         ({"meta": "id=1234567890123456788"}, [2]),
-        ({"meta": "filter=' OR 1=1 --"}, []),
+        ({"meta": 'filter="\' OR 1=1 --"'}, []),
         ({"name": "%_M"}, [7]),
         ({"exposure": NEXT_NIGHT}, [4, 5]),
     ]:

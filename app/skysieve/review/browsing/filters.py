@@ -1,7 +1,6 @@
 """What a filter can ask for, and the SQL for each part. Fields and operators come from fixed lists."""
 
 import operator
-import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Annotated, Literal, NamedTuple
@@ -17,6 +16,7 @@ from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import BadExposure, Consensus, Gold, Label, Note
 from skysieve.labels.services import has_voted
 from skysieve.review.blindness import Viewer
+from skysieve.review.browsing.metadata import Clause, read_clauses
 
 Condition = sa.ColumnElement[bool]
 # A set of items, as a column of ids and the query for it.
@@ -40,10 +40,6 @@ State = Literal[
 Day = Annotated[date, BeforeValidator(lambda given: date.fromisoformat(str(given)))]
 
 _TEXT = r"^[^\x00]*$"
-_CLAUSE = re.compile(r"\s*(\w[\w .-]*?)\s*(<=|>=|!=|=|<|>)\s*(.*?)\s*", re.DOTALL)
-_NUMBER = r"^[-+]?([0-9]{1,30}(\.[0-9]{0,30})?|\.[0-9]{1,30})([eE][-+]?[0-9]{1,2})?$"
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_MAX_CLAUSES = 10
 # Up to this many items are quicker to fetch by id and sort than to come across in order of score.
 _FEW = 3000
 
@@ -75,6 +71,10 @@ class Conditions(NamedTuple):
     # Those that the index of scores answers, and those that must be tested on each entry.
     by_score: list[Condition]
     others: list[Condition]
+
+
+def clauses_of(viewer: Viewer, wanted: Filter) -> list[Clause]:
+    return read_clauses(wanted.meta or "", kind_of(viewer.project).filter_example)
 
 
 def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Conditions:
@@ -159,30 +159,8 @@ def _on_items(session: Session, viewer: Viewer, wanted: Filter) -> Iterator[Cond
         yield _observed_from(viewer, wanted.since)
     if wanted.until and wanted.until < date.max:
         yield ~_observed_from(viewer, wanted.until + timedelta(days=1))
-    clauses = [clause for clause in (wanted.meta or "").split(",") if clause.strip()]
-    if len(clauses) > _MAX_CLAUSES:
-        raise Refused(f"A filter can have at most {_MAX_CLAUSES} conditions on metadata.")
-    for clause in clauses:
-        yield _on_metadata(clause, session.get_bind().dialect.name == "sqlite")
-
-
-def _on_metadata(clause: str, is_sqlite: bool) -> Condition:
-    if not (match := _CLAUSE.fullmatch(clause)):
-        raise Refused(f"Cannot read {clause.strip()!r}. Write conditions such as: filter=zr, length>20")
-    key, sign, value = match.groups()
-    text = sa.cast(Item.meta[key].as_string(), sa.Text)
-    # A table's cells are stored as text, so a number may be either; other text compares as unknown.
-    cast = sa.cast(text, sa.Double)
-    number = sa.case((cast == text if is_sqlite else text.regexp_match(_NUMBER), cast))
-    is_number = re.fullmatch(_NUMBER, value)
-    if sign in _ORDERINGS:
-        compared: Condition = _ORDERINGS[sign](*((number, float(value)) if is_number else (text, value)))
-        return compared
-    # A float cannot tell long ids apart, so they match as text only.
-    equal = text == value
-    if is_number and not (value.isdigit() and len(value) > 15):
-        equal = sa.func.coalesce(number == float(value), equal, type_=sa.Boolean)
-    return equal if sign == "=" else ~equal
+    for clause in clauses_of(viewer, wanted):
+        yield clause.condition(session.get_bind().dialect.name == "sqlite")
 
 
 def _in_exposures(viewer: Viewer) -> sa.Select[int]:

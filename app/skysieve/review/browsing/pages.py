@@ -19,7 +19,7 @@ pages = Blueprint("browsing", __name__, url_prefix="/projects/<project>")
 @pages.get("/browse")
 @allow("scanner")
 def browse(project: Project) -> ResponseReturnValue:
-    given = {name: value for name, value in request.args.items() if value and name in Filter.model_fields}
+    given = {name: value for name, value in request.args.items() if value}
     problem = None
     try:
         Filter.model_validate(given)

@@ -8,25 +8,38 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
+from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import most_alike
-from skysieve.items.models import Dataset, Entry
+from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import get_dataset, get_item, in_project
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.review.blindness import Viewer
-from skysieve.review.browsing.filters import Filter, conditions_of, conditions_on_the_blind, find_shortlist
+from skysieve.review.browsing.filters import (
+    Filter,
+    clauses_of,
+    conditions_of,
+    conditions_on_the_blind,
+    find_shortlist,
+)
+from skysieve.review.browsing.metadata import find_slip
 from skysieve.review.browsing.tiles import Tile, tiles_of
-from skysieve.review.browsing.walking import ENTRIES, cursor_at, limited_windows, whole_sections
+from skysieve.review.browsing.walking import ENTRIES, Walk, cursor_at
 
 # "More like this" goes no further down the ranking than this.
 MAX_RANK = 20_000
+# The items whose metadata is looked at to explain a search that finds nothing.
+_SAMPLE = 2000
 
 
 class TilePage(BaseModel):
     results: list[Tile]
     next_cursor: str | None = Field(description="The `cursor` of the next page, or null on the last.")
+    note: str | None = Field(
+        default=None, description="A likely slip in a filter that has found nothing yet."
+    )
 
 
 def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
@@ -45,7 +58,19 @@ def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
         rows += found[:room]
         if len(found) > room:
             cursor = f"{rows[-1].id if room else last_id}_blind"
-    return TilePage(results=tiles_of(session, viewer, rows), next_cursor=cursor)
+    note = None
+    if wanted.meta and not rows and not wanted.cursor:
+        note = find_slip(clauses_of(viewer, wanted), _some_metadata(session, viewer, dataset_ids))
+        if note and not cursor:
+            raise Refused(note)
+    return TilePage(results=tiles_of(session, viewer, rows), next_cursor=cursor, note=note)
+
+
+def _some_metadata(session: Session, viewer: Viewer, dataset_ids: Sequence[int]) -> Sequence[dict[str, Any]]:
+    query = (
+        sa.select(Item.meta).join(Entry).where(Entry.dataset_id.in_(dataset_ids), viewer.sees(Entry.item_id))
+    )
+    return session.scalars(query.limit(_SAMPLE)).all()
 
 
 def _seen(
@@ -54,19 +79,14 @@ def _seen(
     """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
     by_score, others = conditions_of(session, viewer, wanted)
     shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
-    entries = ENTRIES.where(viewer.sees(Entry.item_id))
-    if shortlist is None:
-        entries = entries.where(Entry.dataset_id.in_(dataset_ids))
-    else:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's
-        entries = entries.where((Entry.dataset_id + 0).in_(dataset_ids), Entry.item_id.in_(shortlist))
-    walk = limited_windows if others and shortlist is None else whole_sections
+    walk = Walk(session, dataset_ids, shortlist, [*by_score, viewer.sees(Entry.item_id)], wanted.order)
+    windows = walk.limited_windows if others and shortlist is None else walk.whole_sections
 
     rows: list[Any] = []
     cursor = None
-    for window in walk(session, entries, by_score, wanted.order, wanted.cursor):
+    for window in windows(wanted.cursor):
         # One more than a page shows whether there is a next.
-        matches = window.entries.where(*others).limit(wanted.limit + 1 - len(rows))
-        rows += session.connection().execute(matches).all()
+        rows += walk.read(window.section, ENTRIES.where(*others), wanted.limit + 1 - len(rows))
         if len(rows) > wanted.limit:
             rows.pop()
             return rows, cursor_at(rows[-1].id, rows[-1].verdict)

@@ -5,79 +5,97 @@ in turn, so one request looks through only a few windows of entries, and its cur
 """
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
-from skysieve.items.models import Entry
+from skysieve.items.models import Dataset, Entry
 
 WINDOWS_PER_REQUEST, WINDOW_SIZE = 3, 5000
 
-Entries = sa.Select[int, int, str, float | None]
-ENTRIES: Entries = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
+ENTRIES = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
+_KEYS = sa.select(Entry.id, Entry.verdict, Entry.dataset_id, Entry.path)
 
-
-class Window(NamedTuple):
-    entries: Entries
-    # The cursor at its last entry, if it was cut short at `WINDOW_SIZE`.
-    cut_at: str | None = None
+Condition = sa.ColumnElement[bool]
 
 
 class _Section(NamedTuple):
     """A part of the order that one index gives, such as the scored entries or the unscored ones."""
 
-    where: sa.ColumnElement[bool]
-    key: Sequence[sa.SQLColumnExpression[Any]]
+    where: Condition
+    key: Sequence[InstrumentedAttribute[Any]]
     descending: bool = False
 
-    def of(self, entries: Entries, by_score: Sequence[sa.ColumnElement[bool]], *bounds: Any) -> Entries:
-        # Of two bounds on one side, SQLite seeks by the first, so the filter's wider ones come last.
-        ordering = map(sa.desc, self.key) if self.descending else self.key
-        return entries.where(self.where, *bounds, *by_score).order_by(*ordering)
+    def ordering(self, columns: Iterable[Any]) -> list[Any]:
+        return [column.desc() if self.descending else column for column in columns]
 
-    def up_to(self, last_key: Sequence[Any]) -> sa.ColumnElement[bool]:
+    def up_to(self, last: sa.Row[Any]) -> "_Section":
         compare = operator.ge if self.descending else operator.le
-        reached: sa.ColumnElement[bool] = compare(sa.tuple_(*self.key), tuple(last_key))
-        return reached
+        reached = compare(sa.tuple_(*self.key), tuple(getattr(last, column.key) for column in self.key))
+        return self._replace(where=sa.and_(self.where, reached))
+
+
+class Window(NamedTuple):
+    section: _Section
+    # The cursor at its last entry, if it was cut short at `WINDOW_SIZE`.
+    cut_at: str | None = None
 
 
 def cursor_at(entry_id: int, verdict: float | None) -> str:
     return str(entry_id) if verdict is None else f"{entry_id}_{verdict:.17e}"
 
 
-def whole_sections(
-    session: Session,
-    entries: Entries,
-    by_score: Sequence[sa.ColumnElement[bool]],
-    order: str,
-    cursor: str | None,
-) -> Iterator[Window]:
-    """All that lies after the cursor, for a search that cannot be slow."""
-    return (Window(section.of(entries, by_score)) for section in _sections_after(session, order, cursor))
+class Walk(NamedTuple):
+    session: Session
+    dataset_ids: Sequence[int]
+    # A few items that include every match, if they are known.
+    shortlist: Sequence[int] | None
+    # What an entry must meet to be walked at all.
+    bounds: Sequence[Condition]
+    order: str
 
+    def whole_sections(self, cursor: str | None) -> Iterator[Window]:
+        """All that lies after the cursor, for a search that cannot be slow."""
+        return map(Window, _sections_after(self.session, self.order, cursor))
 
-def limited_windows(
-    session: Session,
-    entries: Entries,
-    by_score: Sequence[sa.ColumnElement[bool]],
-    order: str,
-    cursor: str | None,
-) -> Iterator[Window]:
-    """What lies after the cursor, until it ends or `WINDOWS_PER_REQUEST` windows have been cut short."""
-    for _ in range(WINDOWS_PER_REQUEST):
-        for section in _sections_after(session, order, cursor):
-            keys = section.of(entries, by_score).with_only_columns(
-                Entry.id.label("entry_id"), Entry.verdict.label("score"), *section.key
+    def limited_windows(self, cursor: str | None) -> Iterator[Window]:
+        """What lies after the cursor, until it ends or `WINDOWS_PER_REQUEST` windows have been cut short."""
+        for _ in range(WINDOWS_PER_REQUEST):
+            for section in _sections_after(self.session, self.order, cursor):
+                if found := self.read(section, _KEYS, 1, skip=WINDOW_SIZE - 1):
+                    cursor = cursor_at(found[0].id, found[0].verdict)
+                    yield Window(section.up_to(found[0]), cursor)
+                    break
+                yield Window(section)
+            else:
+                return
+
+    def read(
+        self, section: _Section, query: sa.Select[*tuple[Any, ...]], count: int, skip: int = 0
+    ) -> Sequence[Any]:
+        """The section's first rows of a query on entries."""
+        # Of two bounds on one side, SQLite seeks by the first, so the filter's wider ones come last.
+        query = query.where(section.where, *self.bounds).order_by(*section.ordering(section.key))
+        if self.shortlist is not None:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
+            query = query.where(
+                (Entry.dataset_id + 0).in_(self.dataset_ids), Entry.item_id.in_(self.shortlist)
             )
-            if last := session.connection().execute(keys.offset(WINDOW_SIZE - 1).limit(1)).first():
-                cursor = cursor_at(last.entry_id, last.score)
-                yield Window(section.of(entries, by_score, section.up_to(last[2:])), cursor)
-                break
-            yield Window(section.of(entries, by_score))
+        elif section.key[0] is Entry.verdict and self.session.get_bind().dialect.name == "postgresql":
+            # Scores are indexed within each dataset. SQLite takes the best of each by itself, but PostgreSQL
+            # sorts every entry unless it is told to.
+            dataset = aliased(Dataset)
+            best = (
+                query.where(Entry.dataset_id == dataset.id).limit(skip + count).correlate(dataset).lateral()
+            )
+            query = (
+                sa.select(best).join_from(dataset, best, sa.true()).where(dataset.id.in_(self.dataset_ids))
+            )
+            query = query.order_by(*section.ordering(best.c[column.key] for column in section.key))
         else:
-            return
+            query = query.where(Entry.dataset_id.in_(self.dataset_ids))
+        return self.session.connection().execute(query.offset(skip).limit(count)).all()
 
 
 def _sections_after(session: Session, order: str, cursor: str | None) -> Iterator[_Section]:

@@ -8,6 +8,7 @@ from skysieve.campaigns.requests import CampaignRequest
 from skysieve.items.services import get_dataset
 from skysieve.projects.models import Project
 from skysieve.review.dashboard import figures
+from skysieve.review.dashboard.errors import errors_in
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Id
 
@@ -18,6 +19,17 @@ class EstimateOut(Body):
     value: float
     low: float = Field(description="With `high`, a 95% interval.")
     high: float
+
+
+class ShareOut(EstimateOut):
+    hits: int
+    total: int
+
+
+class SideOut(Body):
+    size: int
+    keepers: int = Field(description="Those labelled as what the project is looking for.")
+    junk: int = Field(description="Those labelled as anything else.")
 
 
 class RatesOut(Body):
@@ -36,7 +48,12 @@ class QualityOut(Body):
     plausible: int
     kept: int
     margin: float | None = Field(description="The mean log-odds from the threshold, which shows drift.")
-    completeness: EstimateOut | None
+    completeness: ShareOut | None = Field(description="The implants that passed.")
+    passed: SideOut
+    rejected: SideOut
+    false_positive_rate: ShareOut | None = Field(description="From all its labels, where they can give it.")
+    miss_rate: ShareOut | None = Field(description="Likewise.")
+    contradicted: bool = Field(description="Clearly fewer labelled keepers passed than implants did.")
     campaigns: list[RatesOut]
 
 
@@ -47,7 +64,7 @@ class ClassOut(Body):
 
 class OverviewOut(Body):
     labels_by_class: list[ClassOut]
-    completeness_by_version: dict[str, EstimateOut]
+    completeness_by_version: dict[str, ShareOut]
     campaigns: list[RatesOut]
 
 
@@ -76,12 +93,21 @@ def overview(project: Project) -> dict[str, Any]:
 @api.output(QualityOut)
 @allow("lead")
 def quality(project: Project, dataset: str) -> dict[str, Any]:
-    """Get a dataset's funnel, completeness and estimated rates"""
+    """Get a dataset's funnel, completeness, and rates of false positives and misses"""
     with home().db.read() as session:
         found = get_dataset(session, project, dataset)
         (funnel,) = figures.funnels(session, project, [found])
         campaigns = _rates(figures.campaign_rates(session, project, found))
-    return QualityOut.fields_of(funnel, raw=found.size, campaigns=campaigns)
+        errors = errors_in(session, project, found)
+    return QualityOut.fields_of(
+        funnel,
+        raw=found.size,
+        campaigns=campaigns,
+        false_positive_rate=errors.false_positive_rate,
+        miss_rate=errors.miss_rate,
+        contradicted=errors.counts.contradicts(funnel.completeness),
+        **errors.counts._asdict(),
+    )
 
 
 @api.post("/projects/<project>/campaigns/preview")

@@ -11,13 +11,14 @@ from skysieve.campaigns.models import Campaign, Draw
 from skysieve.ensembles.models import Ensemble, Score, ScoringCounts
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry
+from skysieve.items.synthetic import observed_datasets
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import is_listed
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Words
 from skysieve.review.dashboard.models import CompletenessMeasurement
-from skysieve_ml.rates import Estimate, Rates, estimate_rates, share_of
+from skysieve_ml.rates import Rates, Share, counted, estimate_rates
 
 _CAMPAIGNS = 20
 
@@ -32,7 +33,7 @@ class Funnel(NamedTuple):
     kept: int
     # The mean log-odds from the threshold. A night that differs from the others has drifted.
     margin: float | None
-    completeness: Estimate | None
+    completeness: Share | None
 
 
 class CampaignRates(NamedTuple):
@@ -50,7 +51,7 @@ def funnels(session: Session, project: Project, datasets: Sequence[Dataset]) -> 
     query = sa.select(ScoringCounts, Ensemble.version).join(Ensemble).where(ScoringCounts.dataset_id.in_(ids))
     scorings = {scoring.dataset_id: (scoring, version) for scoring, version in session.execute(query)}
     passed = sa.select(
-        Entry.dataset_id, sa.func.count(), sa.func.count().filter(Consensus.says(_verdict_words(project)[0]))
+        Entry.dataset_id, sa.func.count(), sa.func.count().filter(Consensus.says(project.taxonomy.keeper))
     )
     passed = passed.outerjoin(Consensus, Consensus.item_id == Entry.item_id).group_by(Entry.dataset_id)
     counts = {
@@ -92,10 +93,10 @@ def drift(newest_first: Sequence[Funnel]) -> dict[str, list[tuple[int, float]]]:
     return lines
 
 
-def completeness_of(measurement: CompletenessMeasurement | None) -> Estimate | None:
+def completeness_of(measurement: CompletenessMeasurement | None) -> Share | None:
     if not measurement or not measurement.implants:
         return None
-    return share_of(measurement.implants["found"], measurement.implants["implants"])
+    return counted(measurement.implants["found"], measurement.implants["implants"])
 
 
 def labels_by_class(session: Session, project: Project) -> dict[Words, int]:
@@ -110,7 +111,12 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
     query = query.where(
         Campaign.pool_plausible > 0, Campaign.datasets.contains(dataset) if dataset else sa.true()
     )
-    campaigns = session.execute(query.order_by(Campaign.id.desc()).limit(_CAMPAIGNS)).all()
+    nights = {each.id for each in observed_datasets(session, project)}
+    campaigns = [
+        (campaign, version)
+        for campaign, version in session.execute(query.order_by(Campaign.id.desc()).limit(_CAMPAIGNS))
+        if all(each.id in nights for each in campaign.datasets) and not _drew_leftovers(campaign)
+    ]
 
     in_bad = in_bad_exposure(Draw.item_id)
     labelled = (
@@ -121,7 +127,7 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         .where(Draw.campaign_id.in_(campaign.id for campaign, _ in campaigns))
         .where(Draw.chance.is_not(None), Score.verdict >= PLAUSIBLE)
     )
-    answers, samples = _verdict_words(project), defaultdict(list)
+    answers, samples = project.taxonomy.verdict_words, defaultdict(list)
     drawn: Counter[int] = Counter()
     for campaign_id, chance, words, disputed, bad_exposure in session.execute(labelled):
         drawn[campaign_id] += 1
@@ -139,7 +145,7 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
     return found
 
 
-def completeness_by_version(session: Session, project: Project) -> dict[int, Estimate]:
+def completeness_by_version(session: Session, project: Project) -> dict[int, Share]:
     """Over all the nights on which each version was measured."""
     found, total = (
         sa.func.sum(CompletenessMeasurement.implants[key].as_integer()) for key in ("found", "implants")
@@ -147,12 +153,14 @@ def completeness_by_version(session: Session, project: Project) -> dict[int, Est
     query = (
         sa.select(Ensemble.version, found, total)
         .join(CompletenessMeasurement)
-        .where(Ensemble.project_id == project.id)
+        .where(
+            CompletenessMeasurement.dataset_id.in_(each.id for each in observed_datasets(session, project))
+        )
     )
     rows = session.execute(query.group_by(Ensemble.version).order_by(Ensemble.version))
-    return {version: share_of(hits, count) for version, hits, count in rows if count}
+    return {version: share for version, hits, count in rows if (share := counted(hits or 0, count or 0))}
 
 
-def _verdict_words(project: Project) -> Sequence[str]:
-    """The last question's words, of which the first is wanted: `keep`, or `impactor`."""
-    return list(project.taxonomy.questions.values())[-1]
+def _drew_leftovers(campaign: Campaign) -> bool:
+    """What is left of a night that was mostly labelled already is no sample of that night."""
+    return 2 * (campaign.pool or 0) < sum(dataset.size for dataset in campaign.datasets)

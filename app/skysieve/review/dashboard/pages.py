@@ -8,10 +8,12 @@ from skysieve.campaigns.pools import Pool
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.core.errors import Refused
 from skysieve.core.validation import explain
-from skysieve.items.services import get_dataset, list_datasets
+from skysieve.items.services import get_dataset
+from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import recent_jobs
 from skysieve.projects.models import Project
 from skysieve.review.dashboard import figures
+from skysieve.review.dashboard.errors import errors_in
 from skysieve.web.access import allow, home
 
 pages = Blueprint("dashboard", __name__, url_prefix="/projects/<project>/dashboard")
@@ -23,10 +25,12 @@ _NIGHTS, _JOBS = 14, 6
 @allow("lead")
 def dashboard(project: Project) -> ResponseReturnValue:
     with home().db.read() as session:
-        nights = figures.funnels(session, project, list_datasets(session, project)[:_NIGHTS])
+        nights = figures.funnels(session, project, observed_datasets(session, project)[:_NIGHTS])
+        measured = [each.dataset for each in nights if each.completeness]
         return render_template(
             "review/dashboard/dashboard.html",
             nights=nights,
+            errors={dataset: errors_in(session, project, dataset) for dataset in measured},
             drift=figures.drift(nights),
             classes=figures.labels_by_class(session, project),
             campaigns=figures.campaign_rates(session, project),
@@ -43,6 +47,8 @@ def night(project: Project, name: str) -> ResponseReturnValue:
         return render_template(
             "review/dashboard/night.html",
             night=figures.funnels(session, project, [dataset])[0],
+            synthetic=dataset not in observed_datasets(session, project),
+            errors=errors_in(session, project, dataset),
             campaigns=figures.campaign_rates(session, project, dataset),
         )
 

@@ -85,20 +85,21 @@ def rank_task(home: Home, project: Project, job: Job, progress: Progress) -> str
 
 
 def list_suspects(session: Session, project: Project, count: int = KEPT) -> Sequence[Doubted]:
-    """The most doubted first, leaving out what has since been changed or ruled on, or awaits a review."""
+    """The most doubted first, leaving out what has since been changed, ruled on or sent for review."""
     name = (
         sa.select(Entry.name)
         .join(Dataset)
         .where(Entry.item_id == Suspect.item_id, Dataset.deleted_at.is_(None))
     )
     first_name = name.order_by(Entry.id).limit(1).scalar_subquery()
-    reviews = sa.select(Campaign.id).where(Campaign.after_label > 0, ~Campaign.closed)
-    awaited = sa.select(Draw.item_id).where(Draw.campaign_id.in_(reviews), IS_WANTED)
+    # An item that a review was closed without reaching is still in doubt.
+    reviewed = sa.select(Draw.item_id).join(Campaign)
+    reviewed = reviewed.where(Campaign.after_label > 0, sa.or_(~IS_WANTED, ~Campaign.closed))
     query = (
         sa.select(Suspect.item_id, first_name, Suspect.word, Suspect.doubt)
         .join(Consensus, sa.and_(Consensus.item_id == Suspect.item_id, Consensus.words == Suspect.words))
         .where(Suspect.project_id == project.id, ~Consensus.ruled, first_name.is_not(None))
-        .where(Suspect.item_id.not_in(awaited))
+        .where(Suspect.item_id.not_in(reviewed))
     )
     return [
         Doubted(*row)
