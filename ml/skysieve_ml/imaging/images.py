@@ -2,6 +2,7 @@
 
 import io
 import struct
+from contextlib import suppress
 
 import numpy as np
 import simplejpeg
@@ -16,7 +17,7 @@ MAX_SIDE_PX = 1024
 # The side of ZTF's alert stamps. The detector's edge never crops a cutout to less.
 MIN_SIDE_PX = 63
 
-_JPEG_START, _JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"
+_JPEG_START = b"\xff\xd8\xff"
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 # Red minus green, in grey levels. A mark has 255, or about 60 once its colour has been subsampled.
 _MARK_REDNESS = 24
@@ -109,14 +110,14 @@ def _is_in_colour(jpeg: bytes) -> bool:
     return bool(colours != "Gray")
 
 
-def _jpeg_pixels(jpeg: bytes, colours: str, *, strict: bool = True) -> Grey:
+def _jpeg_pixels(jpeg: bytes, colours: str) -> Grey:
     try:
-        pixels: Grey = simplejpeg.decode_jpeg(jpeg, colorspace=colours, strict=strict)
+        pixels: Grey = simplejpeg.decode_jpeg(jpeg, colorspace=colours)
     except ValueError as error:
-        # Some encoders leave stray bytes between a file's parts. A lenient reading would also fill in what
-        # a truncated file lacks, so the file must have its end.
-        if strict and "extraneous bytes" in str(error) and jpeg.rstrip(b"\0").endswith(_JPEG_END):
-            return _jpeg_pixels(jpeg, colours, strict=False)
+        if "extraneous bytes" in str(error):
+            # Some encoders leave stray bytes in a file. Pillow passes over them, but refuses a truncated one.
+            with suppress(OSError), Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as picture:
+                return np.atleast_3d(np.array(picture.convert("L" if colours == "GRAY" else colours)))
         raise Unreadable("the JPEG is damaged or truncated") from error
     return pixels
 
