@@ -8,5 +8,11 @@ SwaggerUIBundle({
   url: domNode.dataset.spec,
   deepLinking: true,
   validatorUrl: null, // or it would send our address to swagger.io
-  requestInterceptor: (request) => ({ ...request, headers: { ...request.headers, "X-CSRFToken": csrfToken } }),
+  requestInterceptor(request) {
+    // Swagger UI sends a form's empty fields, which our endpoints would take for values.
+    if (request.body instanceof FormData) {
+      for (const [name, value] of [...request.body]) if (value === "") request.body.delete(name);
+    }
+    return { ...request, headers: { ...request.headers, "X-CSRFToken": csrfToken } };
+  },
 });

@@ -11,7 +11,23 @@ const form = byId("upload");
 const bar = document.querySelector("#report progress");
 const selects = new Map(); // a word or folder of theirs -> its <select>
 let chosen = []; // [path, file]
+const NOTHING_CHOSEN = byId("chosen").textContent;
 let importKey; // sending the same files again, as with a mapping, continues one import
+let spent = {}; // the name and table that belong to the files chosen before, and must not pass to others
+let isBusy = false; // reading a dropped folder, or uploading
+
+function setBusy(busy) {
+  isBusy = busy;
+  for (const element of form.elements) if (["submit", "file"].includes(element.type)) element.disabled = busy;
+}
+
+function forgetChoice() {
+  if (form.elements.dataset.value === spent.name) form.elements.dataset.value = "";
+  if (form.elements.labels.files[0] === spent.table) form.elements.labels.value = "";
+  [chosen, spent] = [[], {}];
+  byId("chosen").textContent = NOTHING_CHOSEN;
+  startAfresh();
+}
 
 function startAfresh() {
   importKey = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -23,7 +39,6 @@ function startAfresh() {
 function choose(files) {
   chosen = files.toSorted(([a], [b]) => TABLE.test(a) - TABLE.test(b));
   byId("chosen").textContent = files.length === 1 ? files[0][0] : `${files.length.toLocaleString()} files`;
-  startAfresh();
 }
 
 async function* walk(entry, path) {
@@ -37,10 +52,12 @@ async function* walk(entry, path) {
 async function drop(event) {
   const entries = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
   const files = entries.length ? [] : [...event.dataTransfer.files].map((file) => [file.name, file]);
+  forgetChoice();
+  byId("chosen").textContent = "Reading…";
   for (const entry of entries) {
     // As on the command line, a lone folder's own name is not part of its files' paths.
     const lone = entries.length === 1 && entry.isDirectory;
-    if (lone) form.elements.dataset.value ||= entry.name;
+    if (lone && !form.elements.dataset.value) form.elements.dataset.value = spent.name = entry.name;
     for await (const file of walk(entry, lone ? "" : entry.name)) files.push(file);
   }
   choose(files);
@@ -80,6 +97,7 @@ async function upload(dryRun) {
   const url = `${form.getAttribute("data-datasets")}/${encodeURIComponent(form.elements.dataset.value.trim())}/items`;
   const bodies = requests(dryRun);
   if (!bodies.length) return "Choose files or a table of labels first.";
+  const used = { name: form.elements.dataset.value, table: form.elements.labels.files[0] };
   const answers = [];
   for (const body of bodies) {
     const answer = await call("POST", url, body);
@@ -96,6 +114,9 @@ async function upload(dryRun) {
   if (folders.size <= 30 && (folders.size > 1 || labels.length)) offerMapping([...folders], "folder");
 
   const sum = (reports, count) => reports.reduce((total, report) => total + report[count], 0);
+  // The files stay chosen only while there may be a reason to send them again.
+  if (!dryRun) spent = used;
+  if (!dryRun && !selects.size && !unsure.size) forgetChoice();
   return [
     dryRun && "Dry run; nothing was stored.",
     `${sum(answers, "new")} new, ${sum(answers, "known")} known, ${sum(answers, "rejected")} rejected.`,
@@ -112,18 +133,25 @@ async function refreshListing() {
 
 startAfresh();
 form.elements.labels.addEventListener("change", startAfresh);
-form.elements.files.addEventListener("change", ({ target }) => choose([...target.files].map((f) => [f.name, f])));
+form.elements.files.addEventListener("change", ({ target }) => {
+  forgetChoice();
+  choose([...target.files].map((file) => [file.name, file]));
+  target.value = ""; // or choosing the same files again would go unnoticed
+});
 for (const type of ["dragover", "dragleave", "drop"]) {
-  byId("drop").addEventListener(type, (event) => {
+  byId("drop").addEventListener(type, async (event) => {
     event.preventDefault();
-    byId("drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") drop(event);
+    byId("drop").classList.toggle("over", type === "dragover" && !isBusy);
+    if (type !== "drop" || isBusy) return;
+    setBusy(true);
+    await drop(event).catch(() => (byId("chosen").textContent = "Some of that could not be read. Drop it again."));
+    setBusy(false);
   });
 }
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const buttons = [...form.elements].filter((element) => element.type === "submit");
-  for (const button of buttons) button.disabled = true;
+  if (isBusy) return;
+  setBusy(true);
   byId("report").hidden = bar.hidden = false;
   bar.removeAttribute("value");
   byId("summary").textContent = "Uploading…";
@@ -131,9 +159,8 @@ form.addEventListener("submit", async (event) => {
   const summary = await upload(event.submitter?.name === "dry_run").catch(
     (error) => `${error.message} What was stored is kept, and sending it again is safe.`,
   );
-  await refreshListing().finally(() => {
-    byId("summary").textContent = summary;
-    for (const button of buttons) button.disabled = false;
-    bar.hidden = true;
-  });
+  await refreshListing().catch(() => {}); // the summary already says if the server is out of reach
+  byId("summary").textContent = summary;
+  setBusy(false);
+  bar.hidden = true;
 });

@@ -18,7 +18,7 @@ function* fields() {
   }
 }
 
-const nameOf = (form) => form.getAttribute("action") ?? "";
+const nameOf = (form) => `${form.getAttribute("id")} ${form.getAttribute("action")}`;
 const isTicked = (field) => field.type === "checkbox" || field.type === "radio";
 
 function read(field) {

@@ -9,7 +9,8 @@ import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
 from tests.app.uploading import stored, zipped
-from tests.support import noise, read_rows, write_files
+from tests.scanning import upload
+from tests.support import STREAKS_API, noise, read_rows, write_files
 
 from skysieve.items.models import Dataset, Entry
 from skysieve_client import Client, SkySieveError
@@ -60,6 +61,16 @@ def test_the_command_uploads_a_labelled_set_and_fails_if_anything_is_rejected(se
         sky.download("labels.csv", to=tmp_path / "out.csv")
         assert [row["rb"] for row in read_rows((tmp_path / "out.csv").read_text())] == ["real", "bogus"]
         assert len(list(sky.each("imports", limit=1))) == 2
+
+
+def test_each_ends_with_what_the_feed_has_so_far(server, api, cutouts):
+    lead = api()
+    upload(lead, "night", {cutout.name: cutout.jpeg for cutout in cutouts[:40]})
+    found = lead.get(f"{STREAKS_API}/feed").json
+    assert len(found["results"]) > 2
+    with Client(server, lead.environ_base["HTTP_AUTHORIZATION"].removeprefix("Bearer ")) as sky:
+        assert list(sky.each("feed", limit=2)) == found["results"]
+        assert list(sky.each("feed", cursor=found["next_cursor"])) == []
 
 
 def test_an_interrupted_upload_resumes_unless_it_was_withdrawn(server, token, tmp_path):

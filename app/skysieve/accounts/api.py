@@ -21,8 +21,8 @@ class UserIn(Body):
 
 class UserChange(Body):
     is_admin: bool | None = None
-    active: bool | None = None
-    password: Text | None = None
+    active: bool | None = Field(default=None, description="False also ends their logins and tokens.")
+    password: Text | None = Field(default=None, description="Anyone's but your own.")
 
 
 class UserOut(Body):
@@ -114,9 +114,27 @@ def add_user(json_data: UserIn) -> User:
 def edit_user(name: str, json_data: UserChange) -> User:
     """Change an account"""
     with home().db.write() as session:
-        user = services.get_user(session, name)
-        wanted = {"is_admin": user.is_admin, "active": user.active} | json_data.model_dump(exclude_none=True)
-        services.set_standing(session, name, is_admin=wanted["is_admin"], active=wanted["active"])
+        services.set_standing(session, name, is_admin=json_data.is_admin, active=json_data.active)
         if json_data.password is not None:
-            services.set_password(session, name, json_data.password)
-        return user
+            services.reset_password(session, me(), name, json_data.password)
+        return services.get_user(session, name)
+
+
+@api.get("/users/<name>/tokens")
+@api.input(Paging, location="query")
+@api.output(TokenPage)
+@allow("admin")
+def tokens_of_user(name: str, query_data: Paging) -> dict[str, Any]:
+    """List someone's tokens"""
+    with home().db.read() as session:
+        return query_data.page(services.list_tokens(session, services.get_user(session, name)))
+
+
+@api.delete("/users/<name>/tokens/<int:token_id>")
+@api.output({}, status_code=204)
+@allow("admin")
+def revoke_token_of_user(name: str, token_id: int) -> str:
+    """Revoke someone's token"""
+    with home().db.write() as session:
+        services.revoke_token(session, services.get_user(session, name), token_id)
+    return ""

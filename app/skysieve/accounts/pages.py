@@ -1,14 +1,21 @@
+from collections.abc import Sequence
+
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask import session as cookie
 from flask.typing import ResponseReturnValue
+from sqlalchemy.orm import Session
 
 from skysieve.accounts import services
+from skysieve.accounts.models import User
 from skysieve.accounts.visitor import check_password, end_login, me, start_login
 from skysieve.core.errors import Refused
 from skysieve.kinds.projects import enrol
+from skysieve.projects.models import ROLES, Project
+from skysieve.projects.services import list_projects, own_roles_of, remove_member, set_member
+from skysieve.projects.visitor import ask_if_only_lead
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
-from skysieve.web.forms import is_local
+from skysieve.web.forms import Value, ask_first, edits, is_local, refuse_if_stale
 
 pages = Blueprint("accounts", __name__)
 
@@ -80,8 +87,7 @@ def create_token() -> ResponseReturnValue:
 @pages.post("/account/tokens/<int:token_id>/revoke")
 @allow("user")
 def revoke_token(token_id: int) -> ResponseReturnValue:
-    with flashing_refusals(), home().db.write() as session:
-        services.revoke_token(session, me(), token_id)
+    _revoke(me().name, token_id)
     return redirect(url_for(".account"))
 
 
@@ -89,7 +95,12 @@ def revoke_token(token_id: int) -> ResponseReturnValue:
 @allow("admin")
 def users() -> ResponseReturnValue:
     with home().db.read() as session:
-        return render_template("accounts/users.html", users=services.list_users(session))
+        projects = list_projects(session)
+        people = [
+            (user, _user_fields(session, user, projects), services.list_tokens(session, user))
+            for user in services.list_users(session)
+        ]
+    return render_template("accounts/users.html", people=people, projects=projects, roles=ROLES)
 
 
 @pages.post("/users")
@@ -105,10 +116,53 @@ def add_user() -> ResponseReturnValue:
 @allow("admin")
 def edit_user(name: str) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
-        services.set_standing(
-            session, name, is_admin="admin" in request.form, active="active" in request.form
-        )
+        user, projects = services.get_user(session, name), list_projects(session)
+        edited = edits(_user_fields(session, user, projects))
+        for project in projects:
+            if (role := edited.get(f"role:{project.name}")) is not None:
+                _set_role(session, project, user, str(role))
+        is_admin, active = (bool(edited[box]) if box in edited else None for box in ("admin", "active"))
+        has_tokens = bool(services.list_tokens(session, user))
+        services.set_standing(session, name, is_admin=is_admin, active=active)
         if password := request.form.get("password"):
-            services.set_password(session, name, password)
-        flash(f"Saved {name}.", "success")
+            services.reset_password(session, me(), name, password)
+        if active is False and has_tokens:
+            ask_first(f"The tokens of {user.name} will be revoked for good.", f"Deactivate {user.name}")
+        if is_admin is False and user.id == me().id:
+            ask_first("Only another admin can make you one again.", "Stop being an admin")
+        flash(f"Saved {user.name}.", "success")
+        if user.id == me().id and not user.is_admin:  # Users is closed to them now
+            return redirect(url_for(".account"))
     return redirect(url_for(".users"))
+
+
+@pages.post("/users/<name>/tokens/<int:token_id>/revoke")
+@allow("admin")
+def revoke_token_of_user(name: str, token_id: int) -> ResponseReturnValue:
+    _revoke(name, token_id)
+    return redirect(url_for(".users"))
+
+
+def _user_fields(session: Session, user: User, projects: Sequence[Project]) -> dict[str, Value]:
+    roles = own_roles_of(session, user)
+    standing: dict[str, Value] = {"admin": user.is_admin, "active": user.active}
+    return standing | {f"role:{project.name}": roles.get(project, "") for project in projects}
+
+
+def _set_role(session: Session, project: Project, user: User, role: str) -> None:
+    if role != "lead":
+        ask_if_only_lead(session, project, user)
+    if role:
+        set_member(session, project, user.name, role)
+    else:
+        remove_member(session, project, user.name)
+
+
+def _revoke(name: str, token_id: int) -> None:
+    with flashing_refusals(), home().db.write() as session:
+        owner = services.get_user(session, name)
+        token = services.get_token(session, owner, token_id)
+        refuse_if_stale({"prefix": token.prefix})  # SQLite gives a revoked token's id to the next one
+        ask_first(f"Whatever uses the token {token.prefix}… will stop working for good.", "Revoke the token")
+        services.revoke_token(session, owner, token_id)
+        flash(f"Revoked the token {token.prefix}…", "success")

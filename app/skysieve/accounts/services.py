@@ -8,7 +8,7 @@ from werkzeug.security import generate_password_hash
 
 from skysieve.accounts.audit.services import audit
 from skysieve.accounts.models import COMMAND_LINE, Login, Secret, Token, User
-from skysieve.core.errors import Conflict, NotFound, Refused
+from skysieve.core.errors import Conflict, Forbidden, NotFound, Refused
 from skysieve.core.names import checked_name
 
 MIN_PASSWORD_LENGTH = 8
@@ -55,8 +55,18 @@ def set_password(session: Session, name: str, password: str) -> User:
     return user
 
 
-def set_standing(session: Session, name: str, *, is_admin: bool, active: bool) -> None:
+def reset_password(session: Session, admin: User, name: str, password: str) -> None:
+    """An admin's own is refused, or whoever held their token or their open page could take the account."""
+    if get_user(session, name).id == admin.id:
+        raise Forbidden("Change your own password on the Account page, which asks for the present one.")
+    set_password(session, name, password)
+
+
+def set_standing(session: Session, name: str, *, is_admin: bool | None, active: bool | None) -> None:
+    """None leaves that part as it is."""
     user = get_user(session, name)
+    is_admin = user.is_admin if is_admin is None else is_admin
+    active = user.active if active is None else active
     others = sa.select(User.id).where(User.is_admin, User.active, User.id != user.id)
     if user.is_admin and user.active and not (is_admin and active) and not session.scalar(others):
         raise Conflict(f"{user.name} is the only admin. Make someone else an admin first.")
@@ -84,11 +94,15 @@ def list_tokens(session: Session, user: User) -> Sequence[Token]:
     return session.scalars(sa.select(Token).where(Token.user_id == user.id).order_by(Token.id)).all()
 
 
-def revoke_token(session: Session, user: User, token_id: int) -> None:
+def get_token(session: Session, user: User, token_id: int) -> Token:
     token = session.get(Token, token_id)
     if not token or token.user_id != user.id:
         raise NotFound(f"{user.name} has no such token. It may have been revoked already.")
-    session.delete(token)
+    return token
+
+
+def revoke_token(session: Session, user: User, token_id: int) -> None:
+    session.delete(get_token(session, user, token_id))
     audit(session, f"revoked a token of {user.name}")
 
 

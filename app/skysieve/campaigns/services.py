@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
-from skysieve.core.errors import NotFound
+from skysieve.core.errors import Conflict, NotFound
 from skysieve.core.spreadsheets import write_table
 from skysieve.items.models import Dataset
 from skysieve.projects.models import Project
@@ -48,7 +48,10 @@ def datasets_being_labelled(session: Session, project: Project) -> list[Dataset]
 
 
 def set_closed(session: Session, project: Project, campaign_id: int, closed: bool) -> None:
-    get_campaign(session, project, campaign_id).closed = closed
+    campaign = get_campaign(session, project, campaign_id)
+    if not closed and (deleted := [dataset.name for dataset in campaign.datasets if dataset.deleted_at]):
+        raise Conflict(f"The dataset {deleted[0]} is deleted. Restore it before you reopen its campaign.")
+    campaign.closed, campaign.closed_by_deletion = closed, False
 
 
 def list_draws(session: Session, campaign: Campaign) -> Sequence[Draw]:

@@ -11,6 +11,7 @@ from skysieve.training.snapshots import mark_test_only
 from skysieve.transfer.imports.ledger import recent_imports
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
+from skysieve.web.forms import ask_first
 
 pages = Blueprint("items", __name__, url_prefix="/projects/<project>/datasets")
 
@@ -65,4 +66,5 @@ def score(project: Project, name: str) -> ResponseReturnValue:
 def test_only(project: Project, name: str) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
         mark_test_only(session, get_dataset(session, project, name))
+        ask_first(f"No item of {name} will ever be trained on. This cannot be undone.", "Make it test-only")
     return redirect(url_for(".dataset", project=project.name, name=name))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import sqlalchemy as sa
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
@@ -17,7 +16,7 @@ from skysieve.core.validation import explain
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import every_kind, kind_of
 from skysieve.projects.models import Project
-from skysieve.projects.services import get_project, roles_of, set_member
+from skysieve.projects.services import get_project, list_projects, roles_of, set_member
 from skysieve.projects.vocabulary import classes_of
 
 # Zwickyverse's routes share our URLs, and are told from them by this shape of id.
@@ -48,7 +47,7 @@ def create_project(
     if re.fullmatch(ZWICKYVERSE_ID, name):
         raise Refused("A project's name cannot be 24 hexadecimal digits, which is the form of an id.")
     if is_taken(session, name):
-        raise Conflict(f"There is already a project called {name}.")
+        raise Conflict(f"There is already a project called {name}. Choose another name.")
     kind = kind or next(each for each in every_kind() if not each.questions)
     questions = kind.questions_for(classes, multiple=multiple).model_dump(mode="json")
     project = Project(name=name, kind=kind.name, description=_checked(description), questions=questions)
@@ -61,7 +60,8 @@ def create_project(
 
 
 def is_taken(session: Session, name: str) -> bool:
-    return bool(session.scalar(sa.select(Project.id).where(Project.name == name)))
+    """Capitals make no difference, since people would take Streaks for streaks."""
+    return any(project.name.casefold() == name.casefold() for project in list_projects(session))
 
 
 def change_project(
@@ -98,10 +98,13 @@ def default_projects() -> dict[str, Kind]:
 
 
 def enrol(session: Session, name: str, password: str, role: str) -> User:
-    """Make an account that belongs to the default projects. The role may also be `admin`."""
+    """Make an account that belongs to the default projects. The role may also be `admin`.
+
+    An admin leads every project by being one, and is left a scanner on ceasing to be.
+    """
     user = add_user(session, name, password, is_admin=role == "admin")
     for project in default_projects():
-        set_member(session, get_project(session, project), user.name, "lead" if user.is_admin else role)
+        set_member(session, get_project(session, project), user.name, "scanner" if user.is_admin else role)
     return user
 
 

@@ -4,6 +4,7 @@ from apiflask import APIBlueprint
 from flask import Response, flash, g, redirect, render_template, request, url_for
 from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
+from sqlalchemy.orm import Session
 
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs, recent_jobs
@@ -17,7 +18,7 @@ from skysieve.training.sets import services
 from skysieve.training.sets.labels import list_sets
 from skysieve.web.access import allow, home, is_api_request
 from skysieve.web.failures import flashing_refusals
-from skysieve.web.forms import filled_fields
+from skysieve.web.forms import ask_first, filled_fields, refuse_if_stale
 from skysieve_ml.orbits.ensemble import DISTANCE_BINS_AU
 
 # APIFlask cannot make its spec if a plain blueprint has a `before_request`.
@@ -70,6 +71,7 @@ def sets(project: Project) -> ResponseReturnValue:
 @allow("lead")
 def relabel(project: Project, name: str) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
+        refuse_if_stale({"label": _label_of(session, project, name)})
         services.relabel(session, project, name, request.form["label"])
     return _to_sets(project)
 
@@ -78,8 +80,18 @@ def relabel(project: Project, name: str) -> ResponseReturnValue:
 @allow("lead")
 def freeze(project: Project, name: str) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
+        stored = _label_of(session, project, name)
+        refuse_if_stale({"label": stored})
+        label = request.form.get("label", stored)
+        if label != stored:
+            services.relabel(session, project, name, label)
+        ask_first(f"{name} will keep its present members and the label {label} for good.", "Freeze the set")
         services.freeze(session, project, name)
     return _to_sets(project)
+
+
+def _label_of(session: Session, project: Project, name: str) -> str:
+    return services.get_set(session, project, name).labelling.word or services.NO_LABEL
 
 
 @pages.post("/combinations")

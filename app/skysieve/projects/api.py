@@ -133,7 +133,7 @@ def members(project: Project, query_data: Paging) -> dict[str, Any]:
     """List members"""
 
     def shape(member: Member) -> dict[str, Any]:
-        return MemberOut.fields_of(member.user, role=member.role)
+        return MemberOut.fields_of(member.user, role=member.acting_role)
 
     with home().db.read() as session:
         return query_data.page(services.list_members(session, project), shape, lambda member: member.user_id)
@@ -146,7 +146,7 @@ def members(project: Project, query_data: Paging) -> dict[str, Any]:
 def set_member(project: Project, name: str, json_data: RoleIn) -> str:
     """Add a member, or change a role"""
     with home().db.write() as session:
-        services.set_member(session, project, name, json_data.role)
+        services.change_role(session, project, name, json_data.role)
     return ""
 
 
@@ -156,7 +156,7 @@ def set_member(project: Project, name: str, json_data: RoleIn) -> str:
 def remove_member(project: Project, name: str) -> str:
     """Remove a member. Their labels stay"""
     with home().db.write() as session:
-        services.remove_member(session, project, name)
+        services.change_role(session, project, name, None)
     return ""
 
 

@@ -31,6 +31,10 @@ class Project(Base):
         return parse_taxonomy(orjson.dumps(self.questions))
 
 
+# A removed project's row stays, for the history that refers to it, under a name that nobody can type.
+IS_IN_USE = ~Project.name.contains("/")
+
+
 class Member(Base):
     __tablename__ = "members"
     __table_args__ = (sa.CheckConstraint("role IN ('scanner', 'lead')", name="role"),)
@@ -40,3 +44,8 @@ class Member(Base):
     role: Mapped[str]
 
     user: Mapped[User] = relationship(lazy="joined")
+
+    @property
+    def acting_role(self) -> str:
+        """An admin leads every project, so their own role counts only once they are no longer one."""
+        return "lead" if self.user.is_admin else self.role

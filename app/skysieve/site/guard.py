@@ -15,6 +15,7 @@ from skysieve.projects.services import roles_of
 from skysieve.projects.visitor import my_roles
 from skysieve.web.access import Rule, home, is_api_request
 from skysieve.web.forms import is_from_a_page, page_of_form, this_page
+from skysieve.web.repeats import earlier_answer
 
 
 def guard(app: Flask) -> None:
@@ -34,7 +35,12 @@ def guard(app: Flask) -> None:
                 raise Unauthorized("Send a valid token as 'Authorization: Bearer TOKEN', or log in.")
             if not user:
                 return _to_login()
-            _authorise(user, rule)
+            try:
+                _authorise(user, rule)
+            except Refused:
+                if answer := earlier_answer():
+                    return answer
+                raise
         if getattr(view, "by_origin", False) or (request.endpoint == "accounts.login" and request.is_json):
             _refuse_other_sites()
         elif not by_token:  # another site can make a browser send our cookie, but never a bearer token

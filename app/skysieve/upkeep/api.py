@@ -5,7 +5,7 @@ from pydantic import Field
 
 from skysieve.items.services import get_dataset
 from skysieve.projects.models import Project
-from skysieve.upkeep import deleting
+from skysieve.upkeep import deleting, removing
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Page, Paging, Time
 
@@ -64,4 +64,26 @@ def undelete(project: Project, dataset: str) -> str:
     """Undo a dataset's deletion"""
     with home().db.write() as session:
         deleting.undelete_dataset(session, project, dataset)
+    return ""
+
+
+@api.delete("/projects/<project>/campaigns/<int:campaign_id>")
+@api.output({}, status_code=204)
+@api.doc(tags=["Campaigns"])
+@allow("lead")
+def remove_campaign(project: Project, campaign_id: int) -> str:
+    """Remove a campaign for good. Its labels stay"""
+    with home().db.write() as session:
+        removing.remove_campaign(session, project, campaign_id)
+    return ""
+
+
+@api.delete("/projects/<project>")
+@api.output({}, status_code=204)
+@api.doc(tags=["Projects"])
+@allow("lead")
+def remove_project(project: Project) -> str:
+    """Remove a project for good, with its datasets and labels"""
+    with home().db.write() as session:
+        removing.remove_project(session, project)
     return ""

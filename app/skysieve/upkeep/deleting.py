@@ -50,8 +50,9 @@ def loss_from_deleting(session: Session, project: Project, dataset: Dataset) -> 
 def delete_dataset(session: Session, project: Project, name: str) -> None:
     dataset = get_dataset(session, project, name)
     dataset.deleted_at = now()
-    for campaign in session.scalars(sa.select(Campaign).where(Campaign.datasets.contains(dataset))):
-        campaign.closed = True
+    for campaign in _campaigns_of(session, dataset):
+        if not campaign.closed:
+            campaign.closed = campaign.closed_by_deletion = True
     audit(session, f"deleted the dataset {dataset.name} of {project.name}")
 
 
@@ -60,7 +61,14 @@ def undelete_dataset(session: Session, project: Project, name: str) -> None:
     if not dataset or dataset not in undoable(session, project):
         raise NotFound(f"No dataset called {name} was deleted in the last {UNDO_DAYS} days.")
     dataset.deleted_at = None
+    for campaign in _campaigns_of(session, dataset):
+        if campaign.closed_by_deletion and not any(each.deleted_at for each in campaign.datasets):
+            campaign.closed = campaign.closed_by_deletion = False
     audit(session, f"restored the dataset {dataset.name} of {project.name}")
+
+
+def _campaigns_of(session: Session, dataset: Dataset) -> Sequence[Campaign]:
+    return session.scalars(sa.select(Campaign).where(Campaign.datasets.contains(dataset))).all()
 
 
 def undoable(session: Session, project: Project) -> Sequence[Dataset]:
@@ -80,8 +88,8 @@ def purge_datasets(home: Home, project: Project) -> int:
         with home.db.write() as session:
             its_own = Campaign.datasets.contains(dataset), ~Campaign.datasets.any(Dataset.id != dataset.id)
             campaign_ids = session.scalars(sa.select(Campaign.id).where(*its_own)).all()
-            _delete_with_dependents(session, Campaign.__table__, Campaign.id.in_(campaign_ids))
-            _delete_with_dependents(session, Dataset.__table__, Dataset.id == dataset.id)
+            delete_with_dependents(session, Campaign.__table__, Campaign.id.in_(campaign_ids))
+            delete_with_dependents(session, Dataset.__table__, Dataset.id == dataset.id)
             audit(session, f"removed the deleted dataset {dataset.name} of {project.name} for good")
     return len(datasets)
 
@@ -90,18 +98,18 @@ def _purge_chunk(home: Home, dataset: Dataset) -> bool:
     with home.db.write() as session:
         query = sa.select(Entry.id, Entry.item_id).where(Entry.dataset_id == dataset.id).limit(CHUNK)
         entries = {entry_id: item_id for entry_id, item_id in session.execute(query)}
-        _delete_with_dependents(session, Entry.__table__, Entry.id.in_(entries))
+        delete_with_dependents(session, Entry.__table__, Entry.id.in_(entries))
         listed = session.scalars(sa.select(Entry.item_id).where(Entry.item_id.in_(entries.values())))
         orphans = set(entries.values()) - set(listed)
         for model in GONE_WITH_AN_ITEM:
-            _delete_with_dependents(session, model.__table__, model.item_id.in_(orphans))
+            delete_with_dependents(session, model.__table__, model.item_id.in_(orphans))
     return bool(entries)
 
 
-def _delete_with_dependents(session: Session, table: sa.FromClause, which: sa.ColumnElement[bool]) -> None:
+def delete_with_dependents(session: Session, table: sa.FromClause, which: sa.ColumnElement[bool]) -> None:
     for other in METADATA.sorted_tables:
         for key in other.foreign_key_constraints:
             if key.referred_table is table:
                 doomed = sa.select(*(element.column for element in key.elements)).where(which)
-                _delete_with_dependents(session, other, sa.tuple_(*key.columns).in_(doomed))
+                delete_with_dependents(session, other, sa.tuple_(*key.columns).in_(doomed))
     session.connection().execute(METADATA.tables[table.description].delete().where(which))

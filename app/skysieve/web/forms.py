@@ -79,7 +79,7 @@ def edits(stored: Mapping[str, Value]) -> dict[str, Value]:
     return changed
 
 
-def refuse_if_stale(stored: Mapping[str, Value]) -> None:
+def refuse_if_stale(stored: Mapping[str, object]) -> None:
     """For a deed that rests on all that the page showed, whether or not the person edited it."""
     shown = _shown()
     if any(shown.get(name, value) != value for name, value in stored.items()):

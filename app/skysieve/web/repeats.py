@@ -32,14 +32,10 @@ def act_once(app: Flask) -> None:
     def claim() -> ResponseReturnValue | None:
         if "user" not in g or not is_from_a_page():
             return None
-        digest, deadline = _digest(), time.monotonic() + _WAIT_S
-        while first := _claim(digest):
-            if first.answer:
-                return _repeat(first.answer)
-            if time.monotonic() > deadline:
-                flash(_UNFINISHED, "warning")
-                return redirect(page_of_form())
-            time.sleep(_POLL_S)
+        digest = _digest()
+        while not _claim(digest):
+            if answer := _answer_to(digest):
+                return answer
         g.claimed_form = digest
         return None
 
@@ -58,14 +54,34 @@ def act_once(app: Flask) -> None:
         return response
 
 
-def _claim(digest: str) -> SentForm | None:
-    """Claim the form, or else return the row of the copy that did."""
+def earlier_answer() -> ResponseReturnValue | None:
+    """For a request that is not allowed, since a form's first copy may have removed the right to send it."""
+    is_small_form = request.mimetype == "application/x-www-form-urlencoded"
+    return _answer_to(_digest()) if is_small_form and "form_key" in request.form else None
+
+
+def _claim(digest: str) -> bool:
     with home().db.write() as session:
         session.execute(sa.delete(SentForm).where(SentForm.at < now() - _REMEMBERED))
-        first = session.get(SentForm, digest)
-        if not first:
+        is_first = not session.get(SentForm, digest)
+        if is_first:
             session.add(SentForm(digest=digest))
-        return first
+        return is_first
+
+
+def _answer_to(digest: str) -> ResponseReturnValue | None:
+    """Wait for the answer to the first copy. There is none if no copy has acted."""
+    deadline = time.monotonic() + _WAIT_S
+    while time.monotonic() < deadline:
+        with home().db.read() as session:
+            first = session.get(SentForm, digest)
+        if not first:
+            return None
+        if first.answer:
+            return _repeat(first.answer)
+        time.sleep(_POLL_S)
+    flash(_UNFINISHED, "warning")
+    return redirect(page_of_form())
 
 
 def _repeat(answer: dict[str, Any]) -> ResponseReturnValue:

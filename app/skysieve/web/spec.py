@@ -34,7 +34,17 @@ def complete(spec: Any) -> Any:
                 operation["responses"][status] = {"description": meaning, "content": failure}
             if "requestBody" in operation:
                 operation["requestBody"]["required"] = True
+                if form := operation["requestBody"]["content"].get("multipart/form-data"):
+                    _drop_nulls(schemas[form["schema"]["$ref"].rpartition("/")[2]])
             for parameter in operation.get("parameters", ()):
                 if parameter["in"] == "path" and parameter["schema"].get("type") == "integer":
                     parameter["schema"] = {"type": "string", "pattern": "^[0-9]{1,18}$"}
     return {**spec, "security": [{"token": []}]}
+
+
+def _drop_nulls(form: dict[str, Any]) -> None:
+    """A form cannot send a null, and Swagger UI offers a text box for a file that may be one."""
+    for field in form["properties"].values():
+        if "anyOf" in field and field.get("default") is None:
+            field.update(field.pop("anyOf")[0])
+            field.pop("default", None)

@@ -55,7 +55,9 @@ def project_json(session: Session, project: Project, user: User, role: str) -> d
             | ({"num_classified_all_users": anyones} if role == "lead" else {})
         )
 
-    members = {member.user.name: {"role": ROLES[member.role]} for member in list_members(session, project)}
+    members = {
+        member.user.name: {"role": ROLES[member.acting_role]} for member in list_members(session, project)
+    }
     return {
         "_id": named[None].id,
         "name": named[None].title,

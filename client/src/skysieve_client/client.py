@@ -40,12 +40,13 @@ class Client:
         return response.json() if response.content else None
 
     def each(self, *path: str, **query: str | int) -> Iterator[dict[str, Any]]:
-        """Everything in a list, over all its pages."""
-        cursor = "0"
+        """Everything in a list, from any `cursor` on. Of the feed, it is what has been found so far."""
+        cursor = str(query.get("cursor", 0))
         while cursor:
             page = self.call("GET", *path, **{"limit": 1000, **query, "cursor": cursor})
             yield from page["results"]
-            cursor = page["next_cursor"]
+            # The feed always gives a cursor, which stops moving when there is nothing new.
+            cursor = "" if page["next_cursor"] == cursor else page["next_cursor"]
 
     def download(self, *path: str, to: FilePath, **query: str | int) -> None:
         """Save an export. The file appears only once it is complete."""

@@ -164,7 +164,8 @@ class TestOnSqliteAlone:
         assert (one["_id"], one["classes"], one["role"]) == (project_id, ["ditch", "keep"], "admin")
         counts = {"num_files": 4999, "num_classified": 1, "num_classified_all_users": 1}
         assert one["datasets"] == {dataset_id: {"name": "Reals", "description": "x", **counts}}
-        assert "bad.jpg: not a JPEG" in logged_in(app, "ann").get("/projects/Streaks/datasets/Reals").text
+        page = logged_in(app, "ann").get("/projects/Streaks (2)/datasets/Reals")  # "streaks" is taken
+        assert "bad.jpg: not a JPEG" in page.text
 
     @pytest.mark.parametrize("way", ["as a table", "as a project"])
     def test_the_ztf_teams_own_labels_reach_a_snapshot(self, cli, home, project, shared_data, tmp_path, way):
