@@ -122,7 +122,7 @@ def _fill(path: Path, chunks: int) -> None:
         session.add(Tally(dataset_id=dataset.id, ensemble_id=ensemble.id, **tally))
         submission = open_submission(session, project, lead, "earlier", "import")
         for some in np.array_split(rng.choice(size, size // 50, replace=False), chunks // 50 + 1):
-            record(session, project, submission, {int(n) + 1: cutouts[n % CHUNK].words for n in some})
+            record(session, project, submission, {int(n) + 1: tuple(cutouts[n % CHUNK].words) for n in some})
     create_campaign(home, project, CampaignRequest(datasets=[DATASET], size=size // 50), lambda *_: None)
     with home.db.engine.connect() as connection:
         connection.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))

@@ -9,15 +9,15 @@ from sqlalchemy import BigInteger, Connection
 from skysieve.core.home import Home
 from skysieve.core.schema import METADATA
 from skysieve.core.settings import Settings
-from skysieve.labels.models import WordSet
+from skysieve.labels.models import WordList, WordSet
 
 
 def render(what: str, thing: object, generated: AutogenContext) -> str | Literal[False]:
     """Spell our column types so that a migration does not depend on the models."""
     if what == "type" and isinstance(thing, BigInteger):
-        generated.imports.add("from skysieve.database import INT64")
+        generated.imports.add("from skysieve.core.database import INT64")
         return "INT64"
-    return "sa.Text()" if what == "type" and isinstance(thing, WordSet) else False
+    return "sa.Text()" if what == "type" and isinstance(thing, WordSet | WordList) else False
 
 
 def run(connection: Connection) -> None:

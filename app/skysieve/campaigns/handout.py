@@ -11,11 +11,12 @@ from skysieve.accounts.models import User
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw, Lease, Skip
 from skysieve.campaigns.progress import answers_after
 from skysieve.core.database import insert_rows, now
+from skysieve.items.editions import is_listed
 from skysieve.items.models import Entry
 from skysieve.items.services import get_item
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus, Gold, Label
-from skysieve.labels.services import has_voted, is_listed
+from skysieve.labels.services import has_voted
 from skysieve.projects.models import Project
 
 LEASE = timedelta(minutes=3)

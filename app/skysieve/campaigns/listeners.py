@@ -1,4 +1,4 @@
 from skysieve.campaigns.progress import count_votes
-from skysieve.labels.services import votes_changed
+from skysieve.labels.history import votes_changed
 
 votes_changed.listen(count_votes)

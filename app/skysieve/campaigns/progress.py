@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import MAX_VOTES, Campaign, Draw, Lease
+from skysieve.labels.counting import ANSWERS, Act
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus, Label, Submission
 
@@ -13,18 +14,20 @@ from skysieve.labels.models import Consensus, Label, Submission
 def answers_after(
     label_id: sa.SQLColumnExpression[int], item_id: sa.SQLColumnExpression[int]
 ) -> sa.Select[int]:
-    """The authors of an item's later labels, other than those taken back: what a review counts."""
+    """The authors of an item's later answers and gold marks that stand: what a review counts."""
     query = sa.select(Label.author_id).join(Submission, Submission.id == Label.submission_id)
     query = query.where(
-        Label.item_id == item_id, Label.id > label_id, ~Submission.undone, Submission.origin != "undo"
+        Label.item_id == item_id, Label.id > label_id, ~Submission.undone, Label.act.in_([*ANSWERS, Act.GOLD])
     )
     return query.correlate_except(Label, Submission)
 
 
 _GIVEN = sa.select(sa.case((Consensus.ruled, MAX_VOTES), else_=Consensus.votes))
 _GIVEN = _GIVEN.where(Consensus.item_id == Draw.item_id).correlate(Draw)
+_IS_RULED = sa.exists().where(Consensus.item_id == Draw.item_id, Consensus.ruled).correlate(Draw)
 _GIVEN_ANEW = answers_after(Campaign.after_label, Draw.item_id).with_only_columns(
-    sa.func.count(Label.author_id.distinct()) + sa.func.count().filter(Label.ruling) * MAX_VOTES
+    sa.func.count(Label.author_id.distinct())
+    + sa.func.count().filter(Label.ruling | (Label.act == Act.GOLD), _IS_RULED) * MAX_VOTES
 )
 _COUNTED = sa.case((Campaign.after_label > 0, _GIVEN_ANEW.scalar_subquery()), else_=_GIVEN.scalar_subquery())
 _LACKING = sa.select(Campaign.votes - sa.func.coalesce(_COUNTED, 0)).where(Campaign.id == Draw.campaign_id)

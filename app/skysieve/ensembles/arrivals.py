@@ -1,6 +1,6 @@
 """Scoring items as they are stored, while they are still decoded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Self
 
@@ -12,7 +12,7 @@ from skysieve.ensembles.scoring import current_scorer, score_and_store
 from skysieve.items.checking import Checked
 from skysieve.items.ingest import IngestReport, ingest_by_chunk
 from skysieve.items.models import Dataset, Entry
-from skysieve.kinds.contract import File, Record
+from skysieve.kinds.contract import File
 from skysieve.projects.models import Project
 
 
@@ -36,16 +36,15 @@ class ArrivalScorer:
         if self._project.ensemble_id and stored.dataset and stored.added:
             if self._last:
                 self._last.result()
-            self._last = self._thread.submit(self._score, stored.dataset, stored.added)
+            self._last = self._thread.submit(self._score, stored.dataset, stored)
 
-    def _score(self, dataset: Dataset, records: Sequence[Record]) -> None:
+    def _score(self, dataset: Dataset, stored: Checked) -> None:
         ensemble, scorer = current_scorer(self._home, self._project)
-        decoded = {record.path: record.decoded for record in records}
-        query = sa.select(Entry.id, Entry.item_id, Entry.path).where(Entry.dataset_id == dataset.id)
+        item_at = {each.path: id_ for each, id_ in zip(stored.added, stored.added_ids, strict=True)}
+        query = sa.select(Entry.id, Entry.path).where(Entry.dataset_id == dataset.id, Entry.path.in_(item_at))
         with self._home.db.read() as session:
-            rows = session.execute(query.where(Entry.path.in_(decoded))).all()
-        entries = {entry_id: item_id for entry_id, item_id, _ in rows}
-        items = {item_id: decoded[path] for _, item_id, path in rows}
+            entries = {entry_id: item_at[path] for entry_id, path in session.execute(query)}
+        items = {item_at[record.path]: record.decoded for record in stored.added}
         score_and_store(self._home, self._project, dataset, ensemble, scorer, entries, items)
 
 

@@ -4,19 +4,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
-from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.scoring import uncount
 from skysieve.ensembles.services import queue_scoring
-from skysieve.items.contents import contents_replaced
+from skysieve.items.entries import entries_ending
 from skysieve.items.mending import contents_mended
 from skysieve.items.models import Dataset, Entry
 from skysieve.projects.models import Project
 
-
-@contents_replaced.listen
-def void_scores(session: Session, project: Project, item_ids: Collection[int]) -> None:
-    ensembles = sa.select(Ensemble.id).where(Ensemble.project_id == project.id)
-    stale = sa.delete(Score).where(Score.ensemble_id.in_(ensembles), Score.item_id.in_(item_ids))
-    session.connection().execute(stale)
+entries_ending.listen(uncount)
 
 
 @contents_mended.listen

@@ -1,7 +1,7 @@
 """Scoring with a project's current ensemble, and storing the scores."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -162,20 +162,38 @@ def score_and_store(
             {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE},
         )
         # Another process may have done some of these meanwhile, and the counts must count each once.
-        done = sa.select(Entry.id, Entry.ensemble_id).where(Entry.id.in_(entries))
-        entries = {id_: entries[id_] for id_, scored_by in session.execute(done) if scored_by != ensemble.id}
+        # An entry that has been given another edition meanwhile waits for that one's score.
+        found = session.execute(
+            sa.select(Entry.id, Entry.item_id, Entry.ensemble_id).where(Entry.id.in_(entries))
+        )
+        entries = {id_: item for id_, item, by in found if by != ensemble.id and item == entries[id_]}
         # An item whose pixels have been dropped or damaged is left with no verdict.
         verdicts = {id_: results[item].verdict if item in results else None for id_, item in entries.items()}
         update_rows(
             session, Entry, {id_: {"ensemble_id": ensemble.id, "verdict": v} for id_, v in verdicts.items()}
         )
+        # The funnel still counts it, by the last score that it had.
+        results |= _last_results(session, project, set(entries.values()) - results.keys())
         _add_to_counts(
             session, dataset, ensemble, [results[item] for item in entries.values() if item in results]
         )
 
 
+def uncount(session: Session, dataset: Dataset, entry_ids: Collection[int]) -> None:
+    """Take entries that are about to end out of their dataset's counts."""
+    if not (counts := session.get(ScoringCounts, dataset.id)):
+        return
+    counted = sa.select(Entry.item_id).where(Entry.id.in_(entry_ids), Entry.ensemble_id == counts.ensemble_id)
+    item_ids, ensemble = session.scalars(counted).all(), session.get_one(Ensemble, counts.ensemble_id)
+    results = _results(session, ensemble, item_ids)
+    results |= _last_results(
+        session, session.get_one(Project, dataset.project_id), set(item_ids) - results.keys()
+    )
+    _add_to_counts(session, dataset, ensemble, [results[id_] for id_ in item_ids if id_ in results], sign=-1)
+
+
 def _add_to_counts(
-    session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result]
+    session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result], sign: int = 1
 ) -> None:
     counts = session.get(ScoringCounts, dataset.id)
     if not counts or counts.ensemble_id != ensemble.id:
@@ -184,15 +202,24 @@ def _add_to_counts(
         )
         counts = session.merge(zero)
     verdicts = np.clip([result.verdict for result in results], 6e-6, 1 - 6e-6)
-    counts.scored += len(results)
-    counts.screened += sum(result.screened for result in results)
-    counts.margin_sum += float(np.log(verdicts / (1 - verdicts)).sum())
+    counts.scored += sign * len(results)
+    counts.screened += sign * sum(result.screened for result in results)
+    counts.margin_sum += sign * float(np.log(verdicts / (1 - verdicts)).sum())
 
 
 def _results(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, _Result]:
     query = sa.select(Score.item_id, Score.verdict, Score.members).where(Score.ensemble_id == ensemble.id)
     rows = session.execute(query.where(Score.item_id.in_(item_ids)))
     return {item_id: _Result(verdict, len(members) > 1) for item_id, verdict, members in rows}
+
+
+def _last_results(session: Session, project: Project, item_ids: Collection[int]) -> dict[int, _Result]:
+    """By the newest version that has scored each item."""
+    ensembles = sa.select(Ensemble).where(Ensemble.project_id == project.id).order_by(Ensemble.id)
+    results: dict[int, _Result] = {}
+    for ensemble in session.scalars(ensembles).all() if item_ids else ():
+        results |= _results(session, ensemble, item_ids)
+    return results
 
 
 def _by_item(columns: Mapping[str, NDArray[np.float32]]) -> Iterator[dict[str, float]]:

@@ -198,7 +198,7 @@ _ITEMS = (
     .join_from(Entry, Item)
     .outerjoin(Consensus, Consensus.item_id == Entry.item_id)
     .outerjoin(Score, LATEST_SCORE)
-    .outerjoin(Ensemble, Ensemble.id == Entry.ensemble_id)
+    .outerjoin(Ensemble, Ensemble.id == Score.ensemble_id)
 )
 
 

@@ -24,6 +24,8 @@ class Checked:
     # The records at paths that are new to the dataset, and those that are already at theirs.
     added: list[Record] = field(default_factory=list)
     repeated: list[Record] = field(default_factory=list)
+    # Once they are stored, the item of each added record.
+    added_ids: list[int] = field(default_factory=list)
     # None until it has been made.
     dataset: Dataset | None = None
 

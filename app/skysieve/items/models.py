@@ -10,9 +10,11 @@ from skysieve.core.storage import Location
 
 
 class Item(Base):
+    """A content. Several have one key only if they are editions of one object: see `editions`."""
+
     __tablename__ = "items"
     __table_args__ = (
-        sa.UniqueConstraint("project_id", "key"),
+        sa.UniqueConstraint("project_id", "key", "checksum"),
         sa.CheckConstraint("split IN ('train', 'validation', 'test')", name="split"),
     )
 
@@ -27,6 +29,7 @@ class Item(Base):
     size: Mapped[int]
     checksum: Mapped[int]  # CRC-32 of the content
     edition: Mapped[float]
+    # What its file says, with the values of its `Fact`s.
     meta: Mapped[dict[str, Any]]
 
     @property
@@ -50,7 +53,7 @@ class Damage(Base):
 
 
 class Revision(Base):
-    """A content that an item has had, other than its current one."""
+    """Elements that 0.1.0 set aside when later ones came. It did not record which dataset had given them."""
 
     __tablename__ = "revisions"
 
@@ -103,13 +106,41 @@ class Entry(Base):
     verdict: Mapped[float | None]
 
 
+class Claim(Base):
+    """Another source that gave an entry's path, and which takes over if the entry's own is withdrawn."""
+
+    __tablename__ = "claims"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    entry_id: Mapped[int] = mapped_column(sa.ForeignKey("entries.id"), index=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"))
+    # None for a source that cannot be withdrawn, such as the watcher.
+    import_id: Mapped[int | None]
+
+
+class Fact(Base):
+    """The metadata that one source has given an item."""
+
+    __tablename__ = "facts"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
+    source: Mapped[str]
+    rank: Mapped[int]
+    import_id: Mapped[int | None]
+    meta: Mapped[dict[str, Any]]
+
+
 class EarlyMetadata(Base):
     """Metadata that is waiting for its item to arrive."""
 
-    __tablename__ = "early_metadata"
+    __tablename__ = "early_facts"
+    __table_args__ = (sa.Index(None, "dataset_id", "name"),)
 
-    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), primary_key=True)
-    name: Mapped[str] = mapped_column(primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"))
+    name: Mapped[str]
+    import_id: Mapped[int | None]
     meta: Mapped[dict[str, Any]]
 
 

@@ -1,23 +1,18 @@
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import update_rows
 from skysieve.core.errors import Conflict, NotFound, Refused
-from skysieve.core.events import Event
 from skysieve.core.home import Home
 from skysieve.core.names import checked_name
+from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-
-# Sent with the keys that changed, by item id.
-metadata_changed = Event[[Session, Mapping[int, Collection[str]]]]()
 
 
 def in_project(project: Project) -> sa.ColumnElement[bool]:
@@ -78,8 +73,10 @@ def get_item(session: Session, project: Project, item_id: int) -> Item:
 
 
 def first_entry(session: Session, project: Project, item_id: int) -> Entry:
-    query = sa.select(Entry).join(Dataset).where(Entry.item_id == item_id, in_project(project))
-    entry = session.scalar(query.order_by(Entry.id).limit(1))
+    """The item's first entry, or another edition's if that has taken its place everywhere."""
+    query = sa.select(Entry).join(Dataset).where(in_project(project))
+    query = query.where(is_edition_of(project, Entry.item_id, item_id))
+    entry = session.scalar(query.order_by(Entry.item_id != item_id, Entry.id).limit(1))
     if not entry:
         raise NotFound(f"{project.name} has no item {item_id}.")
     return entry
@@ -97,16 +94,3 @@ def sigmas_of(home: Home, project: Project, item: Item) -> NDArray[np.float32]:
     if sigmas is None:
         raise NotFound(f"Item {item.id} has no more pixel depth than its picture.")
     return sigmas
-
-
-def merge_metadata(session: Session, additions: Mapping[int, Mapping[str, Any]]) -> None:
-    """Add facts to items, given by id. A fact that is given again is replaced."""
-    stored = dict(session.execute(sa.select(Item.id, Item.meta).where(Item.id.in_(additions))).all())
-    news = {
-        id_: fresh
-        for id_, meta in stored.items()
-        if (fresh := {key: new for key, new in additions[id_].items() if key not in meta or meta[key] != new})
-    }
-    if news:
-        update_rows(session, Item, {id_: {"meta": stored[id_] | fresh} for id_, fresh in news.items()})
-        metadata_changed.send(session, news)

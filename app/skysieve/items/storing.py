@@ -1,17 +1,19 @@
 """The third step of an upload: a chunk's contents into a pack, and then its rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import insert_rows, now
+from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
 from skysieve.items.checking import Checked
-from skysieve.items.contents import Packed, item_ids, store_contents, unseen_contents
+from skysieve.items.contents import Packed, store_contents, unseen_contents
+from skysieve.items.entries import add_entries, claim_entries
+from skysieve.items.facts import add_facts, pipeline_source
 from skysieve.items.mending import mend
 from skysieve.items.models import Dataset, EarlyMetadata, Entry
-from skysieve.items.services import merge_metadata
 from skysieve.kinds.contract import Metadata, Record, name_of
 from skysieve.projects.models import Project
 
@@ -33,43 +35,37 @@ def store(
     packed: Packed,
     import_id: int | None,
 ) -> None:
-    if packed:
-        store_contents(session, project, checked.added + checked.repeated, packed)
-    _add_entries(session, project, dataset, checked.added, import_id)
-    _attach_metadata(session, dataset, checked.metadata, [name_of(record.path) for record in checked.added])
-
-
-def _add_entries(
-    session: Session, project: Project, dataset: Dataset, records: Sequence[Record], import_id: int | None
-) -> None:
-    ids = item_ids(session, project, records)
-    source = {"dataset_id": dataset.id, "import_id": import_id}
-    rows = [{"item_id": ids[r.key], "path": r.path, "name": name_of(r.path), **source} for r in records]
-    insert_rows(session, Entry, rows)
-    if records:
-        dataset.size += len(records)
-        dataset.grown_at = now()
+    records, new = checked.added + checked.repeated, len(checked.added)
+    stored = list(zip(records, store_contents(session, project, records, packed), strict=True))
+    checked.added_ids = [item_id for _, item_id in stored[:new]]
+    add_entries(session, dataset, stored[:new], import_id)
+    claim_entries(session, dataset, stored[new:], import_id)
+    _attach_metadata(session, dataset, checked.metadata, [name_of(r.path) for r in checked.added], import_id)
 
 
 def _attach_metadata(
-    session: Session, dataset: Dataset, arrived: Sequence[Metadata], added_names: Sequence[str]
+    session: Session,
+    dataset: Dataset,
+    arrived: Sequence[Metadata],
+    added_names: Sequence[str],
+    import_id: int | None,
 ) -> None:
     """Join metadata and items by name, whichever came first, and keep what is still unmatched."""
     waiting = sa.delete(EarlyMetadata).where(
         EarlyMetadata.dataset_id == dataset.id,
         EarlyMetadata.name.in_([*added_names, *(metadata.name for metadata in arrived)]),
     )
-    rows = session.connection().execute(waiting.returning(EarlyMetadata.name, EarlyMetadata.meta))
-    by_name = {name: meta for name, meta in rows}
-    for metadata in arrived:
-        by_name[metadata.name] = by_name.get(metadata.name, {}) | metadata.meta
-    # Filtering on the dataset in SQL would tempt SQLite to scan it rather than look the names up.
-    named = sa.select(Entry.dataset_id, Entry.name, Entry.item_id).where(Entry.name.in_(by_name))
-    matches = [entry for entry in session.execute(named) if entry.dataset_id == dataset.id]
-    merge_metadata(session, {entry.item_id: by_name[entry.name] for entry in matches})
-    unmatched = by_name.keys() - {entry.name for entry in matches}
-    insert_rows(
-        session,
-        EarlyMetadata,
-        [{"dataset_id": dataset.id, "name": name, "meta": by_name[name]} for name in unmatched],
-    )
+    columns = EarlyMetadata.id, EarlyMetadata.import_id, EarlyMetadata.name, EarlyMetadata.meta
+    given = [row[1:] for row in sorted(session.connection().execute(waiting.returning(*columns)))]
+    given += [(import_id, metadata.name, metadata.meta) for metadata in arrived]
+    by_import: dict[int | None, dict[str, dict[str, Any]]] = {}
+    for source, name, meta in given:
+        by_import.setdefault(source, {}).setdefault(name, {}).update(meta)
+    for source, by_name in by_import.items():
+        # Filtering on the dataset in SQL would tempt SQLite to scan it rather than look the names up.
+        named = sa.select(Entry.dataset_id, Entry.name, Entry.item_id).where(Entry.name.in_(by_name))
+        matches = [entry for entry in session.execute(named) if entry.dataset_id == dataset.id]
+        add_facts(session, pipeline_source(source), {entry.item_id: by_name[entry.name] for entry in matches})
+        unmatched = by_name.keys() - {entry.name for entry in matches}
+        place = {"dataset_id": dataset.id, "import_id": source}
+        insert_rows(session, EarlyMetadata, [{"name": n, "meta": by_name[n], **place} for n in unmatched])

@@ -39,8 +39,9 @@ class Record:
     content: bytes
     # What the kind's scorer takes.
     decoded: Any
+    # What the file itself says, such as its header. Nothing replaces these values.
     meta: dict[str, Any] = field(default_factory=dict)
-    # Where one key can have several contents (an orbit's elements), the highest edition is the current one.
+    # Where one key can have several contents (an orbit's elements), a dataset holds its highest edition.
     edition: float = 0.0
     # Where an item can go by several keys (an asteroid's designations), all of them, its own first.
     aliases: tuple[str, ...] = ()
@@ -125,6 +126,10 @@ class Kind(ABC):
     holds_images = False
     # It has a `picture_with_score`.
     shows_score = False
+    # One key can have several contents, each an item of its own: see `items.editions`.
+    has_editions = False
+    # Its label words that folders also go by for other reasons, and so are no sign of a labelled set.
+    everyday_words: frozenset[str] = frozenset()
     # Its datasets are label sets from the start, with a `default_set_label`.
     has_label_sets = False
     # The metadata that says when and where an item was seen, in the order that exports give it.

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,11 @@ from skysieve.site.terminal import (
     report_rejections,
     write_output,
 )
+
+if TYPE_CHECKING:
+    from skysieve.transfer.imports.voting import LabelReport
+
+_DIFFERENCES_SHOWN = 20
 
 
 def _as_mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -28,6 +34,13 @@ map_option = click.option(
     help="Read a word or folder name as ours: streak=real, or rb:1=real for one column. Repeat it for each.",
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Report what would happen, and store nothing.")
+
+
+def report_labels(report: "LabelReport", opening: str = "") -> None:
+    """A row that differs from a person's answer is no error, so it is named here and not as a rejection."""
+    click.echo(f"{opening}{report}")
+    for difference in report.differences[:_DIFFERENCES_SHOWN]:
+        click.echo(f"  {difference.name!r}: {difference.reason}")
 
 
 @click.group()
@@ -55,7 +68,7 @@ def import_(
         report = import_table(
             home, project, author, table, dataset, Options(mapping=mapping, dry_run=dry_run)
         )
-    click.echo(f"Dry run; nothing was stored. {report}" if dry_run else report)
+    report_labels(report, "Dry run; nothing was stored. " if dry_run else "")
     report_rejections(report.rejections)
 
 

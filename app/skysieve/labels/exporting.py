@@ -1,10 +1,10 @@
 """Exporting labels. Each export is one query, and so one consistent state."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
@@ -13,9 +13,13 @@ from skysieve.accounts.models import User
 from skysieve.core.batching import CHUNK
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
+from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
+from skysieve.labels.counting import ANSWERS, Act, Standing, Statement
+from skysieve.labels.history import STATEMENT
 from skysieve.labels.models import Consensus, Label, Submission
+from skysieve.labels.tables import question_columns
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Taxonomy, Words
 
@@ -34,18 +38,26 @@ class Naming(NamedTuple):
         return sa.case((self.is_shared, Entry.path), else_=Entry.name)
 
 
-def naming(project: Project, dataset: Dataset | None, item_id: sa.SQLColumnExpression[int]) -> Naming:
+def naming(
+    project: Project, dataset: Dataset | None, item_id: sa.SQLColumnExpression[int], *, once: bool = True
+) -> Naming:
+    """With `once`, only one of an object's editions has an entry to join."""
     scope = sa.select(Dataset.id).where(Dataset.id == dataset.id if dataset else in_project(project))
     scope = scope.correlate(None)
     first, other = aliased(Entry), aliased(Entry)
     # "+ 0" keeps SQLite from choosing a dataset's index over the item's or the name's.
     first_entry = sa.select(sa.func.min(first.id)).where(
-        first.item_id == item_id, (first.dataset_id + 0).in_(scope)
+        is_edition_of(project, first.item_id, item_id), (first.dataset_id + 0).in_(scope)
     )
+    is_first = Entry.id == first_entry.correlate_except(first).scalar_subquery()
     is_shared = sa.exists().where(
-        other.name == Entry.name, other.item_id != Entry.item_id, (other.dataset_id + 0).in_(scope)
+        other.name == Entry.name,
+        ~is_edition_of(project, other.item_id, Entry.item_id),
+        (other.dataset_id + 0).in_(scope),
     )
-    return Naming(Entry.id == first_entry.correlate_except(first).scalar_subquery(), is_shared)
+    return Naming(
+        is_first & (Entry.item_id + 0 == item_id) if once else is_first, is_shared.correlate_except(other)
+    )
 
 
 def answer_cells(taxonomy: Taxonomy) -> Callable[[Words], tuple[str, ...]]:
@@ -65,15 +77,16 @@ def export_labels(home: Home, project: Project, dataset: Dataset | None = None) 
     )
     with home.db.read() as session:
         rows = ((name, *cells(words)) for name, words in session.connection().execute(query))
-        yield from write_table(["name", *project.taxonomy.questions], rows)
+        yield from write_table(["name", *question_columns(project.taxonomy)], rows)
 
 
 def export_votes(home: Home, project: Project, dataset: Dataset | None = None) -> Iterator[str]:
-    """CSV with each person's current vote on each item."""
-    named, cells = naming(project, dataset, Consensus.item_id), answer_cells(project.taxonomy)
-    vote = (Label.words, Label.reason, Label.ruling, Submission.created_at)
+    """CSV with each current vote on each item, and each ruling that is not also its author's vote."""
+    taxonomy = project.taxonomy
+    named, cells = naming(project, dataset, Consensus.item_id), answer_cells(taxonomy)
     query = (
-        sa.select(Label.item_id, named.name, User.name, *vote)
+        sa.select(Label.item_id, named.name.label("item"), User.name.label("voter"), Label.words)
+        .add_columns(Submission.created_at, Submission.undone, *STATEMENT)
         .join_from(Consensus, Entry, named.entry)
         .join(Label, Label.item_id == Consensus.item_id)
         .join(User, User.id == Label.author_id)
@@ -82,12 +95,31 @@ def export_votes(home: Home, project: Project, dataset: Dataset | None = None) -
         .order_by(Consensus.item_id, Label.id)
         .execution_options(yield_per=CHUNK)
     )
+    ballot_after = lru_cache(4096)(lambda statements: Standing.after(taxonomy, statements).ballot())
+
+    def rows_of(history: list[Any]) -> Iterator[tuple[object, ...]]:
+        standing = (Statement(*row[6:]) for row in history if not row.undone and row.act != Act.UNDO)
+        ballot, voted = ballot_after(tuple(standing)), _last_votes(history)
+        ruled = {r.author_id: r for r in history if not r.undone and (r.ruling or r.act == Act.GOLD)}
+        for author_id, row in voted.items():
+            for vote in (vote for voter, vote in ballot if voter == author_id):
+                is_apart = vote.ruling and vote.words != row.words
+                time = (ruled[author_id] if is_apart else row).created_at.isoformat(timespec="seconds")
+                yield row.item, row.voter, *cells(vote.words), vote.reason, int(vote.ruling), f"{time}Z"
+
     with home.db.read() as session:
-        rows = (
-            (name, voter, *cells(words), reason, int(ruling), f"{time.isoformat(timespec='seconds')}Z")
-            for _, history in groupby(session.connection().execute(query), itemgetter(0))
-            for _, name, voter, words, reason, ruling, time in {row[2]: row for row in history}.values()
-            if words
-        )
-        header = ["name", "voter", *project.taxonomy.questions, "reason", "ruling", "time"]
-        yield from write_table(header, rows)
+        histories = groupby(session.connection().execute(query), itemgetter(0))
+        rows = (row for _, history in histories for row in rows_of(list(history)))
+        ending = ["reason", "ruling", "time"]
+        yield from write_table(["name", "voter", *question_columns(taxonomy, ending), *ending], rows)
+
+
+def _last_votes(history: list[Any]) -> dict[int, Any]:
+    """By author, the row in which they last answered, or in which their vote last changed."""
+    last: dict[int, Any] = {}
+    for row in history:
+        earlier = last.setdefault(row.author_id, row)
+        restores = row.act == Act.UNDO and (row.reason, row.ruling) != (earlier.reason, earlier.ruling)
+        if row.act in ANSWERS or row.words != earlier.words or restores:
+            last[row.author_id] = row
+    return last

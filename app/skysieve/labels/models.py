@@ -27,6 +27,19 @@ def _parse_words(text: str) -> Words:
     return frozenset(orjson.loads(text))
 
 
+class WordList(sa.TypeDecorator[tuple[str, ...]]):
+    """Words in order, stored as a JSON list."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[str, ...] | None, dialect: sa.Dialect) -> str | None:
+        return None if value is None else orjson.dumps(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> tuple[str, ...] | None:
+        return None if value is None else tuple(orjson.loads(value))
+
+
 class Submission(Base):
     """One act of labelling, which one undo reverses: a key press, or a whole table."""
 
@@ -38,13 +51,13 @@ class Submission(Base):
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
     # Chosen by the sender, so that a retry is recognised.
     key: Mapped[str]
-    origin: Mapped[str]  # "scanner", "ruling", "import" or "undo"
+    origin: Mapped[str]  # "scanner", "ruling", "gold", "import", "program" or "undo"
     undone: Mapped[bool] = mapped_column(server_default=sa.false())
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
 class Label(Base):
-    """All that an author says of an item after a submission. Append-only: the newest row is their vote."""
+    """What a submission said of one item, and where that left its author's vote. Append-only."""
 
     __tablename__ = "labels"
     __table_args__ = (sa.Index(None, "author_id", "item_id"),)  # one person's vote, and all their work
@@ -53,10 +66,13 @@ class Label(Base):
     submission_id: Mapped[int] = mapped_column(sa.ForeignKey("submissions.id"), index=True)
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
     author_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))
-    # The words as given, without what they imply, so that a correction takes their implications with them.
+    # One of `counting.Act`, with the words that it gave.
+    act: Mapped[str] = mapped_column(server_default="answer")
+    said: Mapped[tuple[str, ...]] = mapped_column(WordList, server_default="[]")
+    # The author's whole vote afterwards, so their newest row has their current one.
     words: Mapped[Words] = mapped_column(WordSet)
     reason: Mapped[str | None]
-    # A lead's ruling. The newest that stands outweighs every other vote.
+    # What was said is also a lead's ruling. The newest that stands outweighs every other vote.
     ruling: Mapped[bool] = mapped_column(server_default=sa.false())
 
 
@@ -92,9 +108,11 @@ class Consensus(Base):
     # Tied, or settled only by a majority.
     contested: Mapped[bool] = mapped_column(server_default=sa.false())
     ruled: Mapped[bool] = mapped_column(server_default=sa.false())
+    # People's votes, so none where only a program has labelled it.
     votes: Mapped[int] = mapped_column(server_default="1")
     # The votes that stand, as JSON: [author's id, words, is a ruling], with the newest ruling last.
     # Most items share theirs with many others, so agreement is worked out once for each distinct text.
+    # Only an object's first edition has one, so that its votes count once.
     ballot: Mapped[str] = mapped_column(server_default="[]")
 
     @classmethod
@@ -115,7 +133,7 @@ class Note(Base):
 
 
 class Gold(Base):
-    """An item with a ruling, which campaigns slip in unannounced to measure each scanner."""
+    """An item whose gold mark stands. Campaigns slip these in unannounced, to measure each scanner."""
 
     __tablename__ = "gold"
 

@@ -1,41 +1,40 @@
-"""Recording votes. Every label, from any interface, is written by `_append`."""
+"""What people and programs can say of items, and taking it back. `counting` has the rules."""
 
-import math
+import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
 from skysieve.core.batching import chunked
-from skysieve.core.database import insert_rows
-from skysieve.core.errors import NotFound
-from skysieve.core.events import Event
+from skysieve.core.errors import Conflict, Forbidden, NotFound
 from skysieve.core.home import Home
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.editions import is_edition_of, stands_for_its_object
+from skysieve.items.models import Entry, Item
+from skysieve.labels.counting import Act, Statement, Vote
+from skysieve.labels.history import Histories
 from skysieve.labels.models import Consensus, Label, Submission
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import NO_WORDS, Taxonomy, Words
+from skysieve.projects.taxonomy import NO_WORDS, Words
 
-
-class Vote(NamedTuple):
-    words: Words = NO_WORDS
-    reason: str | None = None
-    ruling: bool = False
-
-
-NO_VOTE = Vote()
-# Sent with an author's id, and the ids of the items on which they have voted or taken a vote back.
-votes_changed = Event[[Session, int, Collection[int]]]()
-
-# Item -> author -> their current words.
-Votes = dict[int, dict[int, Words]]
-# Item -> author -> their current vote, with the newest last.
+# Item -> author -> their current words and reason, with the newest last.
 Ballots = dict[int, dict[int, Vote]]
+
+_LEADS_ORIGINS = ("ruling", "gold")
+
+
+class Recorded(NamedTuple):
+    """What came of some imported labels."""
+
+    # The items on which the author's vote has changed, and those on which their own answer prevented it.
+    changed: set[int]
+    refused: set[int]
+    # By item, a ruling or a person's answer that the import differs from.
+    differences: dict[int, Words]
 
 
 def submit(
@@ -47,41 +46,136 @@ def submit(
     *,
     reason: str | None = None,
     ruling: bool = False,
+    replace: bool = False,
 ) -> None:
-    """Store a scanner's words for some items. A submission whose key has been seen changes nothing."""
+    """Store a person's words for some items. A submission whose key has been seen changes nothing.
+
+    With `replace`, the words are the whole vote. Otherwise the earlier words that they allow are kept.
+    """
     if find_submission(session, author, key):
         return
-    taxonomy = project.taxonomy
-    checked = {item_id: taxonomy.check(words) for item_id, words in answers.items()}
-    for words in set(checked.values()):
-        taxonomy.check_reason(words, reason)
-    owners = session.execute(sa.select(Item.id, Item.project_id).where(Item.id.in_(checked)))
-    if missing := checked.keys() - {item_id for item_id, owner in owners if owner == project.id}:
-        raise NotFound(f"{project.name} has no item {min(missing)}.")
+    taxonomy, act = project.taxonomy, Act.ANSWER if replace else Act.AMEND
+
+    @cache
+    def statement(words: tuple[str, ...]) -> Statement:
+        taxonomy.check_reason(taxonomy.check(words), reason)
+        return Statement(author.id, act, words, reason, ruling)
+
+    statements = {item_id: statement(tuple(words)) for item_id, words in answers.items()}
+    histories = _histories(session, project, author, answers)
     submission = open_submission(session, project, author, key, "ruling" if ruling else "scanner")
-    record(session, project, submission, checked, reason)
+    histories.append(submission, statements)
 
 
-def undo(session: Session, project: Project, author: User, key: str) -> None:
-    """Put back what the author said before a submission, except where they have since said otherwise."""
+def set_gold(
+    session: Session, project: Project, lead: User, key: str, item_id: int, shown: Collection[str] = ()
+) -> None:
+    """Make an item gold, with the words that the lead was shown as its answer.
+
+    With none, the answer is its ruling, or else the lead's own vote, or else the agreed label.
+    """
+    if find_submission(session, lead, key):
+        return
+    taxonomy, histories = project.taxonomy, _histories(session, project, lead, [item_id])
+    standing = histories.standing_of(item_id)
+    words = taxonomy.check(shown) or standing.ruling or standing.voice_of(lead.id).words
+    if standing.rulings and not taxonomy.consistent(standing.ruling | words):
+        ruled = ", ".join(taxonomy.answers(standing.ruling).values())
+        raise Conflict(f"This item's ruling is {ruled}. Change or withdraw that before making it gold.")
+    if not words:
+        agreed = standing.consensus()
+        if not agreed or agreed["disputed"]:
+            raise Conflict("Only an item with an agreed label can be gold. Label it first.")
+        words = agreed["words"]
+    submission = open_submission(session, project, lead, key, "gold")
+    histories.append(submission, {item_id: Statement(lead.id, Act.GOLD, tuple(sorted(words)))})
+
+
+def withdraw_gold(session: Session, project: Project, lead: User, key: str, item_id: int) -> None:
+    """A ruling that was made apart from the gold mark stays."""
+    _withdraw(session, project, lead, key, item_id, Act.UNGOLD, "gold")
+
+
+def withdraw_ruling(session: Session, project: Project, lead: User, key: str, item_id: int) -> None:
+    """Let the votes decide again, whoever ruled. The item is no longer gold."""
+    _withdraw(session, project, lead, key, item_id, Act.UNRULE, "ruling")
+
+
+def infer(session: Session, project: Project, program: str, labels: Mapping[int, Collection[str]]) -> int:
+    """Set what a program says of up to a chunk of items, and return how many that changed.
+
+    No words take its label back. A person's word outranks it, and no campaign counts it as a vote.
+    """
+    in_order = {item_id: sorted(words) for item_id, words in labels.items()}
+    return replace_votes(session, project, program_voter(session, program), in_order, Act.INFER)
+
+
+def replace_votes(
+    session: Session, project: Project, voter: User, labels: Mapping[int, Sequence[str]], act: Act
+) -> int:
+    """Give a voter these whole votes, writing only those that differ, and return how many did."""
+    histories, check = Histories(session, project, voter.id, labels), cache(project.taxonomy.check)
+    statements = {
+        item_id: Statement(voter.id, act, tuple(words))
+        for item_id, words in labels.items()
+        if check(frozenset(words)) != histories.standing_of(item_id).voice_of(voter.id).words
+    }
+    if statements:
+        origin = {Act.INFER: "program", Act.ANSWER: "scanner"}.get(act, "import")
+        histories.append(open_submission(session, project, voter, uuid.uuid4().hex, origin), statements)
+    return len(statements)
+
+
+def program_voter(session: Session, name: str) -> User:
+    """The account under which something other than a person votes. Nobody can log in to it."""
+    name = f"skysieve/{name}"  # the slash keeps people from taking the name
+    voter = session.scalar(sa.select(User).where(User.name == name))
+    if not voter:
+        session.add(voter := User(name=name, active=False))
+        session.flush()
+    return voter
+
+
+def record(
+    session: Session, project: Project, submission: Submission, labels: Mapping[int, tuple[str, ...]]
+) -> Recorded:
+    """Store a chunk of an import's checked words, even those that change nothing while other acts stand."""
+    author_id = submission.author_id
+    histories = Histories(session, project, author_id, labels)
+    refused, differences = set(), {}
+    for item_id, words in labels.items():
+        standing = histories.standing_of(item_id)
+        if standing.has_answers and (answer := standing.answer_against(author_id, frozenset(words))):
+            differences[item_id] = answer
+            if standing.refuses(author_id, frozenset(words)):
+                refused.add(item_id)
+    statement = cache(lambda words: Statement(author_id, Act.IMPORT, words))
+    changed = histories.append(submission, {item_id: statement(words) for item_id, words in labels.items()})
+    return Recorded(changed, refused, differences)
+
+
+def undo(session: Session, project: Project, author: User, key: str, *, is_lead: bool = True) -> None:
+    """Leave everything as if one of the author's submissions had never been made."""
     undone = find_submission(session, author, key)
     if not undone or undone.project_id != project.id:
         raise NotFound("There is no such submission to undo.")
-    for chunk in chunked(_items_of(session, undone)):
+    if undone.origin in _LEADS_ORIGINS and not is_lead:
+        raise Forbidden(f"Only a lead of {project.name} can take back a ruling or a gold mark.")
+    for chunk in chunked(_items_to_restore(session, undone)):
         _restore(session, project, undone, chunk)
 
 
-def withdraw(home: Home, project: Project, submission: Submission) -> int:
-    """Undo a submission of any size in short transactions, and return how many votes that changed.
+def withdraw(home: Home, project: Project, submission: Submission) -> set[int]:
+    """Undo a submission of any size in short transactions, and return where that changed its author's vote.
 
     If it is interrupted, calling it again finishes the work.
     """
     with home.db.read() as session:
-        item_ids = _items_of(session, submission)
-    changed = 0
-    for chunk in list(chunked(item_ids)) or [[]]:
+        item_ids = _items_to_restore(session, submission)
+    changed: set[int] = set()
+    for chunk in chunked(item_ids):
         with home.db.write() as session:
-            changed += _restore(session, project, session.get_one(Submission, submission.id), chunk)
+            changed |= _restore(session, project, session.get_one(Submission, submission.id), chunk)
     return changed
 
 
@@ -98,54 +192,31 @@ def open_submission(session: Session, project: Project, author: User, key: str, 
     return submission
 
 
-def record(
-    session: Session,
-    project: Project,
-    submission: Submission,
-    answers: Mapping[int, Words],
-    reason: str | None = None,
-    replace: bool = False,
-) -> int:
-    """Fold checked words into the author's votes, and return how many votes that changed.
-
-    With `replace`, the words, which may be none, become the whole vote.
-    """
-    taxonomy, author_id, ruling = project.taxonomy, submission.author_id, submission.origin == "ruling"
-
-    @cache
-    def revised(old: Vote, words: Words) -> Vote | None:
-        new = words if replace else taxonomy.revise(old.words, words)
-        same = taxonomy.closure(new) == taxonomy.closure(old.words)
-        # A person's repeat is written: a review counts it, and it outlives the import that it agrees with.
-        if same and submission.origin == "import":
-            return None
-        return Vote(new, reason or (old.reason if same else None), bool(new) and (ruling or old.ruling))
-
-    ballots = current_ballots(session, answers)
-    changed = {
-        item_id: vote
-        for item_id, words in answers.items()
-        if (vote := revised(ballots[item_id].get(author_id, NO_VOTE), words))
-    }
-    _append(session, project, submission, changed, ballots)
-    return len(changed)
-
-
 def current_ballots(session: Session, item_ids: Iterable[int]) -> Ballots:
-    query = sa.select(Label.item_id, Label.author_id, Label.words, Label.reason, Label.ruling)
+    query = sa.select(Label.item_id, Label.author_id, Label.words, Label.reason)
     ballots: Ballots = defaultdict(dict)
-    for item_id, author_id, words, reason, ruling in session.connection().execute(
+    for item_id, author_id, words, reason in session.connection().execute(
         query.where(Label.item_id.in_(item_ids)).order_by(Label.item_id, Label.id)
     ):
         ballots[item_id].pop(author_id, None)
-        ballots[item_id][author_id] = Vote(words, reason, ruling)
+        ballots[item_id][author_id] = Vote(words, reason)
     return ballots
 
 
-def current_votes(session: Session, item_ids: Iterable[int]) -> Votes:
-    votes: Votes = defaultdict(dict)
-    for item_id, ballot in current_ballots(session, item_ids).items():
-        votes[item_id] = {author_id: vote.words for author_id, vote in ballot.items()}
+def words_in_order(session: Session, item_ids: Iterable[int]) -> dict[int, dict[int, tuple[str, ...]]]:
+    """By item and author, the words of their vote, in the order in which they last gave them."""
+    query = sa.select(Label.item_id, Label.author_id, Label.words, Label.said).where(
+        Label.item_id.in_(item_ids)
+    )
+    votes: dict[int, dict[int, tuple[str, ...]]] = defaultdict(dict)
+    given: dict[tuple[int, int, Words], tuple[str, ...]] = {}
+    for item_id, author_id, words, said in session.connection().execute(
+        query.order_by(Label.item_id, Label.id)
+    ):
+        if words.issuperset(said) and said:
+            given[item_id, author_id, words] = said
+        first = given.get((item_id, author_id, words), ())
+        votes[item_id][author_id] = tuple(dict.fromkeys([*first, *sorted(words)]))
     return votes
 
 
@@ -159,100 +230,47 @@ def has_voted(
     return sa.func.coalesce(newest.scalar_subquery(), sa.false(), type_=sa.Boolean)
 
 
-def is_listed(item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
-    """The condition that an item is in some dataset that is not deleted. Only then do its labels count."""
-    entry, dataset = aliased(Entry), aliased(Dataset)
-    # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
-    listed = sa.exists().where(entry.item_id == item_id, dataset.id == entry.dataset_id + 0)
-    return listed.where(dataset.deleted_at.is_(None)).correlate_except(entry, dataset)
-
-
-def ruling_among(votes: Iterable[Vote]) -> Words:
-    """The newest ruling's words, or none."""
-    return next((vote.words for vote in reversed(list(votes)) if vote.ruling), NO_WORDS)
-
-
 def count_labelled(session: Session, project: Project) -> int:
     query = sa.select(sa.func.count()).select_from(Consensus).where(Consensus.project_id == project.id)
-    return session.scalars(query.where(is_listed(Consensus.item_id))).one()
+    return session.scalars(query.where(stands_for_its_object(project, Consensus.item_id))).one()
 
 
-def _items_of(session: Session, submission: Submission) -> Sequence[int]:
-    return session.scalars(sa.select(Label.item_id).where(Label.submission_id == submission.id)).all()
+def _histories(session: Session, project: Project, author: User, item_ids: Collection[int]) -> Histories:
+    """Refuse an item that has left every dataset, since what is said of it would show nowhere."""
+    has_entry = sa.exists().where(is_edition_of(project, Entry.item_id, Item.id))
+    query = sa.select(Item.id, Item.project_id, has_entry).where(Item.id.in_(item_ids))
+    found = {id_: listed for id_, owner, listed in session.connection().execute(query) if owner == project.id}
+    for item_id in item_ids:
+        if item_id not in found:
+            raise NotFound(f"{project.name} has no item {item_id}.")
+        if not found[item_id]:
+            raise Conflict(
+                f"Item {item_id} has been withdrawn from {project.name}, so it cannot be labelled."
+            )
+    return Histories(session, project, author.id, item_ids)
 
 
-def _restore(session: Session, project: Project, undone: Submission, item_ids: Sequence[int]) -> int:
-    """Give the items the author's newest vote that is not undone. Doing so twice changes nothing."""
+def _withdraw(
+    session: Session, project: Project, lead: User, key: str, item_id: int, act: Act, origin: str
+) -> None:
+    if not find_submission(session, lead, key):
+        histories = _histories(session, project, lead, [item_id])
+        submission = open_submission(session, project, lead, key, origin)
+        histories.append(submission, {item_id: Statement(lead.id, act)})
+
+
+def _items_to_restore(session: Session, undone: Submission) -> Sequence[int]:
+    """The items of a submission that have not been restored already."""
+    undoing = find_submission(session, session.get_one(User, undone.author_id), f"undo:{undone.key}")
+    items = sa.select(Label.item_id).where(Label.submission_id == undone.id)
+    restored = sa.select(Label.item_id).where(Label.submission_id == (undoing.id if undoing else 0))
+    return sorted(set(session.scalars(items)).difference(session.scalars(restored)))
+
+
+def _restore(session: Session, project: Project, undone: Submission, item_ids: Sequence[int]) -> set[int]:
     undone.undone = True
     session.flush()
-    query = sa.select(Label.item_id, Label.author_id, Label.words, Label.reason, Label.ruling).join(
-        Submission
-    )
-    query = query.where(Label.item_id.in_(item_ids), ~Submission.undone, Submission.origin != "undo")
-    standing = {
-        item_id: Vote(words, reason, ruling)
-        for item_id, author_id, words, reason, ruling in session.execute(
-            query.order_by(Label.item_id, Label.id)
-        )
-        if author_id == undone.author_id
-    }
-    ballots = current_ballots(session, item_ids)
-    changed = {
-        item_id: vote
-        for item_id in item_ids
-        if (vote := standing.get(item_id, NO_VOTE)) != ballots[item_id].get(undone.author_id, NO_VOTE)
-    }
-    if changed:
-        author, key = session.get_one(User, undone.author_id), f"undo:{undone.key}"
-        submission = find_submission(session, author, key) or open_submission(
-            session, project, author, key, "undo"
-        )
-        _append(session, project, submission, changed, ballots)
-    if confirmed := [item_id for item_id in item_ids if item_id not in changed]:
-        votes_changed.send(session, undone.author_id, confirmed)  # a review wants these again
-    return len(changed)
-
-
-def _append(
-    session: Session, project: Project, submission: Submission, changed: Mapping[int, Vote], ballots: Ballots
-) -> None:
-    if not changed:
-        return
-    taxonomy, author_id = project.taxonomy, submission.author_id
-
-    @cache
-    def label_row(vote: Vote) -> dict[str, Any]:
-        return {"submission_id": submission.id, "author_id": author_id, **vote._asdict()}
-
-    @cache
-    def consensus_row(ballot: tuple[tuple[int, Vote], ...]) -> dict[str, Any]:
-        return {"project_id": project.id, **_add_up(taxonomy, dict(ballot))}
-
-    labels, consensus = [], []
-    for item_id, vote in changed.items():
-        labels.append({"item_id": item_id, **label_row(vote)})
-        others = [
-            (voter, each) for voter, each in ballots[item_id].items() if voter != author_id and each.words
-        ]
-        if standing := (*others, (author_id, vote)) if vote.words else tuple(others):
-            consensus.append({"item_id": item_id, **consensus_row(standing)})
-    insert_rows(session, Label, labels)
-    if voted_before := [item_id for item_id in changed if ballots[item_id]]:
-        session.connection().execute(sa.delete(Consensus).where(Consensus.item_id.in_(voted_before)))
-    insert_rows(session, Consensus, consensus)
-    votes_changed.send(session, author_id, list(changed))
-
-
-def _add_up(taxonomy: Taxonomy, ballot: Mapping[int, Vote]) -> dict[str, Any]:
-    votes, ruling = ballot.values(), ruling_among(ballot.values())
-    cast = [(voter, sorted(vote.words), vote.ruling) for voter, vote in ballot.items()]
-    words, disputed = taxonomy.agree([vote.words for vote in votes], ruling)
-    divided = not ruling and not taxonomy.consistent(word for vote in votes for word in vote.words)
-    return {
-        "words": words,
-        "disputed": disputed,
-        "contested": disputed or divided,
-        "ruled": bool(ruling),
-        "votes": len(votes),
-        "ballot": orjson.dumps(sorted(cast, key=lambda each: math.inf if each[2] else each[0])).decode(),
-    }
+    author, key = session.get_one(User, undone.author_id), f"undo:{undone.key}"
+    undoing = find_submission(session, author, key) or open_submission(session, project, author, key, "undo")
+    histories = Histories(session, project, author.id, item_ids)
+    return histories.append(undoing, dict.fromkeys(item_ids, Statement(author.id, Act.UNDO)))

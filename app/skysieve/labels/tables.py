@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from typing import IO, Any, NamedTuple
 
@@ -12,11 +12,12 @@ import orjson
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.spreadsheets import read_table
-from skysieve.projects.taxonomy import NO_WORDS, Taxonomy, Words
+from skysieve.projects.taxonomy import Taxonomy
 from skysieve.projects.vocabulary import Vocabulary, WordMapping
 
 MAX_TABLE_BYTES = 128 << 20
 MAX_TABLE_ROWS = 2_000_000
+MAX_TABLE_COLUMNS = 500
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 # The key that marks an export's manifest, which holds no labels.
 MANIFEST_MARK = "skysieve_export"
@@ -24,7 +25,9 @@ MANIFEST_MARK = "skysieve_export"
 # The first of these that a table has says which item a row is about.
 _NAME_COLUMNS = ("path", "designation", "name", "filename", "file_name", "file", "image")
 _LABEL_COLUMNS = ("label", "labels", "class", "classes")
-RESERVED_COLUMNS = (*_NAME_COLUMNS, *_LABEL_COLUMNS, "voter")
+_RESERVED_COLUMNS = (*_NAME_COLUMNS, *_LABEL_COLUMNS, "voter")
+# In front of a class's column, where its name alone would mean something else.
+_CLASS_PREFIX = "class:"
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]"])')
 
 # Where a row is, its cells by lower-case column, and whether it has more cells than columns.
@@ -47,14 +50,26 @@ class LabelRow(NamedTuple):
     origin: Origin
     line: int
     name: str
-    words: Words
-    meta: Mapping[str, str]
+    # In the order that the row gives them.
+    words: tuple[str, ...]
+    # Its other cells as JSON, which takes a tenth of a dictionary's memory, or nothing if it has none.
+    other_cells: str = ""
     # Why the row cannot be used, if so.
     fault: Refused | None = None
+
+    @property
+    def meta(self) -> dict[str, str]:
+        return orjson.loads(self.other_cells) if self.other_cells else {}
 
     def rejected(self, reason: object) -> Rejection:
         place = f"{self.origin.place} {self.line}" if self.origin.place else "its folder's label"
         return Rejection(self.name, f"{place}: {reason}")
+
+
+def question_columns(taxonomy: Taxonomy, beside: Collection[str] = ()) -> list[str]:
+    """Each question's column, in a table that has these other columns."""
+    taken = {*_RESERVED_COLUMNS, *beside} if taxonomy.multiple else set()
+    return [_CLASS_PREFIX + each if each.lower() in taken else each for each in taxonomy.questions]
 
 
 def read_labels(
@@ -73,6 +88,8 @@ def read_labels(
         columns = list({column: None for _, cells, _ in rows for column in cells})
     else:
         unit, (columns, rows) = "line", read_table(io.BytesIO(content), _NAME_COLUMNS)
+    if len(columns) > MAX_TABLE_COLUMNS:
+        raise Refused(f"The table has {len(columns):,} columns, and the limit is {MAX_TABLE_COLUMNS}.")
     origin = Origin(f"{path}, {unit}" if path else unit, re.sub(r"[^/\\]*$", "", path))
     name_column = next((column for column in _NAME_COLUMNS if column in columns), None)
     if not name_column:
@@ -90,38 +107,40 @@ def read_labels(
             fault = Refused(f"the {name_column} is empty")
         elif overflows:
             fault = Refused("there are more cells than columns")
-        table.append(LabelRow(origin, line, name, words, cells or _NO_META, fault))
+        table.append(
+            LabelRow(origin, line, name, words, orjson.dumps(cells).decode() if cells else "", fault)
+        )
     return table
-
-
-_NO_META: Mapping[str, str] = {}
 
 
 def _answer_reader(
     columns: list[str], vocabulary: Vocabulary
-) -> tuple[list[str], Callable[[tuple[Any, ...]], tuple[Words, Refused | None]]]:
+) -> tuple[list[str], Callable[[tuple[Any, ...]], tuple[tuple[str, ...], Refused | None]]]:
     """The columns that hold answers, and a function from their cells to words or a fault."""
-    questions = {question.lower(): question for question in vocabulary.taxonomy.questions}
+    taxonomy = vocabulary.taxonomy
+    usual = dict(zip(map(str.lower, question_columns(taxonomy)), taxonomy.questions, strict=True))
+    questions = {_CLASS_PREFIX + each.lower(): each for each in taxonomy.questions} | usual
     answer_columns = [column for column in questions if column in columns]
     answer_columns += [column for column in _LABEL_COLUMNS if column in columns and column not in questions][
         :1
     ]
     if not answer_columns:
-        raise Refused(f"The table needs a column called {', '.join(questions)} or label.")
+        raise Refused(f"The table needs a column called {', '.join(usual)} or label.")
 
     @cache
-    def words_of(cells: tuple[Any, ...]) -> tuple[Words, Refused | None]:
-        words = NO_WORDS
+    def words_of(cells: tuple[Any, ...]) -> tuple[tuple[str, ...], Refused | None]:
+        words: list[str] = []
         try:
             for column, cell in zip(answer_columns, cells, strict=True):
                 texts = cell if isinstance(cell, tuple) else (cell,) if cell else ()
                 if column in questions:
-                    words = words.union(*(vocabulary.answer(questions[column], text) for text in texts))
+                    words += [w for text in texts for w in sorted(vocabulary.answer(questions[column], text))]
                 else:
-                    words |= vocabulary.label(texts)
-            return vocabulary.taxonomy.check(words), None
+                    words += vocabulary.in_order(texts)
+            taxonomy.check(words)
         except Refused as error:
-            return NO_WORDS, error
+            return (), error
+        return tuple(dict.fromkeys(words)), None
 
     return answer_columns, words_of
 

@@ -25,6 +25,7 @@ class Orbits(Kind):
     order = 2
     default_project = "orbits"
     questions = HAZARD
+    has_editions = True
     has_label_sets = True
     shows_score = True
     synthetic_key = "simulated_impactor"

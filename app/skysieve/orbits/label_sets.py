@@ -14,6 +14,7 @@ from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import queue_scoring
 from skysieve.items.aliases.services import find_keys
+from skysieve.items.editions import is_listed
 from skysieve.items.ingest import IngestReport, ingest_by_chunk
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
@@ -173,7 +174,9 @@ def _listed_items(
             query = sa.select(Item.key, Item.id).where(
                 Item.project_id == project.id, Item.key.in_(known.values())
             )
-            ids = {key: item_id for key, item_id in session.execute(query)}
+            # A name means the latest elements that a dataset has for it.
+            latest = query.order_by(is_listed(Item.id), Item.edition, Item.id)
+            ids = {key: item_id for key, item_id in session.execute(latest)}
             for line, names in wanted.items():
                 if item_id := next((ids[known[name]] for name in names if known.get(name) in ids), None):
                     item_ids.append(item_id)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from skysieve.core.errors import Refused
-from skysieve.labels.tables import RESERVED_COLUMNS
 from skysieve.projects.taxonomy import MAX_CLASSES, Choice, Taxonomy
 
 
@@ -20,8 +19,6 @@ def questions_from(classes: Sequence[str], *, multiple: bool) -> Taxonomy:
     for word, count in Counter(word.casefold() for word in spelled).items():
         if count > 1:
             raise Refused(f"The classes give the word {word!r} two meanings.")
-        if multiple and word in RESERVED_COLUMNS:
-            raise Refused(f"A class cannot be called {word!r}, which is a column of label tables.")
     keys = "1234567890"[: len(names)]
     choices = [
         Choice(key=key, title=name, words=(name,)) for key, name in zip_longest(keys, names, fillvalue="")

@@ -41,6 +41,11 @@ class Vocabulary:
         words = self._all(texts)
         return completed(self.taxonomy, words) if words else words
 
+    def in_order(self, texts: Sequence[str]) -> tuple[str, ...]:
+        """The same label, with its words in the order of the texts."""
+        named = [word for text in texts for word in sorted(self._words(text))]
+        return tuple(dict.fromkeys([*named, *sorted(self.label(texts))]))
+
     def answer(self, question: str, text: str) -> Words:
         """A cell in one question's column."""
         options, specific = self.taxonomy.questions[question], f"{question}:{text}"
@@ -95,9 +100,9 @@ def classes_of(taxonomy: Taxonomy) -> list[str]:
 
 
 def shortest(taxonomy: Taxonomy, words: Words) -> list[str]:
-    """The fewest words that `Vocabulary.label` reads as the same label, in the project's order."""
+    """The fewest words that name a label, in the project's order."""
     ticked = [word for word in classes_of(taxonomy) if word in words]
-    if ticked and taxonomy.multiple and completed(taxonomy, frozenset(ticked)) == words:
+    if ticked and taxonomy.multiple:  # a class that was added since is unanswered, and changes no name
         return ticked
     implied = {each for word in words for each in taxonomy.implies.get(word, ())}
     return [word for word in taxonomy.question_of if word in words - implied]

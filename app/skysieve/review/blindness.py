@@ -9,9 +9,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.orm import aliased
 
 from skysieve.accounts.models import User
 from skysieve.campaigns.handout import MAY_BE_HANDED_OUT, awaits_answer
+from skysieve.items.editions import is_edition_of
+from skysieve.items.models import Item
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
@@ -25,13 +28,21 @@ class Viewer(NamedTuple):
 
     def is_blind_to(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         """The condition that an item's score, votes and words are hidden. A lead is blind to nothing."""
-        return sa.false() if self.is_lead else awaits_answer(self.user, item_id)
+        if self.is_lead:
+            return sa.false()
+        if not kind_of(self.project).has_editions:
+            return awaits_answer(self.user, item_id)
+        edition = aliased(Item)  # every edition shows its object's votes
+        awaiting = is_edition_of(self.project, edition.id, item_id), awaits_answer(self.user, edition.id)
+        return sa.exists().where(*awaiting).correlate_except(edition)
 
     def sees(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         return ~self.is_blind_to(item_id)
 
     def among_the_blind(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         """`is_blind_to` for listing those items: it starts from the campaigns, and not from a whole night."""
+        if kind_of(self.project).has_editions:
+            return self.is_blind_to(item_id)
         return sa.and_(item_id.in_(MAY_BE_HANDED_OUT), self.is_blind_to(item_id))
 
     def as_scanner(self) -> "Viewer":

@@ -31,6 +31,7 @@ class Cutouts(ImageKind):
     order = 1
     default_project = "streaks"
     questions = STREAKS
+    everyday_words = frozenset({"short", "long"})  # exposures are filed under these too
     synthetic_key = "implanted_in"
     recipes = RECIPES
     families = MappingProxyType({"paper": FAMILIES})

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from skysieve.core.batching import chunked
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.editions import is_listed
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import is_listed
 from skysieve_ml.streaks import report
 from skysieve_ml.streaks.categories import QUESTIONS
 

@@ -4,7 +4,6 @@ Its agreed labels, put into the target's words, are one voter's votes on copies 
 So they meet other votes, disputes, splits and snapshots as any labels do.
 """
 
-import uuid
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
@@ -26,13 +25,15 @@ from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import find_dataset
 from skysieve.kinds.contract import File
 from skysieve.kinds.registry import kind_of, mapping_target
+from skysieve.labels.counting import Act
 from skysieve.labels.exporting import naming
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import open_submission, record
+from skysieve.labels.services import program_voter, replace_votes
 from skysieve.projects.models import Project
 from skysieve.projects.services import get_project, roles_of
-from skysieve.projects.taxonomy import NO_WORDS, Words
+from skysieve.projects.taxonomy import Words
 from skysieve.projects.vocabulary import Vocabulary, WordMapping, classes_of
+from skysieve_ml.splits import split_of
 
 
 class MappedLabels(NamedTuple):
@@ -93,18 +94,16 @@ def _copy_labels(home: Home, source: Project) -> MappedLabels:
     missing = [row for key, (row, _) in wanted.items() if key not in copies]
     stored = ingest(home, target, name, _files(home, missing))
     with home.db.write() as session:
-        voter = _voter(session, source)
+        voter = program_voter(session, f"from/{source.name}")
         if stored.dataset:
             queue_scoring(session, target, stored.dataset)
     with home.db.read() as session:
         copies = _items_by_key(session, stored.dataset or dataset)
 
-    submission = None
     for keys in chunked(copies):
-        votes = {copies[key]: wanted[key][1] if key in wanted else NO_WORDS for key in keys}
+        votes = {copies[key]: sorted(wanted[key][1]) if key in wanted else [] for key in keys}
         with home.db.write() as session:
-            submission = submission or open_submission(session, target, voter, uuid.uuid4().hex, "import")
-            record(session, target, submission, votes, replace=True)
+            replace_votes(session, target, voter, votes, Act.COPY)
     return MappedLabels(target.name, len(wanted.keys() & copies.keys()), rejections + stored.rejections)
 
 
@@ -120,7 +119,7 @@ def _mapped_labels(
 
     in_test_only = sa.select(Entry.item_id).join(Dataset).where(Dataset.test_only).correlate(None)
     query = (
-        sa.select(Item.key, *LOCATION, Entry.name, Item.id, Consensus.words)
+        sa.select(Item.key, *LOCATION, Entry.name, Item.id, Item.group, Item.split, Consensus.words)
         .join_from(Consensus, Entry, naming(source, None, Consensus.item_id).entry)
         .join(Item, Item.id == Consensus.item_id)
         .where(Consensus.project_id == source.id, ~Consensus.disputed, Item.pack.is_not(None))
@@ -129,6 +128,8 @@ def _mapped_labels(
     )
     wanted, rejections = {}, []
     for row in session.execute(query):
+        if row.split == "test" != split_of(row.group):  # it was in a test-only dataset that has been purged
+            continue
         try:
             if words := translated(row.words):
                 wanted[row.key] = row, words
@@ -147,12 +148,3 @@ def _files(home: Home, rows: Sequence[Any]) -> Iterator[File]:
 def _items_by_key(session: Session, dataset: Dataset | None) -> dict[str, int]:
     query = sa.select(Item.key, Item.id).join(Entry).where(Entry.dataset_id == (dataset.id if dataset else 0))
     return {key: id_ for key, id_ in session.execute(query)}
-
-
-def _voter(session: Session, source: Project) -> User:
-    name = f"skysieve/from/{source.name}"  # the slashes keep people from taking the name
-    voter = session.scalar(sa.select(User).where(User.name == name))
-    if not voter:
-        session.add(voter := User(name=name, active=False))
-        session.flush()
-    return voter

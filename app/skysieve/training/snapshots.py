@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from skysieve.core.batching import CHUNK, chunked
 from skysieve.core.database import insert_rows
@@ -17,12 +17,14 @@ from skysieve.core.spreadsheets import write_table
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.damage import whole_among
+from skysieve.items.editions import is_edition_of, is_listed, stands_for_its_object
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.sampling import at_random
+from skysieve.kinds.registry import mapping_target
 from skysieve.labels.exporting import answer_cells, naming
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import is_listed
+from skysieve.labels.tables import question_columns
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import NO_WORDS, Words
 from skysieve.training.models import Snapshot, SnapshotItem
@@ -43,11 +45,16 @@ def gather(home: Home, project: Project, seed: int) -> TrainingSet:
 
     Damaged items are left out, so that no run fails on one halfway through.
     """
-    in_test_only = sa.select(Entry.id).join(Dataset).where(Dataset.test_only, Entry.item_id == Item.id)
+    in_test_only = (
+        sa.select(Entry.id)
+        .join(Dataset)
+        .where(Dataset.test_only, is_edition_of(project, Entry.item_id, Item.id))
+    )
     split = sa.case((in_test_only.correlate(Item).exists(), "test"), else_=Item.split)
     items = sa.select(Item.id, *LOCATION, split).where(Item.project_id == project.id)
     items = items.where(Item.pack.is_not(None), is_listed(Item.id), ~in_bad_exposure(Item.id))
     agreed = items.add_columns(Consensus.words).join(Consensus).where(~Consensus.disputed)
+    agreed = agreed.where(stands_for_its_object(project, Item.id))
     undisputed = items.outerjoin(Consensus).where(Consensus.disputed.is_not(True))
     locations: dict[int, Location] = {}
 
@@ -87,7 +94,7 @@ def export_snapshot(home: Home, project: Project, ensemble: Ensemble) -> Iterato
     """CSV with the labels as they were frozen. An item that is no longer in a dataset has no name."""
     if not ensemble.snapshot_id:
         raise NotFound(f"Version {ensemble.version} was not trained on this project's labels.")
-    named, cells = naming(project, None, SnapshotItem.item_id), answer_cells(project.taxonomy)
+    named, cells = naming(project, None, SnapshotItem.item_id, once=False), answer_cells(project.taxonomy)
     query = sa.select(named.name, SnapshotItem.words, SnapshotItem.split, SnapshotItem.item_id)
     query = query.outerjoin_from(SnapshotItem, Entry, named.entry).order_by(SnapshotItem.item_id)
     query = query.where(SnapshotItem.snapshot_id == ensemble.snapshot_id).execution_options(yield_per=CHUNK)
@@ -98,12 +105,26 @@ def export_snapshot(home: Home, project: Project, ensemble: Ensemble) -> Iterato
                 if words:
                     yield name or "", *cells(words), split, item_id
 
-    return write_table(["name", *project.taxonomy.questions, "split", "item_id"], rows())
+    return write_table(
+        ["name", *question_columns(project.taxonomy, ("split", "item_id")), "split", "item_id"], rows()
+    )
 
 
 def mark_test_only(session: Session, dataset: Dataset) -> None:
     """Keep a dataset's items out of training for good."""
-    seen = sa.select(SnapshotItem.item_id).join(Entry, Entry.item_id == SnapshotItem.item_id)
+    # Other editions of its objects count, and so do a mapped project's copies in its target.
+    projects = [dataset.project_id]
+    if session.get_one(Project, dataset.project_id).mapping is not None:
+        projects += session.scalars(
+            sa.select(Project.id).where(Project.name == mapping_target().default_project)
+        )
+    same = aliased(Item)
+    seen = (
+        sa.select(Entry.id)
+        .join(Item)
+        .join(same, sa.and_(same.project_id.in_(projects), same.key == Item.key))
+    )
+    seen = seen.join(SnapshotItem, SnapshotItem.item_id == same.id)
     if session.scalar(seen.where(Entry.dataset_id == dataset.id, SnapshotItem.split != "test").limit(1)):
         raise Conflict(
             f"Training has already seen {dataset.name}, or items made from it, so it cannot be test-only."

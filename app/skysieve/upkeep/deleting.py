@@ -14,7 +14,8 @@ from skysieve.core.database import now
 from skysieve.core.errors import NotFound
 from skysieve.core.home import Home
 from skysieve.core.schema import METADATA
-from skysieve.items.models import Dataset, Entry
+from skysieve.items.editions import editions_of, is_edition_of, stands_for_its_object
+from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import find_dataset, get_dataset, in_project
 from skysieve.labels.models import Consensus, Gold, Label, Note
 from skysieve.projects.models import Project
@@ -39,8 +40,14 @@ def loss_from_deleting(session: Session, project: Project, dataset: Dataset) -> 
     # One look at each labelled item's entries: there are far fewer labels than entries.
     living = sa.select(Dataset.id).where(in_project(project))
     is_ours = sa.case((Entry.dataset_id == dataset.id, 1), (Entry.dataset_id.in_(living), 0))
-    all_ours = sa.select(sa.func.min(is_ours)).where(Entry.item_id == Consensus.item_id).scalar_subquery()
-    query = sa.select(Consensus.words, count := sa.func.count()).where(all_ours == 1)
+    all_ours = (
+        sa.select(sa.func.min(is_ours))
+        .where(is_edition_of(project, Entry.item_id, Consensus.item_id))
+        .scalar_subquery()
+    )
+    query = sa.select(Consensus.words, count := sa.func.count()).where(
+        all_ours == 1, stands_for_its_object(project, Consensus.item_id)
+    )
     by_words = session.execute(query.group_by(Consensus.words).order_by(count.desc()))
     return Loss(
         {words: number for words, number in by_words}, as_set(session, project, dataset).labelling.word
@@ -83,7 +90,7 @@ def purge_datasets(home: Home, project: Project) -> int:
     with home.db.read() as session:
         datasets = session.scalars(sa.select(Dataset).where(Dataset.project_id == project.id, expired)).all()
     for dataset in datasets:
-        while _purge_chunk(home, dataset):
+        while _purge_chunk(home, project, dataset):
             pass
         with home.db.write() as session:
             its_own = Campaign.datasets.contains(dataset), ~Campaign.datasets.any(Dataset.id != dataset.id)
@@ -94,13 +101,17 @@ def purge_datasets(home: Home, project: Project) -> int:
     return len(datasets)
 
 
-def _purge_chunk(home: Home, dataset: Dataset) -> bool:
+def _purge_chunk(home: Home, project: Project, dataset: Dataset) -> bool:
     with home.db.write() as session:
         query = sa.select(Entry.id, Entry.item_id).where(Entry.dataset_id == dataset.id).limit(CHUNK)
         entries = {entry_id: item_id for entry_id, item_id in session.execute(query)}
         delete_with_dependents(session, Entry.__table__, Entry.id.in_(entries))
-        listed = session.scalars(sa.select(Entry.item_id).where(Entry.item_id.in_(entries.values())))
-        orphans = set(entries.values()) - set(listed)
+        objects = editions_of(session, project, set(entries.values())).values()
+        item_ids = {item_id for editions in objects for item_id in editions}
+        if dataset.test_only:  # which is for good, so its items must now remember it themselves
+            session.connection().execute(sa.update(Item).where(Item.id.in_(item_ids)).values(split="test"))
+        listed = set(session.scalars(sa.select(Entry.item_id).where(Entry.item_id.in_(item_ids))))
+        orphans = {item_id for editions in objects if listed.isdisjoint(editions) for item_id in editions}
         for model in GONE_WITH_AN_ITEM:
             delete_with_dependents(session, model.__table__, model.item_id.in_(orphans))
     return bool(entries)

@@ -23,7 +23,6 @@ def import_(path: Path, mapping: dict[str, str], lead: str | None) -> None:
 
     Classes that --map puts into the six words also train the streaks ensemble.
     """
-    from skysieve.accounts.services import command_line_author
     from skysieve.projects.services import set_member
     from skysieve.projects.vocabulary import Vocabulary
     from skysieve.streaks.questions import STREAKS
@@ -31,8 +30,6 @@ def import_(path: Path, mapping: dict[str, str], lead: str | None) -> None:
     from skysieve.zwickyverse.importing import adopt_project, find_downloads, import_datasets
 
     home, rejections = user_home(), []
-    with home.db.read() as session:
-        author = command_line_author(session)
     with tempfile.TemporaryDirectory(dir=home.path) as scratch:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -47,7 +44,7 @@ def import_(path: Path, mapping: dict[str, str], lead: str | None) -> None:
             if lead:
                 with home.db.write() as session:
                     set_member(session, project, lead, "lead")
-            for imported in import_datasets(home, project, author, file, download):
+            for imported in import_datasets(home, project, file, download):
                 click.echo(imported.summary, nl=bool(imported.summary))
                 rejections += imported.rejections
             if its_own := {name: words for name, words in mapping.items() if name in download.classes}:

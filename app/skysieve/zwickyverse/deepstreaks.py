@@ -63,7 +63,11 @@ def _tree(
     stamp, title = f"{now():%Y%m%d_%H%M%S}", (dataset or project).name
     ids = {each.id: hashlib.sha256(f"{each.id}/{title}".encode()).hexdigest()[:24] for each in questions}
     labels: dict[str, dict[str, list[str]]] = {question.id: {} for question in questions}
+    every_class = {name for question in questions for name in question.classes}
     for image in images:
+        if every_class.isdisjoint(image.words):
+            images.leave_out(image, "it has none of the classes, and the script needs one")
+            continue
         # The script reads with Pillow, so deep images go as their 8-bit pictures.
         content = image_kind(project).picture(image.content).content
         name = f"{image.id}_{image.name}" if image.name_is_shared else image.name

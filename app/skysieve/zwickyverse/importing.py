@@ -13,13 +13,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from skysieve.accounts.models import User
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.core.validation import explain
 from skysieve.items.sources import read_paths
 from skysieve.kinds.projects import ZWICKYVERSE_ID, change_project
 from skysieve.kinds.registry import kind_of
+from skysieve.labels.services import program_voter
 from skysieve.projects.models import Project
 from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve.zwickyverse import ids
@@ -69,8 +69,9 @@ def adopt_project(home: Home, path: Path, download: DownloadedProject) -> Projec
 
 
 def import_datasets(
-    home: Home, project: Project, author: User, path: Path, download: DownloadedProject
+    home: Home, project: Project, path: Path, download: DownloadedProject
 ) -> Iterator[Imported]:
+    """Each dataset has a voter of its own, so that a file with another label in another is a dispute."""
     for id_, described in download.datasets.items():
         title, parts = described.name or id_, sorted(path.with_suffix("").glob(f"{id_}.*"))
         tables = [part for part in parts if part.suffix == ".json"]
@@ -85,6 +86,7 @@ def import_datasets(
         with home.db.write() as session:
             dataset = ids.find_dataset(session, project, id_)
             dataset = dataset or ids.add_dataset(session, project, title, described.description, id_)[0]
+            author = program_voter(session, f"zwickyverse/{id_}")
         files = (file for part in images for file in read_paths([part], kind_of(project)))
         try:
             with tables[-1].open("rb") if tables else nullcontext() as table:

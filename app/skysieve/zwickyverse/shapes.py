@@ -1,6 +1,5 @@
 """Our projects, labels and images, in the shapes that Zwickyverse gives them."""
 
-import uuid
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
@@ -18,8 +17,9 @@ from skysieve.core.storage import Location
 from skysieve.items.damage import read_contents
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import image_kind, list_datasets
+from skysieve.labels.counting import Act
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import current_votes, has_voted, open_submission, record
+from skysieve.labels.services import has_voted, replace_votes, words_in_order
 from skysieve.projects.models import Project
 from skysieve.projects.services import list_members
 from skysieve.projects.vocabulary import Vocabulary, classes_of
@@ -85,12 +85,14 @@ def classifications(
     for rows in chunked(
         session.execute(query.where(Entry.dataset_id == dataset.id).order_by(Entry.id)).all()
     ):
-        votes = current_votes(session, [item_id for item_id, _, _ in rows])
+        votes = words_in_order(session, [item_id for item_id, _, _ in rows])
         for item_id, path, agreed in rows:
             said = [
-                taxonomy.closure(words) for id_, words in votes[item_id].items() if not user or id_ == user.id
+                dict.fromkeys([*words, *sorted(taxonomy.closure(words))])
+                for id_, words in votes[item_id].items()
+                if not user or id_ == user.id
             ]
-            if ticks := [name for words in said for name in classes if name in words]:
+            if ticks := [name for words in said for name in words if name in classes]:
                 labels[one_part(path)] = ticks if user else sorted(ticks, key=lambda name: name not in agreed)
     return labels
 
@@ -107,11 +109,12 @@ def classify(
     items |= {one_part(path): item_id for item_id, _, path in rows}
     if unknown := labels.keys() - items.keys():
         raise Refused(f"{dataset.name} has no file called {min(unknown)!r}.")
-    votes = {items[name]: project.taxonomy.check(vocabulary.label(ticks)) for name, ticks in labels.items()}
+    votes = {items[name]: vocabulary.in_order(ticks) for name, ticks in labels.items()}
+    for words in set(votes.values()):
+        project.taxonomy.check(words)
     for chunk in chunked(votes.items()):
         with home.db.write() as session:
-            submission = open_submission(session, project, user, uuid.uuid4().hex, "import")
-            record(session, project, submission, dict(chunk), replace=True)
+            replace_votes(session, project, user, dict(chunk), Act.ANSWER)
 
 
 def flat_zip(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[bytes]:

@@ -32,18 +32,18 @@ def read(text, mapping=None):
 )
 def test_a_table_reads_alike_in_every_form_and_long_ids_stay_whole(text):
     (row,) = read(text)
-    assert (row.name, row.words, row.meta, row.fault) == ("a.jpg", {"keep"}, {"id": LONG_ID}, None)
+    assert (row.name, row.words, row.meta, row.fault) == ("a.jpg", ("keep",), {"id": LONG_ID}, None)
 
 
 def test_json_lines_are_told_by_their_line():
     first, second = read('{"name": "a.jpg", "label": "long"}\n\n{"name": "b.jpg", "label": "what"}\n')
-    assert first.words == {"long"}
+    assert first.words == ("long",)
     assert second.rejected(second.fault).reason.startswith("line 3: unknown label word 'what'")
 
 
 def test_of_everyones_votes_in_one_list_the_commonest_counts():
     won, tied = read(json.dumps({"a.jpg": ["bogus", "real", "real"], "b.jpg": ["real", "bogus"]}))
-    assert (won.words, str(tied.fault)) == ({"real"}, "bogus contradicts real")
+    assert (won.words, str(tied.fault)) == (("real",), "bogus contradicts real")
 
 
 @pytest.mark.parametrize(
@@ -67,13 +67,13 @@ def test_no_word_is_guessed_and_a_mapping_can_differ_by_column():
     table = "name,rb,sl\na.jpg,1,0\n"
     assert read(table)[0].fault.word == "rb:1"
     assert read(table, {"1": "real", "0": "bogus"})[0].fault.word == "sl:0"
-    assert read(table, {"1": "real", "SL:0": "long"})[0].words == {"real", "long"}
+    assert read(table, {"1": "real", "SL:0": "long"})[0].words == ("real", "long")
 
 
 def test_a_mapping_takes_phrases_and_can_ignore_a_word():
     mapping = {"Cosmic rays, faint": "short ditch", "Not sure": ""}
     rows = read('name,label\na.jpg,"cosmic rays, faint"\nb.jpg,Not sure\n', mapping)
-    assert [(row.words, row.fault) for row in rows] == [({"short", "ditch"}, None), (set(), None)]
+    assert [(row.words, row.fault) for row in rows] == [(("ditch", "short"), None), ((), None)]
     with pytest.raises(Refused, match="mapping for 'x' cannot be used: bogus contradicts keep"):
         read("name,label\n", {"x": ["keep", "bogus"]})
 

@@ -37,12 +37,12 @@ def history(home):
         return [sorted(words) for words in session.scalars(sa.select(Label.words).order_by(Label.id))]
 
 
-def test_a_corrected_file_corrects_and_the_same_file_adds_nothing(load, exported, home):
+def test_a_corrected_file_corrects_and_the_same_file_changes_nothing(load, exported, home):
     load("name,rb,sl,kd\na.jpg,real,short,keep\n")
     load("name,rb,sl,kd\na.jpg,Bogus,,\n")
     assert "0 stored, 1 unchanged" in load("name,rb,sl,kd\na.jpg,bogus,,\n").output
     assert exported() == ["a.jpg,bogus,,ditch"]
-    assert history(home) == [["keep", "real", "short"], ["bogus"]]
+    assert history(home) == [["keep", "real", "short"], ["bogus"], ["bogus"]]
 
 
 @pytest.mark.parametrize(

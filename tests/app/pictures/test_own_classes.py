@@ -58,7 +58,6 @@ def test_a_project_that_could_not_work_is_refused(api):
         ({"classes": ["one"]}, "at least two"),
         ({"classes": ["a", "A"]}, "two meanings"),
         ({"classes": ["a", "not a"], "multiple": True}, "two meanings"),
-        ({"classes": ["name"], "multiple": True}, "column of label tables"),
         ({"name": "streaks"}, "already a project"),
         ({"name": "a" * 24}, "form of an id"),
     ]:

@@ -22,8 +22,8 @@ from skysieve.ensembles.feed.models import Find
 from skysieve.ensembles.feed.services import announce
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import score_dataset
+from skysieve.items.facts import Source, add_facts
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import merge_metadata
 from skysieve.kinds.contract import File
 from skysieve.orbits.cards import start_compiling
 from skysieve.orbits.kind import Orbits
@@ -89,7 +89,7 @@ def hide_behind_the_blind_items(home, project, variant, verdict):
         session.execute(sa.update(Entry).where(Entry.item_id.in_(blind)).values(hidden))
         session.execute(sa.update(Draw).values(band="high" if verdict > 0.5 else "low"))
         meta = {"remark": f"{SECRET}{variant}", "is_real": variant == 1, "tags": [variant]}
-        merge_metadata(session, dict.fromkeys(blind, meta))
+        add_facts(session, Source("a test"), dict.fromkeys(blind, meta))
         if verdict > 0.5:
             announce(session, project, session.get(Ensemble, project.ensemble_id), dict.fromkeys(blind, 0.9))
 
@@ -203,7 +203,7 @@ def test_the_feed_gives_a_cutout_again_when_its_coordinates_come_later(night, ho
     _, cursor = follow(night, "feed")
     for expected in ([("2", 10.5)], []):
         with home.db.write() as session:
-            merge_metadata(session, {2: {"ra1": 10.5, "dec1": -5.25}, 3: {"remark": "odd"}})
+            add_facts(session, Source("a test"), {2: {"ra1": 10.5, "dec1": -5.25}, 3: {"remark": "odd"}})
         found, cursor = follow(night, "feed", cursor)
         assert [(each["item_id"], each["meta"]["ra1"]) for each in found] == expected
 

@@ -9,7 +9,7 @@ from tests.support import STREAKS_API, logged_in, read_rows
 
 from skysieve.core.database import now
 from skysieve.ensembles.models import Embeddings
-from skysieve.items.services import merge_metadata
+from skysieve.items.facts import Source, add_facts
 from skysieve.review.browsing import candidates, filters, walking
 from skysieve_ml.streaks import simulate
 
@@ -42,7 +42,7 @@ def lead(api, home):
     upload(client, "night", NAMES)
     set_verdicts(home, VERDICTS)
     with home.db.write() as session:
-        merge_metadata(session, META)
+        add_facts(session, Source("a test"), META)
     return client
 
 

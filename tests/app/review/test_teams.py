@@ -258,14 +258,14 @@ def test_withdrawing_goes_in_chunks_and_never_revives_what_was_withdrawn(lead, h
     keys = [answer(lead, ITEMS[:3], "long"), answer(lead, ITEMS, "keep"), answer(lead, ITEMS[:7], "bogus")]
     with home.db.read() as session:
         _, second, third = (services.find_submission(session, get_user(session, "lead"), key) for key in keys)
-    assert [services.withdraw(home, project, each) for each in (second, third, third)] == [5, 7, 0]
+    assert [len(services.withdraw(home, project, each)) for each in (second, third, third)] == [5, 7, 0]
     assert trained(home, project) == {item: {"real", "long", "ditch"} for item in ITEMS[:3]}
 
 
 def test_an_answer_outlives_the_import_that_it_agreed_with(lead, home, project):
     with home.db.write() as session:
         imported = services.open_submission(session, project, get_user(session, "lead"), "table", "import")
-        services.record(session, project, imported, dict.fromkeys([1, 2], frozenset(["bogus"])))
+        services.record(session, project, imported, dict.fromkeys([1, 2], ("bogus",)))
     answer(lead, [1], "bogus")
     services.withdraw(home, project, imported)
     assert trained(home, project) == {1: {"bogus", "ditch"}}

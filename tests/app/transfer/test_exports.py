@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, row_counts, unzipped, upload, vote
+from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, unzipped, upload, vote
 from tests.support import STREAKS_API, noise, read_rows, write_files
 
 from skysieve.items.models import Item
@@ -54,14 +54,14 @@ def test_class_folders_import_again_unchanged(lead, home):
     paths = ["keep/a.jpg", "bogus/2/twin.jpg", "bogus/3/twin.jpg", "short+ditch/=b.jpg", "long/trail.jpg"]
     assert files == {path: noise(seed) for seed, path in enumerate(paths, 1)}
 
-    before = exported(lead), row_counts(home)["labels"]
+    before = exported(lead)
     again = upload(lead, {"images.zip": archive}, dataset="again")
     assert (counts(again), again.json["labels"]["unchanged"], again.json["labels"]["rejected"]) == (
         (0, 5, 0),
         5,
         0,
     )
-    assert (exported(lead), row_counts(home)["labels"]) == before
+    assert exported(lead) == before
 
 
 def test_the_manifest_says_what_was_left_out_and_why(lead, api, home):

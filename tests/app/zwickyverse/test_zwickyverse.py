@@ -50,10 +50,9 @@ def test_votes_come_back_in_its_shapes_with_the_agreed_class_first(script):
     admin.post(f"{dataset}/classify", data='{"a.jpg": ["no_streak"]}')  # a second tab wipes nothing
     admin.post(project, json={"remove_user": "bo"})
 
-    both = ["no_streak", "streak"]
     assert admin.get(dataset, query_string=EVERYONES).json == {
         "a.jpg": ["streak", "streak", "no_streak"],
-        "b.jpg": both,
+        "b.jpg": ["streak", "no_streak"],
     }
     assert users[0].get(dataset, query_string=MINE).json == {"a.jpg": ["streak"]}
     assert users[0].get(dataset, query_string=EVERYONES).status_code == 403

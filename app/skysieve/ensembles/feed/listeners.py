@@ -1,4 +1,4 @@
 from skysieve.ensembles.feed.services import announce_again
-from skysieve.items.services import metadata_changed
+from skysieve.items.facts import metadata_changed
 
 metadata_changed.listen(announce_again)

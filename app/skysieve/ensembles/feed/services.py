@@ -13,6 +13,7 @@ from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.home import Home
 from skysieve.ensembles.feed.models import Find, WithheldFind
 from skysieve.ensembles.models import Ensemble
+from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Entry, Item
 from skysieve.items.synthetic import is_synthetic
 from skysieve.kinds.registry import kind_of
@@ -22,7 +23,9 @@ from skysieve.projects.models import Project
 def announce(session: Session, project: Project, ensemble: Ensemble, plausible: Mapping[int, float]) -> None:
     """Add the items that have not been plausible before, given with their verdicts."""
     news = sa.select(Item.id).where(
-        Item.id.in_(plausible), ~sa.exists().where(Find.item_id == Item.id), ~is_synthetic(project, Item.id)
+        Item.id.in_(plausible),
+        ~sa.exists().where(is_edition_of(project, Find.item_id, Item.id)),
+        ~is_synthetic(project, Item.id),
     )
     source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
     found = zip(_next_positions(session), session.scalars(news.order_by(Item.id)), strict=False)

@@ -13,10 +13,14 @@ from skysieve.ensembles.models import Ensemble, Score
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import get_item, in_project
 from skysieve.kinds.registry import kind_of
+from skysieve.labels.counting import NO_VOTE, Act
 from skysieve.labels.exposures import exposure_of
+from skysieve.labels.history import Histories
 from skysieve.labels.models import Label, Note, Submission
 from skysieve.review.blindness import Viewer
 from skysieve.review.browsing.tiles import Tile, tiles_of
+
+_WITHDRAWALS: dict[str, str] = {Act.UNRULE: "ruling withdrawn", Act.UNGOLD: "gold withdrawn"}
 
 
 class Place(BaseModel):
@@ -98,26 +102,32 @@ def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
 
 
 def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
+    """Each act, newest first. The last to give a vote or ruling that still stands is current."""
+    taxonomy = viewer.project.taxonomy
     query = (
-        sa.select(
-            User.name, Label.words, Label.reason, Label.ruling, Submission.origin, Submission.created_at
-        )
-        .select_from(Label)
-        .join(Submission, Submission.id == Label.submission_id)
+        sa.select(User.name, Label, Submission)
+        .join_from(Label, Submission)
         .join(User, User.id == Label.author_id)
-        .where(Label.item_id == item_id)
     )
-    history, heard = [], set()
-    for author, words, reason, ruling, origin, at in session.execute(query.order_by(Label.id.desc())):
+    rows = session.execute(query.where(Label.item_id == item_id).order_by(Label.id.desc())).all()
+    standing = Histories(session, viewer.project, viewer.user.id, [item_id]).standing_of(item_id)
+    unshown = {(author_id, vote.ruling): vote for author_id, vote in standing.ballot()}
+    history = []
+    for author, label, submission in rows:
+        rules = label.ruling or label.act == Act.GOLD
+        words = taxonomy.closure(label.words if label.act in (Act.AMEND, Act.UNDO) else label.said)
+        vote = unshown.get(voice := (label.author_id, rules), NO_VOTE)
+        counts = not submission.undone and label.act != Act.UNDO
+        if current := counts and bool(words) and words <= taxonomy.closure(vote.words):
+            words = taxonomy.closure(unshown.pop(voice).words)
         said = Said(
             author=author,
-            words=sorted(viewer.project.taxonomy.closure(words)),
-            reason=reason,
-            ruling=ruling,
-            origin=origin,
-            at=at.replace(tzinfo=UTC),
-            current=bool(words) and author not in heard,
+            words=sorted(words),
+            reason=label.reason,
+            ruling=label.ruling,
+            origin=_WITHDRAWALS.get(label.act, submission.origin),
+            at=submission.created_at.replace(tzinfo=UTC),
+            current=current,
         )
         history.append(said)
-        heard.add(author)
     return history

@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.items.models import Item
+from skysieve.labels.counting import NO_VOTE
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus, Gold
-from skysieve.labels.services import NO_VOTE, current_ballots
+from skysieve.labels.services import current_ballots
 from skysieve.review.blindness import Viewer
 
 

@@ -10,11 +10,11 @@ from sqlalchemy.orm import Session
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.ensembles.models import Ensemble, Score, ScoringCounts
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.editions import stands_for_its_object
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.synthetic import observed_datasets
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import is_listed
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Words
 from skysieve.review.dashboard.models import CompletenessMeasurement
@@ -101,7 +101,7 @@ def completeness_of(measurement: CompletenessMeasurement | None) -> Share | None
 
 def labels_by_class(session: Session, project: Project) -> dict[Words, int]:
     query = sa.select(Consensus.words, sa.func.count()).where(Consensus.project_id == project.id)
-    query = query.where(is_listed(Consensus.item_id)).group_by(Consensus.words)
+    query = query.where(stands_for_its_object(project, Consensus.item_id)).group_by(Consensus.words)
     return {words: count for words, count in session.execute(query.order_by(sa.func.count().desc()))}
 
 

@@ -12,7 +12,7 @@ from skysieve.campaigns.handout import forget_skips, set_skipped
 from skysieve.campaigns.services import get_campaign
 from skysieve.core.errors import Conflict, Forbidden, Refused
 from skysieve.items.services import get_item
-from skysieve.labels.services import submit, undo
+from skysieve.labels.services import set_gold, submit, undo, withdraw_gold, withdraw_ruling
 from skysieve.projects.models import Project
 from skysieve.projects.visitor import my_roles
 from skysieve.review.scanning import marks
@@ -46,19 +46,32 @@ class SubmissionIn(Body):
     answers: list[AnswerIn] = Field(min_length=1, max_length=MAX_ANSWERS)
     reason: str | None = Field(default=None, description="For a bogus cutout, its kind, such as `ghost`.")
     ruling: bool = Field(default=False, description="A lead's ruling, which outweighs every vote.")
+    replace: bool = Field(
+        default=False,
+        description="The words are your whole vote. Otherwise it keeps the earlier words that fit them.",
+    )
 
     def apply(self, session: Session, project: Project) -> None:
         if self.ruling:
             _require_lead(project)
         answers = {int(answer.item): answer.words for answer in self.answers}
-        submit(session, project, me(), self.key, answers, reason=self.reason, ruling=self.ruling)
+        submit(
+            session,
+            project,
+            me(),
+            self.key,
+            answers,
+            reason=self.reason,
+            ruling=self.ruling,
+            replace=self.replace,
+        )
 
 
 class UndoIn(Body):
     key: Key
 
     def apply(self, session: Session, project: Project) -> None:
-        undo(session, project, me(), self.key)
+        undo(session, project, me(), self.key, is_lead=my_roles()[project] == "lead")
 
 
 class LabelAction(SubmissionIn):
@@ -93,7 +106,7 @@ class NoteAction(Body):
     text: str = Field(max_length=2000, pattern=r"^[^\x00]*$", description="Empty text removes your note.")
 
     def apply(self, session: Session, project: Project) -> None:
-        marks.write_note(session, me(), get_item(session, project, int(self.item)), self.text)
+        marks.write_note(session, project, me(), get_item(session, project, int(self.item)), self.text)
 
 
 class ExposureAction(Body):
@@ -110,15 +123,38 @@ class GoldAction(Body):
     key: Key
     item: Id
     gold: bool
+    words: list[str] = Field(
+        default=[], max_length=200, description="Its answer. By default, its ruling, your vote or its label."
+    )
 
     def apply(self, session: Session, project: Project) -> None:
         _require_lead(project)
-        marks.set_gold(
-            session, project, me(), get_item(session, project, int(self.item)), self.key, self.gold
-        )
+        if self.gold:
+            set_gold(session, project, me(), self.key, int(self.item), self.words)
+        else:
+            withdraw_gold(session, project, me(), self.key, int(self.item))
 
 
-Action = LabelAction | UndoAction | SkipAction | UnskipAllAction | NoteAction | ExposureAction | GoldAction
+class WithdrawRulingAction(Body):
+    do: Literal["withdraw_ruling"]
+    key: Key
+    item: Id
+
+    def apply(self, session: Session, project: Project) -> None:
+        _require_lead(project)
+        withdraw_ruling(session, project, me(), self.key, int(self.item))
+
+
+Action = (
+    LabelAction
+    | UndoAction
+    | SkipAction
+    | UnskipAllAction
+    | NoteAction
+    | ExposureAction
+    | GoldAction
+    | WithdrawRulingAction
+)
 
 
 class ActionsIn(Body):
@@ -165,7 +201,7 @@ def undo_submission(project: Project, json_data: UndoIn) -> str:
 @api.output(ActionsOut)
 @allow("scanner")
 def act(project: Project, json_data: ActionsIn) -> dict[str, object]:
-    """Label, undo, skip, write notes, and mark bad exposures and gold items
+    """Label, undo, skip, write notes, mark bad exposures and gold items, and withdraw rulings
 
     The actions run in order, and one that is refused does not stop the rest. Sending them again is harmless.
     """

@@ -4,11 +4,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.errors import NotFound
+from skysieve.items.editions import is_listed
 from skysieve.kinds.contract import Picture
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.labels.services import is_listed
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Choice
 from skysieve.review.blindness import Viewer

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
+from skysieve.items.editions import stands_for_its_object
+from skysieve.labels.counting import ANSWERS, Act, Vote, ruling_among
 from skysieve.labels.models import HAS_BALLOT, Consensus, Gold, Label
-from skysieve.labels.services import Vote, is_listed, ruling_among
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Taxonomy, Words
 from skysieve.review.blindness import Viewer
@@ -79,28 +80,35 @@ def count_disputes(session: Session, project: Project) -> tuple[int, int]:
     """How many items are tied, and how many are tied or split."""
     query = sa.select(sa.func.count().filter(Consensus.disputed), sa.func.count())
     tied, contested = session.execute(
-        query.where(Consensus.project_id == project.id, Consensus.contested, is_listed(Consensus.item_id))
+        query.where(
+            Consensus.project_id == project.id,
+            Consensus.contested,
+            stands_for_its_object(project, Consensus.item_id),
+        )
     ).one()
     return tied, contested
 
 
 def count_gold(session: Session, project: Project) -> int:
-    query = sa.select(sa.func.count()).where(Gold.project_id == project.id, is_listed(Gold.item_id))
+    query = sa.select(sa.func.count()).where(
+        Gold.project_id == project.id, stands_for_its_object(project, Gold.item_id)
+    )
     return session.scalars(query).one()
 
 
 def _count_gold(session: Session, viewer: Viewer, records: dict[int, ScannerAgreement]) -> None:
     """Votes from before an item's ruling are left out: the lead chose it, and its answer, by those."""
     query = (
-        sa.select(Label.item_id, Label.author_id, Label.words, Label.ruling, Consensus.words)
+        sa.select(Label.item_id, Label.author_id, Label.act, Label.words, Label.ruling, Consensus.words)
         .join_from(Gold, Label, Label.item_id == Gold.item_id)
         .join(Consensus, Consensus.item_id == Gold.item_id)
         .where(Gold.project_id == viewer.project.id, Consensus.ruled, viewer.sees(Gold.item_id))
+        .where(HAS_BALLOT, Label.act.in_([*ANSWERS, Act.GOLD]))
         .order_by(Label.id)
     )
     ruled, heard = set(), set()
-    for item_id, author_id, words, ruling, answer in session.execute(query):
-        if ruling:
+    for item_id, author_id, act, words, ruling, answer in session.execute(query):
+        if ruling or act == Act.GOLD:
             ruled.add(item_id)
         elif item_id in ruled and (item_id, author_id) not in heard and author_id in records:
             records[author_id].gold += 1

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.database import shuffled
+from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import in_project
 from skysieve.kinds.registry import kind_of
@@ -29,6 +30,15 @@ class Set(NamedTuple):
         entries = sa.select(Entry.item_id).where(Entry.dataset_id == self.dataset.id)
         return entries.where(Entry.id <= self.labelling.last_entry_id) if self.labelling.frozen else entries
 
+    def holds(self, project: Project, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+        """The condition that this item, or another edition of its object, is a member."""
+        # "+ 0" keeps SQLite from choosing the dataset's index over the item's.
+        member = sa.exists().where(
+            is_edition_of(project, Entry.item_id, item_id), Entry.dataset_id + 0 == self.dataset.id
+        )
+        within = Entry.id <= self.labelling.last_entry_id if self.labelling.frozen else sa.true()
+        return member.where(within).correlate_except(Entry)
+
 
 def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
     if stored := session.get(LabelSet, dataset.id):
@@ -49,17 +59,23 @@ def list_sets(session: Session, project: Project) -> list[Set]:
 
 
 def presumed_labels(session: Session, project: Project, items: Any) -> Iterator[tuple[Any, Words]]:
-    """The rows of `items`, a select from `Item`, that no one has answered for, with their set's words."""
+    """The rows of `items`, a select from `Item`, that no one has answered for, with their set's words.
+
+    An object comes once, with the elements that the set which labels it was given.
+    """
     unanswered = items.where(~sa.exists().where(Consensus.item_id == Item.id))
     overruled: dict[str, list[Set]] = {}
+    given: set[str] = set()
     for each in list_sets(session, project):
         if not (word := each.labelling.word):
             continue
         rivals = [rival for other, sets in overruled.items() if other != word for rival in sets]
-        query = unanswered.where(Item.id.in_(each.members))
+        query = unanswered.where(Item.id.in_(each.members)).add_columns(Item.key)
         for rival in rivals:
-            query = query.where(~rival.members.where(Entry.item_id == Item.id).exists())
+            query = query.where(~rival.holds(project, Item.id))
         words = project.taxonomy.closure([word])
         for row in session.execute(query.order_by(shuffled(Item.id, 0), Item.id).limit(MAX_FROM_A_SET)):
-            yield row, words
+            if row.key not in given:
+                given.add(row.key)
+                yield row, words
         overruled.setdefault(word, []).append(each)

@@ -125,7 +125,8 @@ def freeze(session: Session, project: Project, name: str) -> Set:
 def compare(session: Session, first: Set, second: Set) -> Overlap:
     fewer, more = sorted((first, second), key=lambda each: each.dataset.size)
     members = fewer.members.subquery()
-    shared = sa.select(sa.func.count()).where(more.members.where(Entry.item_id == members.c.item_id).exists())
+    project = session.get_one(Project, first.dataset.project_id)
+    shared = sa.select(sa.func.count()).where(more.holds(project, members.c.item_id))
     both = session.scalars(shared.select_from(members)).one()
     return Overlap(_size(session, first) - both, both, _size(session, second) - both)
 
@@ -175,8 +176,13 @@ def make_set(
 
 
 def _combined(session: Session, project: Project, wanted: Combination) -> sa.CompoundSelect[int]:
-    operator = {"union": sa.union, "intersection": sa.intersect, "difference": sa.except_}[wanted.operation]
-    return operator(*(get_set(session, project, name).members for name in (wanted.first, wanted.second)))
+    """An object that is in both sets comes as it is in the first."""
+    first, second = (get_set(session, project, name) for name in (wanted.first, wanted.second))
+    ours, theirs = first.members.subquery().c.item_id, second.members.subquery().c.item_id
+    if wanted.operation == "union":
+        return sa.union(sa.select(ours), sa.select(theirs).where(~first.holds(project, theirs)))
+    in_both = second.holds(project, ours)
+    return sa.union(sa.select(ours).where(in_both if wanted.operation == "intersection" else ~in_both))
 
 
 def _size(session: Session, found: Set) -> int:

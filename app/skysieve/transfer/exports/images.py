@@ -20,7 +20,7 @@ from skysieve.items.services import image_kind
 from skysieve.labels.exporting import answer_cells, naming
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
-from skysieve.labels.tables import MANIFEST_MARK
+from skysieve.labels.tables import MANIFEST_MARK, question_columns
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Words
 from skysieve.projects.vocabulary import shortest
@@ -77,6 +77,11 @@ class LabelledImages:
                             {"name": name, "reason": reason or "its stored file is damaged"}
                         )
 
+    def leave_out(self, image: LabelledImage, reason: str) -> None:
+        """Note that a layout has no place for an image that it was given."""
+        self._count -= 1
+        self._left_out.append({"name": image.name, "reason": reason})
+
     def manifest(self, **more: Any) -> Member:
         facts = {
             MANIFEST_MARK: 1,
@@ -110,6 +115,6 @@ def _class_folders(images: LabelledImages, project: Project) -> Iterator[Member]
             listed.write(orjson.dumps([path, *cells(image.words)], option=orjson.OPT_APPEND_NEWLINE))
             yield path, image.content
         listed.seek(0)
-        table = write_table(["path", *taxonomy.questions], map(orjson.loads, listed))
+        table = write_table(["path", *question_columns(taxonomy)], map(orjson.loads, listed))
         yield "labels.csv", (text.encode() for text in table)
     yield images.manifest(classes=counts)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import sqlalchemy as sa
+from sqlalchemy.orm import aliased
 
 from skysieve.core.batching import CHUNK
 from skysieve.core.home import Home
@@ -12,7 +13,15 @@ from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry
 from skysieve.projects.models import Project
 
-LATEST_SCORE = sa.and_(Score.ensemble_id == Entry.ensemble_id, Score.item_id == Entry.item_id)
+_kept, _version = aliased(Score), aliased(Ensemble)
+_HAS_SCORED = sa.exists().where(_kept.ensemble_id == _version.id, _kept.item_id == Entry.item_id)
+_LAST_TO_SCORE = sa.select(sa.func.max(_version.id)).where(_HAS_SCORED.correlate_except(_kept))
+# An item that has lost its pixels cannot be scored again, so it keeps the last score that it had.
+_SCORED_BY = sa.case(
+    (Entry.verdict.is_not(None), Entry.ensemble_id),
+    (Entry.ensemble_id.is_not(None), _LAST_TO_SCORE.correlate_except(_version).scalar_subquery()),
+)
+LATEST_SCORE = sa.and_(Score.ensemble_id == _SCORED_BY, Score.item_id == Entry.item_id)
 
 
 def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[str]:
@@ -22,7 +31,7 @@ def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[st
         sa.select(Entry.name, Score.questions, Score.verdict, Ensemble.version, Entry.path)
         .select_from(Entry)
         .outerjoin(Score, LATEST_SCORE)
-        .outerjoin(Ensemble, Ensemble.id == Entry.ensemble_id)
+        .outerjoin(Ensemble, Ensemble.id == Score.ensemble_id)
         .where(Entry.dataset_id == dataset.id)
         .order_by(Entry.id)
         .execution_options(yield_per=CHUNK)

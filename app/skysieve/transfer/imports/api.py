@@ -13,6 +13,7 @@ from skysieve.projects.vocabulary import parse_mapping
 from skysieve.transfer.imports import ledger
 from skysieve.transfer.imports.models import Import
 from skysieve.transfer.imports.services import Upload, import_upload
+from skysieve.transfer.imports.withdrawing import withdraw_import
 from skysieve.web.access import allow, home
 from skysieve.web.schemas import Body, Id, Page, Paging, RejectionOut, Time
 
@@ -67,7 +68,7 @@ class WithdrawalOut(Body):
     labels: int
     removed: int
     kept: int = Field(
-        description="Items that stay: they have other labels, or are in a campaign or a frozen set."
+        description="Items that stay for their other labels, their notes, a campaign or a frozen set."
     )
 
 
@@ -122,9 +123,10 @@ def one_import(project: Project, import_id: int) -> dict[str, Any]:
 def withdraw(project: Project, import_id: int) -> dict[str, int]:
     """Withdraw an import
 
-    Its author's votes go back to what they were, and the items that it added leave the dataset.
+    Labels, metadata and the dataset become what they would be had it never been made. Other imports and
+    people's own work stand.
     """
-    return ledger.withdraw_import(home(), project, import_id)._asdict()
+    return withdraw_import(home(), project, import_id)._asdict()
 
 
 def _shape(found: Import) -> dict[str, Any]:

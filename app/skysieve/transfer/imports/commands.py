@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from skysieve.labels.commands import dry_run_option, map_option
+from skysieve.labels.commands import dry_run_option, map_option, report_labels
 from skysieve.site.terminal import (
     INPUT_FILE,
     open_project,
@@ -61,7 +61,7 @@ def import_(
             plausible = standing_of(session, items.dataset, ensemble.id).plausible
         click.echo(f"Version {ensemble.version} finds {plausible} of {items.dataset.size} plausible.")
     if votes:
-        click.echo(votes)
+        report_labels(votes)
     if items.unsure_folders:
         names = ", ".join(items.unsure_folders)
         click.echo(f"These folders gave no label; if they should, use --folder-labels: {names}")
@@ -96,7 +96,7 @@ def list_(project_name: str) -> None:
 @project_option
 def withdraw(import_id: int, project_name: str) -> None:
     """Take back an import's labels and items."""
-    from skysieve.transfer.imports.ledger import withdraw_import
+    from skysieve.transfer.imports.withdrawing import withdraw_import
 
     click.echo(str(withdraw_import(*open_project(project_name), import_id)))
 

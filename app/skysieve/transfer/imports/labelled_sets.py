@@ -10,9 +10,10 @@ from itertools import chain, islice, takewhile
 from skysieve.core.errors import Refused, Rejection
 from skysieve.items.reading import Content, Opened
 from skysieve.kinds.contract import File, Record, name_of
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.tables import FOLDER_NAMES, TABLE_SUFFIXES, LabelRow, read_labels
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import NO_WORDS, Words
+from skysieve.projects.taxonomy import Words
 from skysieve.projects.vocabulary import Vocabulary, WordMapping
 
 # With more folders than this they are quadrants or nights, not classes.
@@ -24,7 +25,8 @@ class LabelledSet:
     """Gathers the labels that it meets as an upload's files are read.
 
     A path can hold `keep/` or `long/` for other reasons. So unless `folder_labels` settles it, folders give
-    labels only once two classes are seen side by side, or a folder's name is in the mapping.
+    labels only once a folder's name is in the mapping, or two classes are seen side by side that are not both
+    among the kind's everyday words.
     """
 
     def __init__(self, project: Project, mapping: WordMapping, *, folder_labels: bool | None) -> None:
@@ -32,6 +34,7 @@ class LabelledSet:
         self._folder_rows: list[LabelRow] = []
         self._mapping, self._folder_labels = mapping, folder_labels
         self._vocabulary = Vocabulary(project.taxonomy, mapping)
+        self._everyday_words = kind_of(project).everyday_words
         self._class_folders: Counter[str] = Counter()
         self._other_folders: Counter[str] = Counter()
         # The folders above a class -> the first label that was seen below them.
@@ -93,12 +96,14 @@ class LabelledSet:
         if not (classes := list(takewhile(vocabulary.knows, reversed(parts)))):
             return None
         words, above = vocabulary.label(classes), tuple(parts[: -len(classes)])
-        if self._first_below.setdefault(above, words) != words or any(map(vocabulary.is_mapped, classes)):
+        first = self._first_below.setdefault(above, words)
+        side_by_side = first != words and not (first | words) <= self._everyday_words
+        if side_by_side or any(map(vocabulary.is_mapped, classes)):
             self._folder_labels = True
         try:
-            return LabelRow(FOLDER_NAMES, 0, "", vocabulary.taxonomy.check(words), {})
+            return LabelRow(FOLDER_NAMES, 0, "", tuple(sorted(vocabulary.taxonomy.check(words))))
         except Refused as error:
-            return LabelRow(FOLDER_NAMES, 0, "", NO_WORDS, {}, error)
+            return LabelRow(FOLDER_NAMES, 0, "", (), fault=error)
 
     def _read_table(self, file: File, as_an_item: Rejection) -> list[Rejection]:
         try:

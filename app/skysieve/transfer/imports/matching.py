@@ -2,14 +2,18 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
 from skysieve.items.aliases.services import find_keys
+from skysieve.items.editions import editions_of
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
 from skysieve.kinds.contract import name_of
@@ -18,31 +22,98 @@ from skysieve.projects.models import Project
 
 # Path -> item.
 Places = Mapping[str, int]
-# Name -> the path and item of each entry that has it.
-_Namesakes = defaultdict[str, list[tuple[str, int]]]
 
+# An entry's path and item.
+_Entry = tuple[str, int]
+
+_FEW_NAMESAKES = 10
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+?\d+", re.IGNORECASE)
+
+
+class Found(NamedTuple):
+    """How many items a row may mean, and the first of them."""
+
+    items: int = 0
+    path: str = ""
+    item_id: int = 0
+
+
+class _Namesakes:
+    """The entries that have one name. All of a survey's cutouts may, so they are indexed by path."""
+
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._entries = entries
+        self._found: dict[tuple[str, str], Found] = {}
+
+    def find(self, row: LabelRow) -> Found:
+        if len(self._entries) == 1 and row.name == name_of(row.name):
+            return Found(1, *self._entries[0])
+        if (wanted := (row.origin.folder, row.name)) not in self._found:
+            entries = self._closest(*wanted)
+            self._found[wanted] = Found(len({id_ for _, id_ in entries}), *entries[0]) if entries else Found()
+        return self._found[wanted]
+
+    def _closest(self, folder: str, name: str) -> list[_Entry]:
+        """The entries at exactly this path, or else those whose path ends the same way.
+
+        If any lie in the table's own folder, only those are meant.
+        """
+        by_path, by_ending = self._indexes
+        if exact := by_path.get(_rooted(folder + name)):
+            return [entry for entry in exact if entry[0] == folder + name] or exact
+        first = bisect_left(self._in_order, (folder,))
+        within = folder if first < len(self._in_order) and self._in_order[first][0].startswith(folder) else ""
+        if exact := [
+            each for each in by_path.get(_rooted(name), ()) if each[0] == name and name.startswith(within)
+        ]:
+            return exact
+        whole, *shorter = _endings(name)
+        alike = [
+            *by_ending.get(whole, ()),
+            *(entry for ending in shorter for entry in by_path.get(ending, ())),
+        ]
+        return [entry for entry in alike if entry[0].startswith(within)]
+
+    @cached_property
+    def _in_order(self) -> list[_Entry]:
+        return sorted(self._entries)
+
+    @cached_property
+    def _indexes(self) -> tuple[dict[str, list[_Entry]], dict[str, list[_Entry]]]:
+        by_path, by_ending = defaultdict(list), defaultdict(list)
+        for entry in self._entries:
+            endings = _endings(entry[0])
+            by_path[endings[0]].append(entry)
+            for ending in endings:
+                by_ending[ending].append(entry)
+        return by_path, by_ending
 
 
 def match_rows(
     session: Session, project: Project, dataset: Dataset | None, rows: Sequence[LabelRow], unstored: Places
-) -> Iterator[tuple[LabelRow, list[tuple[str, int]]]]:
-    """Each row with the entries that it may mean, in one dataset or the project, or among `unstored`."""
+) -> Iterator[tuple[LabelRow, Found]]:
+    """Each row with the items that it may mean, in one dataset or the project, or among `unstored`."""
     scope = (
         {dataset.id} if dataset else set(session.scalars(sa.select(Dataset.id).where(in_project(project))))
     )
-    waiting: _Namesakes = defaultdict(list)
+    waiting: defaultdict[str, list[_Entry]] = defaultdict(list)
     for path, item_id in unstored.items():
         waiting[_composed(name_of(path))].append((path, item_id))
+    # Names that many entries share are looked up once, however many chunks they are in.
+    common: dict[str, _Namesakes] = {}
     for chunk in chunked(rows):
         names = [_composed(name_of(row.name)) for row in chunk]
-        entries = _entries_named(session, scope, names)
-        strays = {name for name in names if name not in entries and name.isprintable()}
+        entries = _entries_named(session, project, scope, wanted := set(names) - common.keys())
+        strays = {name for name in wanted if name not in entries and name.isprintable()}
         if keys := find_keys(session, project, strays):
-            renamed = _entries_named(session, scope, keys.values())
+            renamed = _entries_named(session, project, scope, keys.values())
             entries.update({name: [(name, id_) for _, id_ in renamed[key]] for name, key in keys.items()})
+        namesakes: dict[str, _Namesakes] = {}
+        for name in wanted:
+            found = [*entries.get(name, ()), *waiting.get(name, ())]
+            (common if len(found) > _FEW_NAMESAKES else namesakes)[name] = _Namesakes(found)
         for row, name in zip(chunk, names, strict=True):
-            yield row, _closest(row, [*entries.get(name, ()), *waiting.get(name, ())])
+            yield row, (namesakes.get(name) or common[name]).find(row)
 
 
 def why_unmatched(name: str) -> str:
@@ -51,29 +122,26 @@ def why_unmatched(name: str) -> str:
     return "no item has this name" + ("" if "." in name else " (a file's name includes its ending)")
 
 
-def _entries_named(session: Session, dataset_ids: set[int], names: Collection[str]) -> _Namesakes:
+def _entries_named(
+    session: Session, project: Project, dataset_ids: set[int], names: Collection[str]
+) -> defaultdict[str, list[_Entry]]:
+    """An object's editions are all given as its first, since a label is for them all."""
     wanted = {name for name in names if "\0" not in name}
     # macOS stores accents in file names as separate characters; a table has them joined.
     wanted |= {unicodedata.normalize("NFD", name) for name in wanted if not name.isascii()}
     query = sa.select(Entry.dataset_id, Entry.name, Entry.path, Entry.item_id).where(Entry.name.in_(wanted))
-    entries: _Namesakes = defaultdict(list)
-    for dataset_id, name, path, item_id in session.connection().execute(query).all():
-        if dataset_id in dataset_ids:
-            entries[_composed(name)].append((path, item_id))
+    rows = [row for row in session.connection().execute(query).all() if row[0] in dataset_ids]
+    editions = editions_of(session, project, [row[3] for row in rows])
+    entries = defaultdict(list)
+    for _, name, path, item_id in rows:
+        entries[_composed(name)].append((path, editions[item_id][0]))
     return entries
 
 
-def _closest(row: LabelRow, namesakes: list[tuple[str, int]]) -> list[tuple[str, int]]:
-    """The entries at exactly the row's path, or else those whose path ends the same way."""
-    if len(namesakes) == 1 and row.name == name_of(row.name):
-        return namesakes
-    folder = row.origin.folder
-    namesakes = [entry for entry in namesakes if entry[0].startswith(folder)] or namesakes
-    for given in (folder + row.name, row.name):
-        if exact := [entry for entry in namesakes if entry[0] == given]:
-            return exact
-    tail = _rooted(row.name)
-    return [each for each in namesakes if (path := _rooted(each[0])).endswith(tail) or tail.endswith(path)]
+def _endings(path: str) -> list[str]:
+    """The whole path, and each shorter one that it ends with."""
+    rooted = _rooted(path)
+    return [rooted[slash.start() :] for slash in re.finditer("/", rooted)]
 
 
 def _rooted(path: str) -> str:

@@ -30,6 +30,8 @@ class Import(Base):
     # Name -> reason, for the first of the files and of the rows that were left out.
     rejected_files: Mapped[dict[str, Any]] = mapped_column(default=dict)
     rejected_rows: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # By a table's fingerprint, how many more of its rows were left out than are named above.
+    unnamed_rows: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
     created_at: Mapped[datetime] = mapped_column(default=now)
     withdrawn_at: Mapped[datetime | None]
 

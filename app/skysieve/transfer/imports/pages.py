@@ -2,7 +2,8 @@ from flask import Blueprint, flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from skysieve.projects.models import Project
-from skysieve.transfer.imports.ledger import get_import, withdraw_import
+from skysieve.transfer.imports.ledger import get_import
+from skysieve.transfer.imports.withdrawing import withdraw_import
 from skysieve.web.access import allow, home
 
 pages = Blueprint("imports", __name__, url_prefix="/projects/<project>/imports")

@@ -28,9 +28,16 @@ from skysieve.labels.tables import LabelRow, read_labels
 from skysieve.projects.models import Project
 from skysieve.projects.vocabulary import WordMapping
 from skysieve.transfer.imports.labelled_sets import LabelledSet
-from skysieve.transfer.imports.ledger import forget_rejections, note_rejections, open_import
+from skysieve.transfer.imports.ledger import note_rejected_files, note_rejected_rows, open_import
 from skysieve.transfer.imports.models import Import
-from skysieve.transfer.imports.voting import LabelReport, Matched, NothingMatches, cast_votes, match_labels
+from skysieve.transfer.imports.voting import (
+    LabelReport,
+    Matched,
+    NothingMatches,
+    cast_votes,
+    fingerprint_of,
+    match_labels,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,7 +111,8 @@ def import_upload(
             home, project, rows, report.dataset, refused_paths=refused, unstored=unstored.item_at_path()
         )
     except NothingMatches as error:
-        matched = Matched({}, LabelReport(rejected=len(rows), rejections=[Rejection("labels", str(error))]))
+        nothing = LabelReport(rejected=len(rows), rejections=[Rejection("labels", str(error))])
+        matched = Matched({}, nothing, fingerprint_of(rows))
     return report, _vote(home, project, author, report.dataset, matched, upload)
 
 
@@ -148,7 +156,7 @@ def _record_rejections(
             return session.get_one(Import, report.import_id)
     with home.db.write() as session:
         entry = open_import(session, project, author, report.dataset, upload.import_key)
-        note_rejections(entry, files=report.rejections)
+        note_rejected_files(entry, report.rejections)
     report.import_id = entry.id
     return entry
 
@@ -167,15 +175,14 @@ def _vote(
     home: Home, project: Project, author: User, dataset: Dataset | None, matched: Matched, options: Options
 ) -> LabelReport:
     if options.dry_run:
-        return cast_votes(home, project, author, matched, dry_run=True)
+        return cast_votes(home, project, author, matched, None)
     with home.db.write() as session:
         entry = open_import(session, project, author, dataset, options.import_key)
-    report = cast_votes(home, project, author, matched, entry.submission_prefix)
+    report = cast_votes(home, project, author, matched, entry)
     with home.db.write() as session:
         entry = session.get_one(Import, entry.id)
         entry.labelled += report.changed
-        forget_rejections(entry, (row.name for rows in matched.by_item.values() for row in rows))
-        note_rejections(entry, rows=report.rejections)
+        note_rejected_rows(entry, matched)
     return report
 
 

@@ -1,25 +1,32 @@
 """Importing a table of labels: each row finds its item, and the uploader votes."""
 
+import hashlib
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+
+import sqlalchemy as sa
 
 from skysieve.accounts.models import User
 from skysieve.core.batching import chunked
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
-from skysieve.items.models import Dataset
-from skysieve.items.services import merge_metadata
-from skysieve.labels.services import open_submission, record
+from skysieve.items.editions import editions_of
+from skysieve.items.facts import add_facts, table_source
+from skysieve.items.models import Dataset, Item
+from skysieve.labels.services import has_voted, open_submission, record
 from skysieve.labels.tables import FOLDER_NAMES, LabelRow
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import Taxonomy, Words
-from skysieve.projects.vocabulary import UnknownWord
+from skysieve.projects.taxonomy import Taxonomy
+from skysieve.projects.vocabulary import UnknownWord, shortest
 from skysieve.transfer.imports.matching import Places, match_rows, why_unmatched
+from skysieve.transfer.imports.models import Import
 
 # More rows than this with one cause get one message between them.
 _FEW = 10
+_DIFFERENCES_NAMED = 1000
 
 
 class NothingMatches(Refused):
@@ -31,8 +38,12 @@ class LabelReport:
     changed: int = 0
     # The uploader had already said the same.
     unchanged: int = 0
-    # Rows that answer no question.
+    # Rows that answer no question, and those of them whose item keeps the uploader's earlier label.
     blank: int = 0
+    still_labelled: int = 0
+    # Rows that differ from a ruling or from an answer on a page, which stands; and the first of them.
+    differing: int = 0
+    differences: list[Rejection] = field(default_factory=list)
     rejected: int = 0
     rejections: list[Rejection] = field(default_factory=list)
     # Words that a mapping could bring in, each with its number of rows.
@@ -42,11 +53,24 @@ class LabelReport:
         self.rejected += 1
         self.rejections.append(row.rejected(reason))
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the counts alone would hide."""
+        remarks = []
+        if self.differing:
+            remarks.append(
+                f"{self.differing:,} differ from a ruling or an answer given on a page, and those stand."
+            )
+        if self.still_labelled:
+            remarks.append(
+                f"{self.still_labelled:,} of those left blank keep your earlier label. "
+                "To remove it, withdraw the import that gave it."
+            )
+        return remarks
+
     def __str__(self) -> str:
-        return (
-            f"Labels: {self.changed} stored, {self.unchanged} unchanged, "
-            f"{self.blank} left blank, {self.rejected} rejected."
-        )
+        counts = f"{self.changed} stored, {self.unchanged} unchanged, {self.blank} left blank"
+        return " ".join([f"Labels: {counts}, {self.rejected} rejected.", *self.remarks])
 
 
 @dataclass
@@ -55,6 +79,12 @@ class Matched:
 
     by_item: dict[int, list[LabelRow]]
     report: LabelReport
+    fingerprint: str
+
+
+def fingerprint_of(table: Sequence[LabelRow]) -> str:
+    """The same for a table that is sent again, even with another mapping."""
+    return hashlib.sha256("\n".join([row.name for row in table]).encode(errors="replace")).hexdigest()[:16]
 
 
 def match_labels(
@@ -71,18 +101,20 @@ def match_labels(
     by_item: defaultdict[int, list[LabelRow]] = defaultdict(list)
     unknown: defaultdict[str, list[LabelRow]] = defaultdict(list)
     with home.db.read() as session:
-        for row, entries in match_rows(session, project, dataset, table, unstored or {}):
-            unmatched += not entries
+        for row, found in match_rows(session, project, dataset, table, unstored or {}):
+            unmatched += not found.items
             if isinstance(row.fault, UnknownWord):
                 unknown[row.fault.word].append(row)
-            elif row.fault or not entries:
+            elif row.fault or not found.items:
                 report.reject(row, row.fault or why_unmatched(row.name))
-            elif len(entries) > 1 and (count := len({item_id for _, item_id in entries})) > 1:
-                report.reject(row, f"ambiguous: {count} items have this name; give its path or its dataset")
-            elif entries[0][0] in refused_paths:
+            elif found.items > 1:
+                report.reject(
+                    row, f"ambiguous: {found.items} items have this name; give its path or its dataset"
+                )
+            elif found.path in refused_paths:
                 report.reject(row, "its file was rejected")
             else:
-                by_item[entries[0][1]].append(row)
+                by_item[found.item_id].append(row)
     if unmatched == len(table) > _FEW:
         raise NothingMatches(
             f"None of the table's {len(table):,} rows names an item of {(dataset or project).name}. "
@@ -94,60 +126,74 @@ def match_labels(
     for rows in unknown.values():
         more = f" (and {len(rows) - 1:,} more rows)" if len(rows) > _FEW else ""
         report.rejections += [row.rejected(f"{row.fault}{more}") for row in rows[: 1 if more else None]]
-    return Matched(by_item, report)
+    return Matched(by_item, report, fingerprint_of(table))
 
 
 def cast_votes(
-    home: Home,
-    project: Project,
-    author: User,
-    matched: Matched,
-    key_prefix: str = "",
-    *,
-    dry_run: bool = False,
+    home: Home, project: Project, author: User, matched: Matched, entry: Import | None
 ) -> LabelReport:
-    """Record the matched rows as one submission, a chunk to a transaction."""
-    report, submission, key = matched.report, None, key_prefix + uuid.uuid4().hex
+    """Record the matched rows as one submission of an import, a chunk to a transaction.
+
+    With no import, it is a dry run, which reports the same and stores nothing.
+    """
+    report, submission = matched.report, None
+    key = (entry.submission_prefix if entry else "") + uuid.uuid4().hex
     for item_ids in chunked(matched.by_item):
-        answers, metadata = _combine(
-            project.taxonomy, {id_: matched.by_item[id_] for id_ in item_ids}, report
-        )
+        by_item = {item_id: matched.by_item[item_id] for item_id in item_ids}
+        labels, blank, metadata = _combine(project.taxonomy, by_item, report)
+        # In a dry run, items that are not stored yet have negative ids.
+        stored = {item_id: words for item_id, words in labels.items() if item_id > 0}
         with home.db.write() as session:
             submission = submission or open_submission(session, project, author, key, "import")
-            if dry_run:  # items that are not stored yet have negative ids
-                stored = {id_: words for id_, words in answers.items() if id_ > 0}
-                changed = record(session, project, submission, stored) + len(answers) - len(stored)
+            recorded = record(session, project, submission, stored)
+            if blank:
+                kept = sa.select(sa.func.count()).where(Item.id.in_(blank), has_voted(author.id, Item.id))
+                report.still_labelled += session.scalars(kept).one()
+            if entry:
+                editions = editions_of(session, project, metadata)
+                facts = {edition: meta for id_, meta in metadata.items() for edition in editions[id_]}
+                add_facts(session, table_source(entry.id), facts)
+            else:
                 session.rollback()
                 submission = None
-            else:
-                changed = record(session, project, submission, answers)
-                merge_metadata(session, metadata)
-        report.changed += changed
-        report.unchanged += len(answers) - changed
+        report.changed += len(recorded.changed) + len(labels) - len(stored)
+        report.unchanged += len(stored) - len(recorded.changed) - len(recorded.refused)
+        report.differing += len(recorded.differences)
+        for item_id, answer in islice(
+            recorded.differences.items(), _DIFFERENCES_NAMED - len(report.differences)
+        ):
+            ours, theirs = (
+                " ".join(shortest(project.taxonomy, w)) for w in (frozenset(labels[item_id]), answer)
+            )
+            report.differences.append(
+                by_item[item_id][0].rejected(f"it says {ours}, but the answer {theirs} stands")
+            )
     return report
 
 
 def _combine(
     taxonomy: Taxonomy, by_item: dict[int, list[LabelRow]], report: LabelReport
-) -> tuple[dict[int, Words], dict[int, Mapping[str, str]]]:
-    """Each item's words and metadata. Rows that disagree about one item are all left out."""
-    answers, metadata = {}, {}
+) -> tuple[dict[int, tuple[str, ...]], list[int], dict[int, dict[str, str]]]:
+    """Each item's words, the items that have none, and metadata. Rows that disagree are all left out."""
+    labels, blank, metadata = {}, [], {}
     for item_id, rows in by_item.items():
         words, meta = rows[0].words, rows[0].meta
         if len(rows) > 1:
             meta = {column: cell for row in rows for column, cell in row.meta.items()}
             # A table that answers for an item corrects the folder that it was filed in.
             rows = [row for row in rows if row.words and row.origin != FOLDER_NAMES] or rows
+            words = tuple(dict.fromkeys(word for row in rows for word in row.words))
             try:
-                words = taxonomy.check(frozenset().union(*(row.words for row in rows)))
+                taxonomy.check(words)
             except Refused as error:
                 for row in rows:
                     report.reject(row, f"rows for this item disagree: {error}")
                 continue
         if words:
-            answers[item_id] = words
+            labels[item_id] = words
         else:
             report.blank += len(rows)
+            blank.append(item_id)
         if meta:
             metadata[item_id] = meta
-    return answers, metadata
+    return labels, blank, metadata

@@ -1,0 +1,99 @@
+"""Which item each path of a dataset holds, derived from the sources that gave the path.
+
+An entry records the source that counts. Every other source that gave the same path has a claim on it, and the
+best claim takes over if that source is withdrawn: the highest edition, and then the latest import.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.database import insert_rows, now, update_rows
+from skysieve.core.events import Event
+from skysieve.items.models import Claim, Dataset, Entry, Item
+from skysieve.kinds.contract import Record, name_of
+
+# Sent with the ids of a dataset's entries, before they are removed or given another item.
+entries_ending = Event[[Session, Dataset, Collection[int]]]()
+
+
+class _Given(NamedTuple):
+    item_id: int
+    import_id: int | None
+
+
+def add_entries(
+    session: Session, dataset: Dataset, records: Sequence[tuple[Record, int]], import_id: int | None
+) -> None:
+    """List records, each given with its item's id, at paths that are new to the dataset."""
+    source = {"dataset_id": dataset.id, "import_id": import_id}
+    rows = [
+        {"item_id": id_, "path": each.path, "name": name_of(each.path), **source} for each, id_ in records
+    ]
+    insert_rows(session, Entry, rows)
+    if records:
+        dataset.size += len(records)
+        dataset.grown_at = now()
+
+
+def claim_entries(
+    session: Session, dataset: Dataset, records: Sequence[tuple[Record, int]], import_id: int | None
+) -> None:
+    """Note that a source has given these paths too. Another edition takes over, unless it is older."""
+    if not records:
+        return
+    query = sa.select(Entry.path, Entry.id, Entry.item_id, Entry.import_id, Item.edition).join(Item)
+    query = query.where(Entry.dataset_id == dataset.id, Entry.path.in_([each.path for each, _ in records]))
+    held = {
+        path: (entry_id, _Given(item_id, source), edition)
+        for path, entry_id, item_id, source, edition in session.connection().execute(query)
+    }
+    claims, replaced = set(), {}
+    for record, item_id in records:
+        entry_id, current, edition = held[record.path]
+        given = _Given(item_id, import_id)
+        if item_id != current.item_id and record.edition >= edition:
+            held[record.path], replaced[entry_id] = (entry_id, given, record.edition), given
+            claims.add((entry_id, *current))
+        elif given != current:
+            claims.add((entry_id, *given))
+    columns = Claim.entry_id, Claim.item_id, Claim.import_id
+    made = sa.select(*columns).where(Claim.entry_id.in_([claim[0] for claim in claims]))
+    claims -= set(map(tuple, session.connection().execute(made)))
+    insert_rows(session, Claim, [{"entry_id": e, "item_id": i, "import_id": by} for e, i, by in claims])
+    _replace(session, dataset, replaced)
+
+
+def hand_over(session: Session, dataset: Dataset, entry_ids: Collection[int]) -> list[int]:
+    """Give each entry to its best claim, and return those that have none."""
+    query = sa.select(Claim.entry_id, Claim.id, Claim.item_id, Claim.import_id, Entry.item_id)
+    query = query.join(Entry, Entry.id == Claim.entry_id).join(Item, Item.id == Claim.item_id)
+    query = query.where(Claim.entry_id.in_(entry_ids))
+    order = Item.edition, sa.func.coalesce(Claim.import_id, 0), Claim.id
+    best = {row[0]: row[1:] for row in session.connection().execute(query.order_by(*order))}
+    same, replaced = {}, {}
+    for entry_id, (_, item_id, import_id, current_id) in best.items():
+        if item_id == current_id:
+            same[entry_id] = {"import_id": import_id}
+        else:
+            replaced[entry_id] = _Given(item_id, import_id)
+    update_rows(session, Entry, same)
+    _replace(session, dataset, replaced)
+    session.connection().execute(sa.delete(Claim).where(Claim.id.in_([claim[0] for claim in best.values()])))
+    return [entry_id for entry_id in entry_ids if entry_id not in best]
+
+
+def remove_entries(session: Session, dataset: Dataset, entry_ids: Collection[int]) -> None:
+    """Remove entries that have no claims."""
+    entries_ending.send(session, dataset, entry_ids)
+    removed = session.connection().execute(sa.delete(Entry).where(Entry.id.in_(entry_ids)))
+    session.get_one(Dataset, dataset.id).size -= removed.rowcount
+
+
+def _replace(session: Session, dataset: Dataset, given: dict[int, _Given]) -> None:
+    if given:
+        entries_ending.send(session, dataset, given.keys())
+        unscored = {"ensemble_id": None, "verdict": None}
+        update_rows(session, Entry, {id_: each._asdict() | unscored for id_, each in given.items()})
