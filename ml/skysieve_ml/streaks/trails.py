@@ -48,6 +48,11 @@ class Trail:
         return math.dist(*self.ends)
 
     @property
+    def peak(self) -> float:
+        """The brightness along the trail's axis, in sky sigmas."""
+        return self.flux / (max(self.length_px, 1) * self.width_px / FWHM_PER_SIGMA * math.sqrt(math.tau))
+
+    @property
     def middle(self) -> Point:
         (x1, y1), (x2, y2) = self.ends
         return (x1 + x2) / 2, (y1 + y2) / 2
@@ -206,7 +211,7 @@ class _Problem:
     def evaluate(self, parameters: Floats) -> tuple[Floats, Floats]:
         """The model's excess over the pixels, and its derivatives by each parameter."""
         if self._last is None or self._last[0] != parameters.tobytes():
-            u1, v1, u2, v2, peak, log_sigma, sky = parameters
+            u1, v1, u2, v2, peak, log_sigma, sky = parameters.clip(-1e9, 1e9)
             sigma = math.exp(min(max(log_sigma, -2), 5))
             length = max(u2 - u1, 0.1)
             share, shrink = (self.along - u1) / length, length / math.hypot(length, v2 - v1)
@@ -254,7 +259,9 @@ def _least_squares(sigmas: NDArray[np.floating], ends: Floats, sigma: float, cei
     found = np.array([0, 0, length, 0, max(1.15 * np.median(values[core]), 0.3), math.log(sigma), 0])
     for _ in range(2):
         problem.discount_outliers(found)
-        found = problem.solve(found)
+        # On noise, the solver's own covariance can overflow. It is not used.
+        with np.errstate(over="ignore", invalid="ignore"):
+            found = problem.solve(found)
     u1, v1, u2, v2, peak, log_sigma, _ = found
     if not np.isfinite(found).all() or peak <= 0 or u2 - u1 < 0.1 or abs(log_sigma - math.log(sigma)) > 1.8:
         return None

@@ -1,0 +1,1 @@
+"""From streaks to objects: measuring, linking, identifying, predicting and reporting."""
