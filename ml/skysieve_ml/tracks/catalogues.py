@@ -105,9 +105,10 @@ def nights(mjd: Floats) -> list[Indices]:
 def identify(
     orbits: Orbits, streaks: Streaks, station: Station, slowest: float, progress: Progress
 ) -> list[Match]:
-    """The streaks that lie where an object was, and point its way. None may move under `slowest` radians a day.
+    """The streaks that lie where an object was, and point its way. `slowest` is in radians a day.
 
-    Every orbit is carried to each night by the quick model, and the few that pass near a streak by the precise.
+    Every orbit is carried to each night by the quick model, and the few that pass near a streak by the
+    precise.
     """
     groups = nights(streaks["mjd"])
     if not groups:
@@ -161,7 +162,8 @@ def _near_streaks(states: Floats, streaks: Streaks, mjd: float, slowest: float) 
     if not len(fast):
         return fast
     nearest, _ = KDTree(sky.middles(streaks), balanced_tree=False).query(sky.unit(states[fast, 0]))
-    return fast[(nearest < 1.5 * travel[fast] / distance[fast]) | (travel[fast] > distance[fast])]
+    reach = travel[fast] / distance[fast]
+    return np.asarray(fast[(nearest < 1.5 * reach) | (reach > 1)])
 
 
 def _passes(swarm: _Swarm, which: Indices, times: Floats, station: Station, progress: Progress) -> Passes:

@@ -1,12 +1,13 @@
 """Joining a night's streaks into tracks.
 
 A streak gives a place and a velocity, though not its sign. Streaks are joined when one smoothly curving path
-explains them much better than chance does, given how crowded that part of the night's sky is. That evidence is
-a log of odds, so one threshold serves a sparse night and a crowded one, and short gaps and long.
+explains them much better than chance does, given how crowded that part of the night's sky is. That evidence
+is a log of odds, so one threshold serves a sparse night and a crowded one, and short gaps and long.
 """
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +44,8 @@ def link(
 ) -> Indices:
     """The track of each streak, as the index of one of its members. A lone streak is its own.
 
-    Each group in `together` stays whole, and may grow. Two streaks whose `identities` are different and not zero
-    are never in one track.
+    Each group in `together` stays whole, and may grow. Two streaks whose `identities` are different and not
+    zero are never in one track.
     """
     track_of = np.arange(len(streaks))
     if len(streaks) < 2:
@@ -52,7 +53,7 @@ def link(
     night = _Night(streaks, np.zeros(len(streaks), np.int64) if identities is None else identities)
     members = {index: [index] for index in range(len(streaks))}
     evidence = dict.fromkeys(members, 0.0)
-    given = set()
+    given: set[int] = set()
 
     def join(first: int, second: int, score: float) -> None:
         members[first] += members.pop(second)
@@ -134,7 +135,7 @@ class _Night:
             yield i[score > 1], j[score > 1], score[score > 1]
 
     def _pair_evidence(self, i: Indices, j: Indices) -> Floats:
-        """The evidence for many pairs at once, from how each streak differs from the mean motion between them."""
+        """The evidence for many pairs at once, from how each streak differs from their mean motion."""
         days = self.streaks["mjd"][j] - self.streaks["mjd"][i]
         rate = np.maximum(sky.separation(self.middles[i], self.middles[j]) / days, 1e-9)
         pole = sky.unit(np.cross(self.middles[i], self.middles[j]))
@@ -166,6 +167,13 @@ def _log_normal(miss: Floats, variance: Floats) -> Floats:
     return np.asarray(-0.5 * (miss**2 / variance + np.log(math.tau * variance)))
 
 
+class _Fit(NamedTuple):
+    log_likelihood: float
+    # The polynomials along the great circle and across it, and the covariance of each.
+    terms: Floats
+    covariance: Floats
+
+
 class Path:
     """A smooth path through two or more streaks: a polynomial in time, along a great circle and across it."""
 
@@ -188,19 +196,18 @@ class Path:
 
         values, errors = self._measured(streaks)
         design = self._design(streaks)
-        self._fit(design, values, errors)
+        self._best = self._fit(design, values, errors)
         # A streak that is far too short says little about the rate, and its middle is out of place.
-        deficit = (
-            np.maximum(self.rate * streaks["days"], self._expected(design)[0, count:]) - values[0, count:]
-        )
+        expected = np.maximum(self.rate * streaks["days"], design[count:] @ self._best.terms[0])
+        deficit = expected - values[0, count:]
         short = deficit > np.maximum(4 * errors[0, count:], 0.1 * values[0, count:])
         if short.any() and not short.all():
-            usual, kept = self.log_likelihood, (self._terms, self._covariance)
             errors[0] = np.hypot(errors[0], np.concatenate([short * deficit / 2, short * deficit]))
-            self._fit(design, values, errors)
-            self.log_likelihood += math.log(_SHORT_SHARE) * np.count_nonzero(short & ~streaks["partial"])
-            if self.log_likelihood < usual:
-                self.log_likelihood, (self._terms, self._covariance) = usual, kept
+            other = self._fit(design, values, errors)
+            rarity = math.log(_SHORT_SHARE) * np.count_nonzero(short & ~streaks["partial"])
+            if other.log_likelihood + rarity > self._best.log_likelihood:
+                self._best = other._replace(log_likelihood=float(other.log_likelihood + rarity))
+        self.log_likelihood: float = self._best.log_likelihood
 
     def _measured(self, streaks: Streaks) -> tuple[Floats, Floats]:
         """Along and across, the middles and then the spans of some streaks, and their errors."""
@@ -217,7 +224,7 @@ class Path:
     def _powers(self, mjd: Floats) -> Floats:
         return np.asarray(((mjd - self.mjd) / self._unit_days)[:, None] ** self._POWERS)
 
-    def _fit(self, design: Floats, values: Floats, errors: Floats) -> None:
+    def _fit(self, design: Floats, values: Floats, errors: Floats) -> _Fit:
         """Solve each axis for each degree of bending, and keep the likeliest."""
         weighted, scaled = design / errors[..., None], values / errors
         normal = weighted.mT @ weighted + self._priors[..., None] * np.eye(len(self._POWERS))
@@ -233,23 +240,19 @@ class Path:
         free = len(design) - 2
         misfit = np.logaddexp(-chi2.sum(-1) / 2, -chi2.sum(-1) / 8 - 2 * free * math.log(2) + math.log(0.1))
         likelihoods = misfit + volume.sum(-1) / 2 + np.log(_BEND_SHARES)
-        # The spans are lengths, and chance is counted in velocities.
-        units = (
-            len(design) * math.log(design[len(design) // 2 :, 1].mean() * self._unit_days)
-        ) - 2 * math.log(self._unit_days)
+        # A span is a velocity times an exposure, and chance is counted in velocities.
+        units = 2 * np.log(design[len(design) // 2 :, 1] * self._unit_days).sum() - 2 * math.log(
+            self._unit_days
+        )
         total = np.logaddexp.reduce(likelihoods) - np.log(errors).sum() - free * math.log(math.tau) + units
-        self.log_likelihood = float(total)
-        self._terms, self._covariance = terms[likelihoods.argmax()], covariance[likelihoods.argmax()]
-
-    def _expected(self, design: Floats) -> Floats:
-        return np.asarray(self._terms @ design.T)
+        return _Fit(float(total), terms[likelihoods.argmax()], covariance[likelihoods.argmax()])
 
     def at(self, mjd: Floats) -> tuple[Floats, Floats]:
         """The path's directions at some times, and their standard errors in radians."""
         powers = self._powers(mjd)
-        along, across = self._expected(powers)
+        along, across = self._best.terms @ powers.T
         local = np.stack([np.cos(along) * np.cos(across), np.sin(along) * np.cos(across), np.sin(across)], -1)
-        variance = np.einsum("ti,aij,tj->t", powers, self._covariance, powers)
+        variance = np.einsum("ti,aij,tj->t", powers, self._best.covariance, powers)
         return local @ self.axes, np.sqrt(np.abs(variance))
 
 

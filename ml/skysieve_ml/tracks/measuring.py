@@ -1,8 +1,8 @@
 """A streak's ends on the sky, from the pipeline's fit and our own fit to its cutout.
 
 A ZTF cutout has no WCS, but its centre is the middle of the pipeline's streak, to the nearest pixel. The
-streak itself is often a pixel from there, and now and then five, so our fit gives the better place. It also says
-whether there is a streak at all, and whether it runs on past the pipeline's ends or stops before them.
+streak itself is often a pixel from there, and now and then five, so our fit gives the better place. It also
+says whether there is a streak at all, and whether it runs on past the pipeline's ends or stops before them.
 """
 
 import math
@@ -27,12 +27,13 @@ _BLACK = SKY / GREY_PER_SIGMA - 0.1
 _MIN_SNR, _MIN_PEAK = 6.0, 0.8
 _MAX_WIDTH_PX = 9.0
 # Two fits whose lengths are this close agree, and the pipeline's stands, since it saw the unclipped pixels.
-_AGREEMENT_PX = 2.5
+_AGREEMENT_PX = 3.0
 # What a fit's own errors leave out, such as changes in seeing and brightness during the exposure.
 _ALONG_FLOOR_ARCSEC, _ACROSS_FLOOR_ARCSEC = 0.5, 0.22
 # The error of a frame's astrometry, and that of a cutout's centre, which is rounded to a pixel.
 _FRAME_ARCSEC, _CUTOUT_ARCSEC = 0.2, 0.35
-# Candidates of one exposure are one streak if they lie on one line to within this, with a gap of at most that.
+# Candidates of one exposure are one streak if they lie on one line to within this, with a gap of at most
+# that.
 _SAME_LINE, _MAX_GAP = 3.5 * ARCSEC, 25 * ARCSEC
 
 
@@ -82,7 +83,7 @@ def measure_ztf(cutout: Grey, ends_deg: tuple[float, ...]) -> Measurement | None
     partial, heading = not all(trail.ends_seen), sky.unit(np.subtract(*trail.ends[::-1]))
     if abs(length - given_length) < max(_AGREEMENT_PX, 2 * math.hypot(*trail.along_errors_px)):
         length = given_length
-    elif partial and length < given_length:
+    elif not _overrules(trail, sigmas, centre, given_length):
         length, offset = given_length, offset - (offset @ heading) * heading
     # Our angle is the better one, as far as the cutout's own orientation is known.
     trust = 1 / (1 + (lean * given_length / 0.7) ** 2)
@@ -98,6 +99,28 @@ def measure_ztf(cutout: Grey, ends_deg: tuple[float, ...]) -> Measurement | None
         snr=trail.snr,
         width_arcsec=trail.width_px * ZTF_PIXEL_ARCSEC,
     )
+
+
+def _overrules(trail: trails.Trail, sigmas: Floats, centre: Floats, given_length: float) -> bool:
+    """Whether the stretches that the two fits dispute bear ours out.
+
+    What ours adds must be lit from end to end, which a star on the line is not. What ours leaves out must be
+    dark, which the faint part of a tumbling asteroid's streak is not.
+    """
+    heading = sky.unit(np.subtract(*trail.ends[::-1]))
+    steps = np.arange(-SIDE_PX, SIDE_PX, 0.5)
+    places = trail.middle + steps[:, None] * heading
+    band = places + np.multiply.outer([-0.3, 0, 0.3], trail.width_px * heading[::-1] * [-1, 1])[:, None]
+    light = ndimage.map_coordinates(sigmas, band.T[::-1], order=1, cval=np.nan).mean(1)
+    ours, theirs = np.abs(steps) < trail.length_px / 2, np.abs((places - centre) @ heading) < given_length / 2
+    longer, shown = trail.length_px > given_length, np.isfinite(light)
+    disputed, agreed = light[shown & (ours ^ theirs) & (ours == longer)], light[shown & ours & theirs]
+    if min(len(disputed), len(agreed)) < 4:
+        return False
+    level = np.median(agreed)
+    if longer:
+        return bool(np.quantile(disputed, 0.35) > 0.3 * level - 0.2 and np.median(disputed) < 2.5 * level + 1)
+    return all(trail.ends_seen) and disputed.mean() + 5 / math.sqrt(len(disputed)) < 0.15 * level
 
 
 def _locate(sigmas: Floats, span: Floats, lean: float) -> tuple[Floats, Floats]:
@@ -153,21 +176,19 @@ def merge(candidates: Streaks) -> tuple[Streaks, Indices]:
     same = near & (aside < _SAME_LINE + 0.04 * np.abs(along)).all(1)
     links = coo_array((np.ones(same.sum()), (long[same], short[same])), (len(candidates),) * 2)
     _, labels = csgraph.connected_components(links, directed=False)
-    streaks = np.array([_joined(candidates[pieces]) for pieces in sky.grouped(labels)], sky.STREAK)
+    streaks = np.concatenate([_joined(candidates[pieces]) for pieces in sky.grouped(labels)])
     return streaks, labels.astype(np.intp)
 
 
-def _joined(pieces: Streaks) -> np.void:
+def _joined(pieces: Streaks) -> Streaks:
     """The best measured of some pieces that covers them all, or else a streak between their furthest ends."""
     if len(pieces) == 1:
-        whole: np.void = pieces[0]
-        return whole
+        return pieces
     ends, lengths = pieces["ends"].reshape(-1, 3), sky.lengths(pieces)
     along = ends @ sky.unit(sky.spans(pieces)[lengths.argmax()])
-    covering = np.flatnonzero(lengths > np.ptp(along) - _SAME_LINE)
+    covering = pieces[lengths > np.ptp(along) - _SAME_LINE]
     if len(covering):
-        whole = pieces[covering[pieces["along_error"][covering].argmin()]]
-        return whole
-    whole = pieces[pieces["along_error"].argmax()].copy()
+        return covering[[covering["along_error"].argmin()]]
+    whole = pieces[[pieces["along_error"].argmax()]]
     whole["ends"] = ends[[along.argmin(), along.argmax()]]
     return whole

@@ -1,8 +1,8 @@
 """Where a track's object will be, by ranging (Farnocchia, Chesley and Micheli 2015).
 
 A few hours of streaks fix the place and motion on the sky, but hardly the distance. So an orbit is fitted at
-each of many distances, and a cloud of orbits is drawn from those, weighted by how well each fits and by how common
-such objects are. The cloud is then carried forward under the pull of the Earth, the Moon and the Sun.
+each of many distances, and a cloud of orbits is drawn from those, weighted by how well each fits and by how
+common such objects are. The cloud is then carried forward under the pull of the Earth, the Moon and the Sun.
 """
 
 import math
@@ -23,8 +23,10 @@ MAX_DAYS = 30.0
 COVERAGE = 0.95
 _NEAREST_AU, _FURTHEST_AU = 10_000 / AU_KM, 5.0
 _GRID, _ZOOMS, _CLOUD = 48, 4, 600
-# Objects are spread evenly in space, but small ones are commoner: their number grows tenfold in two magnitudes.
-# With the room that each distance gives to velocities, a step in log distance then holds distance to this power.
+# Objects are spread evenly in space, but small ones are commoner: their number grows tenfold in two
+# magnitudes.
+# With the room that each distance gives to velocities, a step in log distance then holds distance to this
+# power.
 _DISTANCE_POWER = 2.5
 # Their density in velocity, relative to the Earth, falls by a factor e with each step of this size.
 _SPEED_SCALE = 4.0 * KM_S
@@ -60,8 +62,8 @@ class Cloud(NamedTuple):
 class _Arc:
     """The ends of a track's streaks, and orbits to fit to them.
 
-    At a given distance, an orbit's five parameters are its offset and motion along two axes on the sky, and its
-    radial velocity, all at the last streak's time.
+    At a given distance, an orbit's five parameters are its offset and motion along two axes on the sky, and
+    its radial velocity, all at the last streak's time.
     """
 
     def __init__(self, track: Streaks, station: Station) -> None:
@@ -116,7 +118,7 @@ class _Arc:
         for _ in range(rounds):
             residuals, slopes = self.residuals(distances, parameters)
             slopes = slopes.reshape(len(distances), -1, 5)
-            covariance = np.linalg.inv(slopes.mT @ slopes + prior)
+            covariance = np.asarray(np.linalg.inv(slopes.mT @ slopes + prior), float)
             gradient = slopes.mT @ residuals.reshape(len(distances), -1, 1) - (parameters @ prior)[..., None]
             change = (covariance @ gradient)[..., 0]
             residuals = residuals - (slopes @ change[..., None]).reshape(residuals.shape)
@@ -157,7 +159,8 @@ def range_track(track: Streaks, station: Station) -> Cloud:
         parameters, covariance, residuals = arc.fit(np.exp(logs), parameters, 3 if zoom else 5)
         weights = _weigh(arc, parameters, covariance, residuals) + _log_prior(arc, np.exp(logs), parameters)
         if zoom == _ZOOMS - 2:
-            # The errors were only estimates: an end that is far out, or a track that scatters, gets larger ones.
+            # The errors were only estimates: an end that is far out, or a track that scatters, gets larger
+            # ones.
             best = residuals[weights.argmax()]
             arc.errors = arc.errors * np.maximum(np.abs(best) / 2.5, 1)
             misfit = math.sqrt((best.clip(-2.5, 2.5) ** 2).sum() / (best.size - 4))
@@ -167,7 +170,8 @@ def range_track(track: Streaks, station: Station) -> Cloud:
             closer = np.linspace(logs[max(alive[0] - 1, 0)], logs[min(alive[-1] + 1, _GRID - 1)], _GRID)
             parameters, logs = CubicSpline(logs, parameters)(closer), closer
 
-    # Draws are spread over the distances in proportion to their weights' square roots, which reaches the tails.
+    # Draws are spread over the distances in proportion to their weights' square roots, which reaches the
+    # tails.
     spread = np.exp((weights - weights.max()) / 2)
     cells = rng.choice(_GRID, 20 * _CLOUD, p=spread / spread.sum())
     drawn = (logs[cells] + rng.uniform(-0.5, 0.5, len(cells)) * (logs[1] - logs[0])).clip(logs[0], logs[-1])

@@ -63,7 +63,7 @@ def read_elements(text: str) -> Iterator[Satellite]:
 
 
 def seen_from(records: Sequence[Satrec], station: Station, mjd: Floats) -> Floats:
-    """From the station to each satellite at each time, in km and ICRS axes. NaN is a satellite that has fallen."""
+    """From the station to each satellite at each time, in km and ICRS axes, or NaN once it has fallen."""
     failed, places, _ = SatrecArray(records).sgp4(np.full(len(mjd), MJD_ZERO), mjd)
     # SGP4's axes turn into the Earth's by mean sidereal time (Vallado et al. 2006).
     rotation = stations.to_earth_fixed(mjd).mT @ erfa.rz(erfa.gmst82(MJD_ZERO, mjd), np.eye(3))

@@ -166,7 +166,7 @@ def night(
 
 
 def linked(night: Night, track_of: Indices) -> tuple[int, int, int]:
-    """Count the objects seen three times, those with three streaks in a pure track, and false tracks of three."""
+    """Count the objects seen three times, those with three streaks in a pure track, and false tracks."""
     thrice = int(np.count_nonzero(np.bincount(night.objects[night.objects >= 0]) >= 3))
     tracks = [set(night.objects[members].tolist()) for members in sky.grouped(track_of) if len(members) >= 3]
     pure = [min(owners) for owners in tracks if len(owners) == 1 and min(owners) >= 0]
