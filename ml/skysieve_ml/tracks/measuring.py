@@ -188,7 +188,7 @@ def _joined(pieces: Streaks) -> Streaks:
     along = ends @ sky.unit(sky.spans(pieces)[lengths.argmax()])
     covering = pieces[lengths > np.ptp(along) - _SAME_LINE]
     if len(covering):
-        return covering[[covering["along_error"].argmin()]]
+        return np.asarray(covering[[covering["along_error"].argmin()]])
     whole = pieces[[pieces["along_error"].argmax()]]
     whole["ends"] = ends[[along.argmin(), along.argmax()]]
     return whole

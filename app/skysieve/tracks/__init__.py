@@ -1,0 +1,1 @@
+"""Streaks joined into objects, and matched with the orbit catalogues."""
