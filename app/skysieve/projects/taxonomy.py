@@ -79,6 +79,10 @@ class Taxonomy(BaseModel):
         """The words, with all that they imply."""
         return frozenset(each for word in words for each in (word, *self.implies.get(word, ())))
 
+    def is_whole_answer(self, word: str) -> bool:
+        """Whether one word says all that some choice does."""
+        return any(self.closure([word]) == self.closure(choice.words) for choice in self.choices)
+
     def answers(self, words: Collection[str]) -> dict[str, str]:
         return {self.question_of[word]: word for word in self.closure(words)}
 

@@ -1,5 +1,6 @@
 // A campaign in the grid: a batch at a time, in order of likeness.
 
+import * as outbox from "../outbox.js";
 import * as grid from "./grid.js";
 import { advance, keepLeases, lease, showFinished } from "./leases.js";
 import { control, on } from "./page.js";
@@ -13,11 +14,13 @@ const open = () => grid.onPage().filter(grid.isOpen);
 async function take(next) {
   if (busy) return;
   busy = true;
+  // Answers that are still on their way hold leases, which the server would count in the new batch.
+  if (next && outbox.held().length) await new Promise((resolve) => outbox.events.addEventListener("saved", resolve, { once: true }));
   const answer = await lease(next ? BATCH : Math.max(open().length, 1), next ? "likeness" : "queue").catch(() => null);
   busy = false;
   if (!answer) return;
   if (next) {
-    grid.box.replaceChildren(...answer.items.map((item) => grid.nodeFor({ ...item, mine: [] })));
+    grid.box.replaceChildren(...answer.items.slice(0, BATCH).map((item) => grid.nodeFor({ ...item, mine: [] })));
     grid.box.scrollTop = 0;
     showFinished(answer.exhausted);
   } else {

@@ -17,16 +17,23 @@ let actions = 0;
 
 function markExposure(exposure, bad) {
   const set = (value) => outbox.add({ do: "exposure", item: exposure.item_id, bad: value });
+  const from = grid.atCursor();
   set(bad);
   if (bad) sections.get(exposure.exposure)?.remove();
   grid.settle();
-  grid.did(`Exposure ${exposure.exposure} ${bad ? "is marked bad, and trains nothing" : "is restored"}`, () => set(!bad));
+  grid.did(`Exposure ${exposure.exposure} ${bad ? "is marked bad, and trains nothing" : "is restored"}`, () => {
+    set(!bad);
+    grid.returnTo(from);
+  });
   stamp = "";
 }
 
+// The first click of a double one moves another exposure into place, which the second must leave alone.
+const once = (handler) => (event) => event.detail < 2 && handler();
+
 function button(text, title, handler) {
   const made = element("button", { type: "button", className: "btn btn-sm btn-outline-secondary", title }, text);
-  made.addEventListener("click", handler);
+  made.addEventListener("click", once(handler));
   return made;
 }
 
@@ -64,10 +71,14 @@ function show(night) {
   arrange(grid.box, [...night.exposures.map(sectionFor), ...more]);
   grid.settle();
   byId("found").textContent = `${thousands(night.plausible)}${night.capped ? "+" : ""} plausible, ${thousands(night.unanswered)} unanswered`;
+  byId("blind").hidden = !night.blind;
+  byId("blind").querySelector("span").textContent = thousands(night.blind);
   byId("finished").hidden = night.exposures.length > 0;
   byId("why").textContent = night.plausible
     ? "Every candidate has an answer. New ones appear here as they are scored."
-    : "Nothing is plausible so far. Candidates appear here as they are scored.";
+    : night.blind
+      ? "Nothing that you may see is plausible so far. Items in a campaign stay hidden here until you answer them."
+      : "Nothing is plausible so far. Candidates appear here as they are scored.";
   byId("bad").hidden = !night.bad_exposures.length;
   byId("bad").querySelector("summary span").textContent = night.bad_exposures.length;
   byId("bad").querySelector("ul").replaceChildren(...night.bad_exposures.map((exposure) => element(
@@ -97,10 +108,10 @@ async function poll() {
   if (tonight.night) show(tonight.night);
 }
 
-on("exposure", () => {
-  const exposure = grid.atCursor()?.node.closest("section")?.exposure;
+on("exposure", once(() => {
+  const exposure = grid.aimedAt()?.node.closest("section")?.exposure;
   if (exposure?.exposure) markExposure(exposure, true);
-});
+}));
 outbox.events.addEventListener("action", () => (actions += 1));
 byId("filter").addEventListener("change", (event) => event.target.form.requestSubmit());
 grid.settle();

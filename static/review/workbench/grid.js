@@ -5,7 +5,7 @@ import { describe } from "./details.js";
 import { isForPage } from "./keys.js";
 import { chipOf, onAnswer, titleOf } from "./pad.js";
 import { byId, control, element, on, recall, remember, scoreText, thousands } from "./page.js";
-import { pictureOf } from "./pictures.js";
+import { isStalled, pictureOf } from "./pictures.js";
 import { showPicture, showText } from "./viewer.js";
 
 // A tile has been seen once its picture has stood whole on the screen for this long, so scrolling past is not enough.
@@ -20,7 +20,14 @@ const { mode } = byId("workbench").dataset; // "campaign" keeps the viewer blind
 const tiles = new Map(); // by item id, whether on the page or not
 const undoable = [];
 let cursor = null;
-let pointer = "";
+// Where the mouse is, while it is the mouse that leads the cursor. The arrows take the lead from it.
+let pointer = null;
+let lastPointer = "";
+let lastScroll = 0;
+let cursorWasInView = false;
+// The tiles as they stood at the last change, and one that an undo is bringing back to the page.
+let lastOrder = [];
+let returning = null;
 // Where the cursor last stayed. It goes back there when the pointer only crosses tiles on its way to a button.
 let rested = null;
 let restTimer;
@@ -31,8 +38,14 @@ export const events = new EventTarget();
 export const onPage = () => [...box.querySelectorAll(".tile")].map((node) => tiles.get(node.dataset.id));
 export const atCursor = () => cursor;
 export const isOpen = (tile) => (mode === "ruling" ? !tile.ruled : !tile.mine.length && !tile.words.length && !tile.disputed);
+const tileOf = (node) => tiles.get(node?.closest(".tile")?.dataset.id);
 const marked = () => onPage().filter((tile) => tile.marked);
 const theRest = () => onPage().filter((tile) => tile.seen && !tile.marked && isOpen(tile));
+
+function isInView(tile) {
+  const [frame, { top, bottom, height }] = [box.getBoundingClientRect(), tile.node.getBoundingClientRect()];
+  return tile.node.isConnected && Math.min(bottom, frame.bottom) - Math.max(top, frame.top) > Math.min(height, frame.height) / 4;
+}
 
 const nearScreen = new IntersectionObserver((changes) => {
   for (const { target, isIntersecting } of changes) if (isIntersecting) load(tiles.get(target.dataset.id));
@@ -70,6 +83,15 @@ async function load(tile) {
   tile.node.firstChild.replaceWith(copy ?? element("span", { className: "small p-1", title: problem }, "No picture"));
   watch(tile);
   if (tile === cursor) showCursor();
+  if (problem) soon(showPictureTrouble);
+}
+
+function showPictureTrouble() {
+  const problems = onPage().map((tile) => tile.picture?.problem).filter(Boolean);
+  const count = problems.length === 1 ? "1 picture" : `${thousands(problems.length)} pictures`;
+  const lost = problems.length ? `${count} cannot be shown, and will get no label. ${problems[0]}` : "";
+  byId("picture-trouble").textContent = isStalled() ? "The pictures are not arriving; still trying. A tile gets no label until its picture is shown." : lost;
+  byId("picture-trouble").hidden = !byId("picture-trouble").textContent;
 }
 
 // The element for an item as the server describes it. An item keeps its element, and so its mark.
@@ -96,10 +118,26 @@ export function settle() {
     nearScreen.unobserve(node);
     onScreen.unobserve(node);
   }
-  const all = onPage();
-  if (cursor?.node.isConnected) showCursor();
-  else moveTo(all.find(isOpen) ?? all[0], false);
+  if (returning?.node.isConnected) moveTo(returning);
+  else if (!cursor?.node.isConnected) moveTo(successor(), false);
+  else if (cursorWasInView && !isInView(cursor)) moveTo(cursor);
+  else showCursor();
+  lastOrder = onPage();
   showCounts();
+  showPictureTrouble();
+}
+
+// Where the cursor goes when its tile has left the page: to the next that is on screen.
+function successor() {
+  const inView = onPage().filter(isInView);
+  const following = lastOrder.slice(lastOrder.indexOf(cursor) + 1).filter((tile) => inView.includes(tile));
+  return following.find(isOpen) ?? inView.find(isOpen) ?? inView[0] ?? onPage()[0];
+}
+
+// Put the cursor back on a tile, now or as soon as that is on the page again.
+export function returnTo(tile) {
+  if (tile?.node.isConnected) moveTo(tile);
+  else returning = tile;
 }
 
 function reflect(action) {
@@ -143,10 +181,13 @@ function moveTo(tile, scroll = true, passing = false) {
   clearTimeout(restTimer);
   if (passing) restTimer = setTimeout(() => (rested = tile), REST_MS);
   else rested = tile;
+  if (tile === returning) returning = null;
   cursor?.node.classList.remove("cursor");
   cursor = tile ?? null;
   cursor?.node.classList.add("cursor");
   if (scroll) cursor?.node.scrollIntoView({ block: "nearest" });
+  lastScroll = box.scrollTop;
+  cursorWasInView = Boolean(cursor) && isInView(cursor);
   box.setAttribute("aria-activedescendant", cursor?.node.id ?? "");
   showCursor();
 }
@@ -181,8 +222,26 @@ export function did(text, takeBack) {
   showCounts();
 }
 
+// Scrolling brings another tile under the mouse, and that is then the one pointed at.
+function followScroll() {
+  if (lastScroll === (lastScroll = box.scrollTop)) return;
+  const tile = pointer && tileOf(document.elementFromPoint(pointer.x, pointer.y));
+  if (tile && document.activeElement !== byId("note")) moveTo(tile, false);
+  else cursorWasInView = Boolean(cursor) && isInView(cursor);
+}
+
+// The tile at the cursor, for a key to act on. One that is off the screen is shown first, and not acted on.
+export function aimedAt() {
+  followScroll();
+  returning = null;
+  if (!cursor || isInView(cursor)) return cursor;
+  moveTo(cursor);
+  byId("last").textContent = "The cursor was off the screen, so nothing was done. Here it is.";
+  return null;
+}
+
 function targets() {
-  return marked().length ? marked() : cursor?.picture?.image ? [cursor] : [];
+  return marked().length ? marked() : [aimedAt()].filter((tile) => tile?.picture?.image);
 }
 
 function answer(words, sweep) {
@@ -204,11 +263,12 @@ function answer(words, sweep) {
       draw(Object.assign(tile, before[place]));
     });
     events.dispatchEvent(new CustomEvent("answered", { detail: { count: -newly, tiles: chosen } }));
-    if (chosen[0].node.isConnected) moveTo(chosen[0]);
+    returnTo(chosen[0]);
   });
   const all = onPage();
   const next = all.slice(all.indexOf(cursor)).find(isOpen) ?? all.find(isOpen);
-  moveTo(isOpen(cursor) ? cursor : next ?? cursor, !sweep);
+  // Under the mouse the cursor stays, so that a second key corrects the first.
+  moveTo(pointer || isOpen(cursor) ? cursor : next ?? cursor, !sweep && !pointer);
   events.dispatchEvent(new CustomEvent("answered", { detail: { count: newly, tiles: chosen } }));
   return true;
 }
@@ -226,7 +286,7 @@ function neighbour(direction) {
 }
 
 onAnswer(answer);
-on("mark", () => cursor && mark(cursor));
+on("mark", () => mark(aimedAt()));
 on("undo", () => {
   undoable.pop()();
   byId("last").textContent = "Undone";
@@ -245,11 +305,11 @@ on("gold", () => {
   did(`${changed.length} ${gold ? "made gold" : "no longer gold"}`, () => set(changed, !gold));
 });
 
-const tileAt = (event) => tiles.get(event.target.closest(".tile")?.dataset.id);
 let anchor = null;
 box.addEventListener("click", (event) => {
-  const tile = tileAt(event);
-  if (!tile) return;
+  const tile = tileOf(event.target);
+  // The second half of a double click can land on a tile that has only just moved there.
+  if (!tile || (event.detail > 1 && tile !== anchor)) return;
   const all = onPage();
   if (event.shiftKey && all.includes(anchor)) {
     const [first, last] = [all.indexOf(anchor), all.indexOf(tile)].sort((a, b) => a - b);
@@ -259,12 +319,18 @@ box.addEventListener("click", (event) => {
 });
 // Only when the pointer itself moves, not when tiles move under it.
 box.addEventListener("pointermove", (event) => {
-  const moved = pointer !== (pointer = `${event.clientX},${event.clientY}`);
-  const tile = tileAt(event);
+  const moved = lastPointer !== (lastPointer = `${event.clientX},${event.clientY}`);
+  const tile = tileOf(event.target);
   const writing = document.activeElement === byId("note");
-  if (moved && !writing && event.pointerType === "mouse" && tile && tile !== cursor) moveTo(tile, false, true);
+  if (!moved || writing || event.pointerType !== "mouse") return;
+  pointer = { x: event.clientX, y: event.clientY };
+  if (tile && tile !== cursor) moveTo(tile, false, true);
 });
-box.addEventListener("pointerleave", () => rested?.node.isConnected && moveTo(rested, false));
+box.addEventListener("pointerleave", () => {
+  pointer = null;
+  if (rested?.node.isConnected) moveTo(rested, false);
+});
+box.addEventListener("scroll", followScroll);
 document.addEventListener("keydown", (event) => {
   if (!isForPage(event) || !cursor || event.target.matches("input")) return;
   if (event.key === "Escape") return marked().forEach((tile) => mark(tile, false));
@@ -277,12 +343,16 @@ document.addEventListener("keydown", (event) => {
   }[event.key];
   if (!move) return;
   event.preventDefault();
+  pointer = returning = null;
   moveTo(move());
 });
 outbox.events.addEventListener("action", ({ detail }) => {
   reflect(detail.action);
   soon(showCounts);
 });
+document.addEventListener("pictures", showPictureTrouble);
+// After Back, a browser would show what was last typed, which is not the filter that this page applies.
+addEventListener("pageshow", () => byId("filter")?.reset());
 document.addEventListener("keys", () => onPage().forEach(draw));
 document.addEventListener("visibilitychange", () => onPage().forEach(watch));
 byId("help").addEventListener("close", () => onPage().forEach(watch));

@@ -2,7 +2,7 @@
 
 import * as outbox from "../outbox.js";
 import { onAnswer, showTicks } from "./pad.js";
-import { byId } from "./page.js";
+import { byId, control, on, recall, remember } from "./page.js";
 import { pictureOf } from "./pictures.js";
 import { showPicture } from "./viewer.js";
 
@@ -10,7 +10,23 @@ const { item, name, mine } = byId("workbench").dataset;
 const picture = pictureOf(item);
 let seen = false;
 
+// The actions that take back what was done here. They are kept for the tab, since each save reloads the page.
+const undoable = recall(`undo-${item}`, sessionStorage) ?? [];
+const OPPOSITES = {
+  label: ({ key }) => ({ do: "undo", key }),
+  gold: (action) => ({ ...action, key: outbox.newKey(), gold: !action.gold }),
+  exposure: (action) => ({ ...action, bad: !action.bad }),
+  note: (action) => ({ ...action, text: byId("note").defaultValue }),
+};
+
 function act(action) {
+  undoable.push(OPPOSITES[action.do](action));
+  return send(action);
+}
+
+function send(action) {
+  remember(`undo-${item}`, undoable, sessionStorage);
+  control("undo").disabled = !undoable.length;
   outbox.add(action);
   outbox.events.addEventListener("saved", reload, { once: true });
   return true;
@@ -27,6 +43,8 @@ byId("note-form").addEventListener("submit", (event) => {
   event.preventDefault();
   act({ do: "note", item, text: byId("note").value });
 });
+on("undo", () => send(undoable.pop()));
+control("undo").disabled = !undoable.length;
 showTicks(JSON.parse(mine));
 showPicture(item, name, await picture);
 seen = Boolean((await picture).image);

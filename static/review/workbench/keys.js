@@ -1,4 +1,4 @@
-// Keys. Each presses a control that has `data-action`; its `data-keys` are its defaults, in order of preference.
+// Keys. Each presses a control, whose `data-keys` are its defaults, in order of preference.
 // With Shift, the key presses the control whose `data-shifted` names that action, if there is one.
 
 import { byId, control, element, on, recall, remember } from "./page.js";
@@ -7,9 +7,11 @@ const SPARE = [..."1234567890abcdefghijklmnopqrstuvwxyz"];
 const NAMES = { space: "Space", enter: "Enter", backspace: "⌫" };
 const FIXED = /^(arrow|tab$|escape$|shift$|control$|alt|meta$|capslock$|dead$)/;
 
-// Answers come first, so a project's own keys win over the viewer's.
-const isAnswer = (each) => Number("words" in each.dataset);
-const controls = [...document.querySelectorAll("[data-action]")].sort((a, b) => isAnswer(b) - isAnswer(a));
+// Answers come first, so a project's own keys win over the viewer's. Partial answers take what is left.
+const isAnswer = (each) => "words" in each.dataset || each.dataset.action === "confirm";
+const rank = (each) => (isAnswer(each) ? 0 : "word" in each.dataset ? 2 : 1);
+const controls = [...document.querySelectorAll("[data-keys]")].sort((a, b) => rank(a) - rank(b));
+const nameOf = (each) => each.dataset.action ?? `only-${each.dataset.word}`;
 const help = byId("help");
 let chosen = recall("keys") ?? {};
 let keyOf = new Map();
@@ -24,9 +26,9 @@ function bind() {
     const free = keys.find((key) => key && ![...keyOf.values()].includes(key));
     if (free && !keyOf.has(each)) keyOf.set(each, free);
   };
-  for (const each of controls) take(each, [chosen[each.dataset.action]]);
+  for (const each of controls) take(each, [chosen[nameOf(each)]]);
   for (const each of controls) take(each, each.dataset.keys.split(" "));
-  for (const each of controls.filter(isAnswer)) take(each, SPARE);
+  for (const each of controls.filter((each) => rank(each) !== 1)) take(each, SPARE);
   for (const each of controls) {
     each.querySelector("kbd")?.replaceChildren(keyName(each));
     each.setAttribute("aria-keyshortcuts", keyName(each));
@@ -58,8 +60,8 @@ function rebind(focused) {
 // A key that is taken is swapped, so that nothing is left without one.
 function remap(each, key) {
   const rival = controls.find((other) => keyOf.get(other) === key);
-  if (rival) chosen[rival.dataset.action] = keyOf.get(each);
-  chosen[each.dataset.action] = key;
+  if (rival) chosen[nameOf(rival)] = keyOf.get(each);
+  chosen[nameOf(each)] = key;
   remember("keys", chosen);
 }
 

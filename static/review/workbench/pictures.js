@@ -13,8 +13,16 @@ const CUTOUT_PX = 400;
 const known = new Map();
 const wanted = [];
 let fetching = 0;
+let stalled = false;
 let mostThatFit = MAX_BUNDLE / 2;
 let bundleSize = 4; // small at first, so that the first picture comes soon
+
+// Whether the last request for pictures failed. The document hears "pictures" when that changes.
+export const isStalled = () => stalled;
+
+function setStalled(value) {
+  if (stalled !== (stalled = value)) document.dispatchEvent(new Event("pictures"));
+}
 
 // Resolves to { image, deep } or { problem }. While the server is out of reach it keeps trying.
 export function pictureOf(id) {
@@ -38,7 +46,9 @@ async function fetchWanted() {
       mostThatFit = Math.min(Math.ceil(BUNDLE_BYTES / bytes), MAX_BUNDLE);
       bundleSize = Math.min(bundleSize, mostThatFit);
       for (const { id, resolve } of bundle) resolve(decoded(pictures.find((each) => each.item_id === id)));
+      setStalled(false);
     } catch {
+      setStalled(true);
       wanted.unshift(...bundle);
       bundleSize = 1;
       await pause(1000);

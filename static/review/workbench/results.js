@@ -23,6 +23,7 @@ async function loadMore() {
     [cursor, ended] = [page.next_cursor, !page.next_cursor];
     const count = grid.onPage().length;
     byId("found").textContent = count || ended ? `${thousands(count)}${ended ? "" : "+"} found` : "Searching…";
+    if (page.note || count) Object.assign(byId("note-on-filter") ?? {}, { textContent: page.note, hidden: count > 0 });
     byId("finished").hidden = count > 0 || !ended;
     showTrouble(null);
   } catch (error) {
