@@ -1,8 +1,11 @@
 """Forms that are clicked twice, refused, left open or sent too early."""
 
+import re
+
 import pytest
 import sqlalchemy as sa
 from playwright.sync_api import expect
+from tests.orbit_support import CERES, HEADER, ORBITS_API
 from tests.scanning import cutout_name, upload
 from tests.support import PASSWORD, STREAKS_API, noise
 
@@ -82,6 +85,31 @@ def test_what_cannot_be_undone_asks_first(page, boss):
     button(page, "Make it test-only").click()
     page.get_by_role("link", name="Draw a campaign").wait_for()
     assert listed(boss, "datasets", "test_only") == [True]
+
+
+def test_freezing_takes_the_label_on_show_and_removing_the_only_lead_asks(page, boss):
+    upload(boss, "seen", {"seen.csv": (HEADER + CERES).encode()}, project="orbits")
+    page.goto("projects/orbits/sets")
+    page.get_by_label("Label of seen").select_option("impactor")
+    button(page, "Freeze for good").click()
+    button(page, "Freeze the set").click()
+    expect(page.locator("[data-set=seen]")).to_contain_text(re.compile("frozen.*impactor", re.DOTALL))
+    page.goto("projects/orbits/members")
+    button(page, "Remove").click()
+    expect(page.get_by_text("boss is the only lead of orbits")).to_be_visible()
+    assert boss.get(ORBITS_API).json["role"] == "lead"
+
+
+def test_a_users_page_that_was_left_open_changes_only_the_password(page, api):
+    ann, other = api("ann", "admin"), api("other", "admin")
+    page.goto("users")
+    other.patch("/api/v1/users/ann", json={"is_admin": False, "active": False})
+    form = page.get_by_role("form", name="ann")
+    form.get_by_label("New password").fill("another one")
+    form.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_have_text("Saved ann.")
+    expect(form.get_by_role("checkbox", checked=True)).to_have_count(0)
+    assert ann.get("/api/v1/me").status_code == 401
 
 
 def test_a_page_that_outlives_its_login_comes_back_as_it_was_typed(page, home, boss, log_in):

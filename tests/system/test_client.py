@@ -68,7 +68,7 @@ def test_each_ends_with_what_the_feed_has_so_far(server, api, cutouts):
     upload(lead, "night", {cutout.name: cutout.jpeg for cutout in cutouts[:40]})
     found = lead.get(f"{STREAKS_API}/feed").json
     assert len(found["results"]) > 2
-    with Client(server, lead.environ_base["HTTP_AUTHORIZATION"].removeprefix("Bearer ")) as sky:
+    with Client(server.url, lead.environ_base["HTTP_AUTHORIZATION"].removeprefix("Bearer ")) as sky:
         assert list(sky.each("feed", limit=2)) == found["results"]
         assert list(sky.each("feed", cursor=found["next_cursor"])) == []
 

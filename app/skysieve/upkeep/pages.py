@@ -5,6 +5,7 @@ from skysieve.campaigns.services import get_campaign
 from skysieve.items.services import get_dataset, list_datasets
 from skysieve.labels.services import count_labelled
 from skysieve.projects.models import Project
+from skysieve.projects.visitor import my_roles
 from skysieve.upkeep import deleting, removing
 from skysieve.web.access import allow, home
 from skysieve.web.forms import ask_first, refuse_if_stale
@@ -73,4 +74,4 @@ def remove_project(project: Project) -> ResponseReturnValue:
     with home().db.write() as session:
         removing.remove_project(session, project)
     flash(f"Removed the project {project.name}.", "success")
-    return redirect(url_for("projects.start"))
+    return redirect(url_for("projects.start" if len(my_roles()) > 1 else "accounts.account"))

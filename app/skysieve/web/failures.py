@@ -19,8 +19,8 @@ from skysieve.web.uploads import TOO_LARGE
 # In place of Werkzeug's own words, which do not say what to do.
 _ADVICE = {
     400: "Something is missing from the request. Reload the page, and try again.",
-    404: "There is nothing at this address. Check it, or go back to the start.",
-    405: "This address cannot be used that way. Open the page that it belongs to, or see /api/docs.",
+    404: "That address was not found. Check it, or go back to the start.",
+    405: "That is not allowed at this address. Open the page that it belongs to, or see /api/docs.",
     413: TOO_LARGE,
     500: "SkySieve met an error of its own. Try again, and if it recurs, ask an admin to look in the log.",
 }

@@ -84,7 +84,7 @@ def test_errors_are_sentences(browser, draw):
     assert "Size must be a valid integer." in page
     assert "Mid from must be less than" in page
     assert "Open the page that it belongs to" in browser.get("/logout").text
-    assert "There is nothing at this address" in browser.get("/nowhere").text
+    assert "That address was not found. Check it" in browser.get("/nowhere").text
 
 
 def test_stale_settings_change_only_what_was_edited_and_a_clash_is_refused(boss, browser):
