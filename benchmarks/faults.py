@@ -146,7 +146,7 @@ def _outcome(survey: Survey) -> Iterator[Figure]:
         yield Figure(f"{what} lost, doubled or changed, of {len(confirmed):,}", wrong, at_most=0)
     yield Figure("items left unscored", survey.count(Entry.verdict.is_(None)), at_most=0)
     yield Figure(
-        "problems that `verify` finds", len(list(find_damage(survey.home, lambda *_: None))), at_most=0
+        "problems that `verify` finds", find_damage(survey.home, lambda *_: None).problems, at_most=0
     )
     yield Figure("retrains that made their version", survey.count(Ensemble.job_id > 0), at_least=1)
     yield Figure("jobs done", survey.count(Job.state == "done"))

@@ -1,8 +1,14 @@
-"""Keras, imported without TensorFlow's start-up chatter."""
+"""Keras, imported without TensorFlow's start-up chatter, and without the user's settings for other work."""
 
 import os
 
+from skysieve_ml.machine import usable_cores
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# TensorFlow counts the host's cores, even in a container that may use only a few.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(usable_cores()))
+# A keras.json may name another back end, channel order or precision. Nothing can be read or made under this.
+os.environ["KERAS_HOME"] = os.devnull
 
 # TensorFlow's native library writes its first notices straight to descriptor 2, before it reads the
 # log level. An import error is still shown, since the descriptor is back by the time it is printed.

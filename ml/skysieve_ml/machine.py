@@ -1,5 +1,6 @@
 """What this machine offers a process."""
 
+import shutil
 from functools import cache
 
 
@@ -10,3 +11,19 @@ def usable_cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+def has_gpu() -> bool:
+    """Whether Keras can train on one. Asking imports Keras, which takes seconds."""
+    from skysieve_ml.backend import keras
+
+    return bool(keras.distribution.list_devices("gpu"))
+
+
+def training_device() -> str:
+    """What Keras trains on, to follow "on" in a sentence."""
+    if has_gpu():
+        return "a GPU"
+    if shutil.which("nvidia-smi"):
+        return "the processor, since TensorFlow cannot use the GPU here without skysieve[gpu]"
+    return "the processor"

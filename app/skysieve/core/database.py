@@ -32,6 +32,7 @@ _ADVISORY_LOCK = 0x536B7953  # "SkyS"
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",  # an acknowledged label survives a power cut
+    "fullfsync=ON",  # and on macOS too, where a plain fsync leaves it in the drive's cache
     "foreign_keys=ON",
     "cache_size=-32768",  # KiB
     "journal_size_limit=67108864",  # or the journal would keep the size that it reached during a backup

@@ -31,7 +31,7 @@ _SILENCE_S = 2.0
 
 
 class Files:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, known_as: str = "") -> None:
         self.url = url
         self._durable_folders: set[Path] = set()
         self._wait_s = WAIT_S
@@ -39,12 +39,17 @@ class Files:
         try:
             files, self._root = fsspec.url_to_fs(url)
         except (ValueError, ImportError) as error:  # an unknown scheme, or no s3fs
-            raise Refused(f"SKYSIEVE_STORAGE_URL: {error}") from None
+            raise Refused(f"{known_as or url}: {error}") from None
         self.folder = Path(self._root) if isinstance(files, LocalFileSystem) else None
 
     def serve_pages(self) -> None:
         """Give up sooner, and keep some threads out of the store, to save labels while it stalls."""
         self._wait_s, self._gate = WEB_WAIT_S, _Gate(self.url)
+
+    def is_same_place(self, other: "Files") -> bool:
+        if self.folder and other.folder:
+            return self.folder.resolve() == other.folder.resolve()
+        return self.url.rstrip("/") == other.url.rstrip("/")
 
     def read_range(self, path: str, start: int, end: int) -> bytes:
         if start == end:

@@ -19,4 +19,6 @@ class Home:
             raise Refused(f"The database of {self.path} was moved. Set SKYSIEVE_DATABASE_URL to its address.")
         sqlite = sa.URL.create("sqlite", database=str(self.path / "skysieve.db"))
         self.db = Database(settings.database_url or sqlite)
-        self.storage = Storage(settings.storage_url or str(self.path), cache=self.path / "cache")
+        self.storage = Storage(
+            settings.storage_url or str(self.path), self.path / "cache", "SKYSIEVE_STORAGE_URL"
+        )

@@ -64,8 +64,8 @@ def ensemble_is_whole(name: str, files: Iterable[tuple[str, bytes]]) -> bool:
 
 
 class Storage(Files):
-    def __init__(self, url: str, cache: Path) -> None:
-        super().__init__(url)
+    def __init__(self, url: str, cache: Path, known_as: str = "") -> None:
+        super().__init__(url, known_as)
         self._cache = cache
         # For each ensemble that was found whole, the listing of its files at the time.
         self._checked: dict[str, Mapping[str, object]] = {}
@@ -110,13 +110,13 @@ class Storage(Files):
         except OSError as error:
             if not isinstance(error, FileNotFoundError) and error.errno not in _LOSSES:
                 raise
-        self._check_mounted()
+        self.check_mounted()
         return b""
 
-    def write_ensemble(self, source: Path) -> str:
+    def write_ensemble(self, source: Path, stem: str = "") -> str:
         """Store a copy of a flat folder durably, and return the name to find it by."""
         paths = sorted(source.iterdir())
-        name = f"{uuid.uuid4().hex}-{_checksum((path.name, path.read_bytes()) for path in paths)}"
+        name = f"{stem or uuid.uuid4().hex}-{_checksum((path.name, path.read_bytes()) for path in paths)}"
         for path in paths:
             with path.open("rb") as original, self.create(f"{ensemble_path(name)}/{path.name}") as copy:
                 shutil.copyfileobj(original, copy)
@@ -133,7 +133,7 @@ class Storage(Files):
         if listing and listing == self._checked.get(name):
             return
         if not listing or not ensemble_is_whole(name, self.ensemble_files(name)):
-            self._check_mounted()
+            self.check_mounted()
             raise Damaged(
                 f"The files in {ensemble_path(name)} are damaged or missing. "
                 "Run skysieve verify --repair-from BACKUP, or make another version current."
@@ -164,9 +164,9 @@ class Storage(Files):
                 for path in fetched.iterdir():
                     path.replace(folder / path.name)
 
-    def _check_mounted(self) -> None:
-        """Every storage has ensembles. Without any, it is a disk that is not mounted rather than damage."""
-        if not self.exists("ensembles"):
+    def check_mounted(self) -> None:
+        """A storage with nothing at all in it is a disk that is not mounted, rather than damage."""
+        if not (self.exists("ensembles") or self.exists("packs")):
             raise ConnectionError(f"{self.url} holds none of SkySieve's files. Is it mounted?")
 
 

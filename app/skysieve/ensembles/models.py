@@ -67,3 +67,5 @@ class ScoringCounts(Base):
     screened: Mapped[int]
     # The sum of the verdicts' log-odds, each held within 12 of the threshold.
     margin_sum: Mapped[float]
+    # When a chunk was last scored, by which `/readyz` tells whether a backlog is moving.
+    scored_at: Mapped[datetime | None] = mapped_column(default=now, onupdate=now)

@@ -8,11 +8,14 @@ from sqlalchemy.orm import Session
 from skysieve.core.errors import NotFound, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
-from skysieve.items.models import Dataset
+from skysieve.items.models import Dataset, Entry
+from skysieve.items.services import in_project
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
+
+HAS_UNSCORED = sa.exists().where(Entry.dataset_id == Dataset.id, Entry.ensemble_id.is_(None))
 
 
 def install_starter(home: Home, session: Session, project: Project) -> None:
@@ -62,3 +65,9 @@ def queue_scoring(session: Session, project: Project, dataset: Dataset) -> Job |
     if not project.ensemble_id:
         return None
     return queue(session, project, "score", f"Score {dataset.name}", dataset_id=dataset.id)
+
+
+def queue_unscored(session: Session, project: Project) -> None:
+    """Queue the scoring of every dataset with an item that has had no score yet."""
+    for dataset in session.scalars(sa.select(Dataset).where(in_project(project), HAS_UNSCORED)).all():
+        queue_scoring(session, project, dataset)

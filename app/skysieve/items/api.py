@@ -10,6 +10,7 @@ from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.scoring import PLAUSIBLE, standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
 from skysieve.items import services
+from skysieve.items.damage import read_content
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
@@ -190,7 +191,7 @@ def original(project: Project, item_id: int) -> Response:
     with home().db.read() as session:
         name = services.first_entry(session, project, item_id).name
         location = services.get_item(session, project, item_id).location
-    return download(home().storage.read(location), name, "application/octet-stream")
+    return download(read_content(home(), location), name, "application/octet-stream")
 
 
 _ITEMS = (

@@ -82,8 +82,13 @@ def report_damage(home: Home, locations: Collection[Location]) -> None:
     if not locations:
         return
     with home.db.read() as session:
-        for item in items_at(session, locations):
-            log.warning("%s", describe(item))
+        for line in name_damaged(session, locations):
+            log.warning("%s", line)
+    remember(home, locations)
+
+
+def remember(home: Home, locations: Collection[Location]) -> None:
+    with home.db.read() as session:
         news = _unmarked(session, locations)
     if news:
         # A reader goes on without the writer's turn if it must. The next to meet the damage records it.
@@ -97,11 +102,18 @@ def mark(session: Session, locations: Collection[Location]) -> None:
 
 
 def _unmarked(session: Session, locations: Collection[Location]) -> set[tuple[str, int]]:
-    places = {(each.pack, each.offset) for each in locations}
-    for packs in chunked({each.pack for each in locations}):
-        marked = session.execute(sa.select(Damage.pack, Damage.offset).where(Damage.pack.in_(packs)))
-        places -= {(pack, offset) for pack, offset in marked}
-    return places
+    marked = marked_among(session, locations)
+    return {(each.pack, each.offset) for each in locations if each not in marked}
+
+
+def marked_among(session: Session, locations: Collection[Location]) -> set[Location]:
+    query = sa.select(Damage.pack, Damage.offset)
+    marked = {
+        (pack, offset)
+        for packs in chunked({each.pack for each in locations})
+        for pack, offset in session.execute(query.where(Damage.pack.in_(packs)))
+    }
+    return {each for each in locations if (each.pack, each.offset) in marked}
 
 
 def locations_in(session: Session, pack: str) -> list[Location]:
@@ -114,7 +126,7 @@ def packs_in_use(session: Session) -> set[str]:
     return set(filter(None, session.scalars(sa.union(*(sa.select(table.pack) for table in HOLDERS)))))
 
 
-def items_at(session: Session, locations: Collection[Location]) -> list[DamagedItem]:
+def _items_at(session: Session, locations: Collection[Location]) -> list[DamagedItem]:
     """The items with these contents, once for each place that they have in a dataset."""
     places = {(each.pack, each.offset) for each in locations}
     found = set()
@@ -128,8 +140,14 @@ def items_at(session: Session, locations: Collection[Location]) -> list[DamagedI
     return sorted(found)
 
 
-def describe(item: DamagedItem) -> str:
-    return f"{item.path!r} in {item.dataset} of {item.project} is damaged (in {pack_path(item.pack)})"
+def name_damaged(session: Session, locations: Collection[Location]) -> list[str]:
+    """A line for each place that these contents have in a dataset."""
+    lines = [
+        f"{item.path!r} in {item.dataset} of {item.project} is damaged (in {pack_path(item.pack)})"
+        for item in _items_at(session, locations)
+    ]
+    packs = sorted({pack_path(each.pack) for each in locations})
+    return lines or [f"{pack} is damaged, in items that no dataset lists" for pack in packs]
 
 
 def known_damage(project: Project) -> sa.Select[int, str, str]:
@@ -138,6 +156,10 @@ def known_damage(project: Project) -> sa.Select[int, str, str]:
     query = sa.select(Entry.item_id, Dataset.name, Entry.path).join(Dataset).where(Entry.item_id.in_(marked))
     # "+ 0" has SQLite start from the damage, which is far smaller than the project.
     return query.where(Dataset.project_id + 0 == project.id, Dataset.deleted_at.is_(None)).order_by(Entry.id)
+
+
+def count_damaged(session: Session, project: Project) -> int:
+    return session.scalars(sa.select(sa.func.count()).select_from(known_damage(project).subquery())).one()
 
 
 def damage_note(home: Home, project: Project, datasets: Sequence[str] = ()) -> str:

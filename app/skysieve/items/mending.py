@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -9,7 +10,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.events import Event
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
-from skysieve.items.damage import HOLDERS
+from skysieve.items.damage import HOLDERS, marked_among
 from skysieve.items.models import Damage, Item, Revision
 from skysieve.kinds.contract import Record
 from skysieve.projects.models import Project
@@ -24,19 +25,16 @@ def mend(home: Home, project: Project, records: Sequence[Record]) -> None:
     current = sa.select(Item.key, Item.pack, Item.offset, Item.size, Item.checksum)
     earlier = sa.select(Item.key, Revision.pack, Revision.offset, Revision.size, Revision.checksum)
     with home.db.read() as session:
-        rows = session.execute(
+        rows: sa.Result[*tuple[Any, ...]] = session.execute(
             sa.union_all(current.where(*ours), earlier.join_from(Item, Revision).where(*ours))
         )
         stored = {(row[0], row[4]): Location._make(row[1:]) for row in rows if row[1]}
-        if not stored:
-            return
-        marked = sa.select(Damage.pack).where(Damage.pack.in_({each.pack for each in stored.values()}))
-        any_marked = session.scalar(marked.limit(1))
+    if not stored:
+        return
     again = {at: each.content for each in records if (at := stored.get((each.key, zlib.crc32(each.content))))}
     whole = {at for at, content in zip(again, home.storage.read_many(again), strict=True) if content}
     replace_contents(home, {at: content for at, content in again.items() if at not in whole})
-    if any_marked:
-        found_whole(home, whole)
+    found_whole(home, whole)
 
 
 def replace_contents(home: Home, contents: Mapping[Location, bytes]) -> None:
@@ -49,7 +47,7 @@ def replace_contents(home: Home, contents: Mapping[Location, bytes]) -> None:
         for old, new in zip(contents, moved, strict=True)
     ]
     with home.db.write() as session:
-        _clear(session, contents)
+        clear_damage(session, contents)
         for table in HOLDERS:
             there = table.pack == sa.bindparam("old_pack"), table.offset == sa.bindparam("old_offset")
             session.connection().execute(sa.update(table).where(*there), moves)
@@ -57,15 +55,14 @@ def replace_contents(home: Home, contents: Mapping[Location, bytes]) -> None:
 
 def found_whole(home: Home, locations: Collection[Location]) -> None:
     """Forget the damage to contents that can be read after all, as when a lost pack has been put back."""
-    query = sa.select(Damage.pack, Damage.offset).where(Damage.pack.in_({each.pack for each in locations}))
     with home.db.read() as session:
-        marked = {(pack, offset) for pack, offset in session.execute(query)}
-    if mended := [each for each in locations if (each.pack, each.offset) in marked]:
+        mended = marked_among(session, locations)
+    if mended:
         with home.db.write() as session:
-            _clear(session, mended)
+            clear_damage(session, mended)
 
 
-def _clear(session: Session, locations: Collection[Location]) -> None:
+def clear_damage(session: Session, locations: Collection[Location]) -> None:
     item_ids: set[int] = set()
     for pack in {each.pack for each in locations}:
         offsets = [each.offset for each in locations if each.pack == pack]
@@ -73,4 +70,5 @@ def _clear(session: Session, locations: Collection[Location]) -> None:
         for table, item_id in ((Item, Item.id), (Revision, Revision.item_id)):
             query = sa.select(item_id).where(table.pack == pack, table.offset.in_(offsets))
             item_ids.update(session.scalars(query))
-    contents_mended.send(session, item_ids)
+    if item_ids:
+        contents_mended.send(session, item_ids)

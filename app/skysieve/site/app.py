@@ -38,6 +38,7 @@ class _RowId(IntegerConverter):
 
 
 def create_app(home: Home) -> APIFlask:
+    home.storage.serve_pages()
     app = APIFlask(
         "skysieve",
         title="SkySieve",

@@ -7,8 +7,10 @@ from skysieve.core.errors import Refused
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.settings import Settings
+from skysieve.core.storage import ensemble_path, pack_path
 from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.services import install_starter
+from skysieve.items.models import Item
 from skysieve.kinds.projects import default_projects
 from skysieve.projects.models import Project
 
@@ -37,7 +39,9 @@ def _check_storage(home: Home) -> None:
     """With the wrong storage, or an unmounted one, new packs would go where no other process looks."""
     with home.db.read() as session:
         folders = session.scalars(sa.select(Ensemble.folder)).all()
-    if folders and not any(home.storage.sizes(f"ensembles/{folder}") for folder in folders):
+        packs = session.scalars(sa.select(sa.func.max(Item.pack))).all()
+    paths = [*map(ensemble_path, filter(None, folders)), *map(pack_path, filter(None, packs))]
+    if paths and not any(map(home.storage.sizes, paths)):
         raise Refused(
             f"The database's packs/ and ensembles/ are not in {home.storage.url}. Check SKYSIEVE_STORAGE_URL."
         )

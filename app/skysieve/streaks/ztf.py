@@ -35,6 +35,7 @@ _OFFLINE_SPELLING = {
     )
 }
 _TEXT_COLUMNS = ("pid", "streakid", "pdiffimfilename", "programpi")  # the ids can exceed 2^53
+_MAX_STRID_DIGITS = 18
 _TABLE_FURNITURE = re.compile(r"\\.*|[-+|,\s]*|\(\d+ rows?\)\s*")
 
 
@@ -116,6 +117,8 @@ def read_metadata(file: File) -> Iterator[Metadata | Rejection]:
 
 
 def _value(column: str, cell: str) -> str | int | float:
+    if "\0" in column + cell or (column == "strid" and len(cell) > _MAX_STRID_DIGITS):
+        raise ValueError("a database could not hold it")
     return cell if column in _TEXT_COLUMNS else int(cell) if column == "strid" else float(cell)
 
 

@@ -23,6 +23,7 @@ from skysieve.training.promotion import promote
 from skysieve.training.snapshots import gather
 from skysieve.training.workspace import workspace
 from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
+from skysieve_ml.machine import training_device
 
 
 class TrainingRequest(BaseModel):
@@ -99,6 +100,7 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
             families=tuple(settings.get("families", ())),
             imported=home.storage.ensemble_folder(imported) if imported else None,
         )
+        progress(0.0, f"Training on {(device := training_device())}")
         try:
             outcome = kind.train(run, progress)
         except CannotTrain as error:
@@ -128,4 +130,4 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
             challenger.outcome = (
                 f"Version {version} was {'promoted' if promoted else 'not promoted'}. {reason}"
             )
-    return challenger.outcome + damage_note(home, project)
+    return f"{challenger.outcome} It ran on {device}.{damage_note(home, project)}"

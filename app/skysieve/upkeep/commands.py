@@ -1,55 +1,80 @@
 from __future__ import annotations
 
-from pathlib import Path
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
 
 from skysieve.core.errors import Refused
-from skysieve.site.terminal import INPUT_FILE, OutputFile, progress_bar, user_home, user_settings
+from skysieve.site.terminal import progress_bar, user_home, user_settings
 
 if TYPE_CHECKING:
     from skysieve.core.home import Home
 
 
 @click.command()
-@click.argument("file", type=OutputFile())
-def backup(file: Path) -> None:
-    """Write everything in the home to one file. SkySieve may keep running."""
-    from skysieve.upkeep.backups import back_up
+@click.argument("target")
+def backup(target: str) -> None:
+    """Save the whole home to a tar file, or what is new to a folder or bucket. SkySieve may keep running.
 
-    if str(file) == "-":
+    A TARGET that ends in / or is a folder already is a folder, and s3://BUCKET/PREFIX is a bucket.
+    """
+    from skysieve.upkeep.backups.making import back_up
+
+    if target == "-":
         raise Refused("A backup goes to a file, not to standard output.")
     with progress_bar() as progress:
-        back_up(_used_home(), file.resolve(), progress)
-    click.echo(f"Backed up to {file}.")
+        made = back_up(_used_home(), target, progress)
+    _fail_on(
+        made.damage,
+        f"All but the damage listed above was backed up to {made.place}, and no earlier backup was replaced. "
+        "Mend it with skysieve verify --repair-from BACKUP, or by sending the files again.",
+    )
+    click.echo(f"Backed up to {target}. Packs copied: {made.packs_copied:,}.")
 
 
 @click.command()
-@click.argument("file", type=INPUT_FILE)
-def restore(file: Path) -> None:
-    """Fill an empty home from a backup."""
+@click.argument("source")
+def restore(source: str) -> None:
+    """Fill an empty home from a backup: a tar file, a folder or a bucket."""
     from skysieve.core.home import Home
-    from skysieve.upkeep import backups
+    from skysieve.upkeep.backups import restoring
 
     home = Home(user_settings())
     with progress_bar() as progress:
-        backups.restore(home, file, progress)
-    click.echo(f"Restored {file} into {home.path}.")
+        damage = restoring.restore(home, source, progress)
+    _fail_on(damage, f"Restored {source} into {home.path}, except for the damage listed above.")
+    click.echo(f"Restored {source} into {home.path}.")
 
 
 @click.command()
-def verify() -> None:
+@click.option("--repair-from", "source", metavar="BACKUP", help="Mend what is damaged from this backup.")
+def verify(source: str | None) -> None:
     """Check every pack against the database, and that every ensemble loads."""
+    from skysieve.upkeep.backups.reading import open_backup
+    from skysieve.upkeep.backups.repairing import repair
     from skysieve.upkeep.verifying import find_damage
 
-    with progress_bar() as progress:
-        damage = list(find_damage(_used_home(), progress))
-    for line in damage:
-        click.echo(line, err=True)
-    if damage:
-        raise Refused(f"Problems found: {len(damage):,}, listed above.")
+    home = _used_home()
+    # The backup is opened first, so that a mistyped name does not waste the check.
+    with open_backup(source) if source else nullcontext() as backup, progress_bar() as progress:
+        found = find_damage(home, progress)
+        if backup and found.problems:
+            before, found = found, repair(home, backup, found)
+            items, ensembles = (
+                len(before.contents) - len(found.contents),
+                len(before.ensembles) - len(found.ensembles),
+            )
+            click.echo(f"Mended {items:,} items and {ensembles:,} ensembles from {source}.")
+    _fail_on(found.lines, f"Problems found: {found.problems:,}, listed above.")
     click.echo("Everything is whole.")
+
+
+def _fail_on(lines: list[str], summary: str) -> None:
+    for line in lines:
+        click.echo(line, err=True)
+    if lines:
+        raise Refused(summary)
 
 
 @click.command("move-database")

@@ -7,20 +7,16 @@ import sqlalchemy as sa
 from skysieve.campaigns.models import Draw
 from skysieve.core.database import now, update_rows
 from skysieve.core.home import Home
-from skysieve.core.storage import SMALL_BYTES, pack_path
+from skysieve.core.storage import SMALL_BYTES
 from skysieve.ensembles.feed.models import Find
 from skysieve.items.damage import read_contents
-from skysieve.items.models import Dataset, Entry, Item, Revision
-from skysieve.jobs.models import Job
+from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.models import Label, Note
 from skysieve.projects.models import Project
 from skysieve.training.models import SnapshotItem
 from skysieve.training.sets.models import LabelSet
-from skysieve.upkeep.models import RetiredPack
+from skysieve.upkeep.sweeping import retire
 from skysieve_ml.contract import Progress
-
-# A backup or a job that began before a pack was retired may still be reading it.
-RETIRED_FOR = timedelta(days=2)
 
 
 def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
@@ -57,26 +53,8 @@ def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
                 )
                 dropped += len(gone)
             for name in [pack] if unchanged else {to.pack for to in moved}:
-                session.merge(RetiredPack(name=name, project_id=project.id))
+                retire(session, project, name)
     return dropped
-
-
-def delete_retired_packs(home: Home, project: Project) -> None:
-    with home.db.read() as session:
-        running = sa.select(sa.func.min(Job.created_at)).where(Job.state == "running", Job.task != "tidy")
-        before = min(now() - RETIRED_FOR, session.scalar(running) or now())
-        due = sa.select(RetiredPack.name).where(
-            RetiredPack.project_id == project.id, RetiredPack.retired_at < before
-        )
-        unused = (
-            ~sa.exists().where(Item.pack == RetiredPack.name),
-            ~sa.exists().where(Revision.pack == RetiredPack.name),
-        )
-        names = session.scalars(due.where(*unused)).all()
-    for name in names:
-        home.storage.delete(pack_path(name))
-        with home.db.write() as session:
-            session.execute(sa.delete(RetiredPack).where(RetiredPack.name == name))
 
 
 def _expendable(keep_days: int | None) -> sa.ColumnElement[bool]:

@@ -15,9 +15,10 @@ from skysieve.upkeep.models import RetiredPack
 
 def queue_daily_upkeep(home: Home, session: Session) -> None:
     """Queue a tidy-up for each project that may have something to let go of, and has had none for a day."""
+    is_old = Dataset.created_at < now() - timedelta(days=1)
     wanted = sa.or_(
         sa.literal(bool(home.settings.keep_days)),
-        Project.id.in_(sa.select(Dataset.project_id).where(Dataset.deleted_at.is_not(None))),
+        Project.id.in_(sa.select(Dataset.project_id).where(Dataset.deleted_at.is_not(None) | is_old)),
         Project.id.in_(sa.select(RetiredPack.project_id)),
     )
     for project in session.scalars(sa.select(Project).where(wanted)).all():

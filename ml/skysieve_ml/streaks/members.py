@@ -39,10 +39,6 @@ class Schedule:
     patience: int
 
 
-def has_gpu() -> bool:
-    return bool(keras.distribution.list_devices("gpu"))
-
-
 def class_weights(passes: NDArray[np.bool_]) -> NDArray[np.float32]:
     """A weight for each cutout: the inverse of its class's frequency, the largest scaled to 1."""
     counts = np.bincount(passes)[passes.astype(int)]

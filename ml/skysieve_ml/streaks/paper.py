@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from skysieve_ml import machine
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, Split, TrainingRun
-from skysieve_ml.streaks import examples, export, members, training_data
+from skysieve_ml.streaks import examples, export, training_data
 from skysieve_ml.streaks.architectures import ARCHITECTURES
 from skysieve_ml.streaks.calibration import FAST_STAGES
 from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
@@ -39,7 +40,7 @@ _SCORED_AT_ONCE = 256
 def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     chosen = [family for family in FAMILIES if family in (run.families or FAMILIES)]
     families = inherit(run, chosen)
-    gpu = members.has_gpu()
+    gpu = machine.has_gpu()
     schedule = _schedule(run.effort * (1 if gpu else _EFFORT_WITHOUT_GPU))
     training, labels = _cutouts(run, "train", schedule.cutouts, rng, progress)
     validation, _ = _cutouts(run, "validation", max(schedule.cutouts // 9, BATCH), rng, progress)

@@ -31,7 +31,9 @@ def test_readiness_and_metrics_show_what_waits(api, app, home):
     assert app.test_client().get("/readyz").status_code == 503
     with home.db.write() as session:
         session.add(Worker(name="one", seen_at=now()))
-    assert app.test_client().get("/readyz").json == {"worker": True, "storage": True, "disk": True}
+    assert app.test_client().get("/readyz").json == dict.fromkeys(
+        ("worker", "storage", "ensembles", "backlog", "disk"), True
+    )
     families = text_string_to_metric_families(admin.get("/metrics").text)
     values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert values["skysieve_jobs", "queued"] == values["skysieve_unscored_items", "streaks"] == 1

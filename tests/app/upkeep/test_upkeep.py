@@ -3,11 +3,9 @@ import threading
 from datetime import timedelta
 from pathlib import Path
 
-import fsspec
 import pytest
 import sqlalchemy as sa
-from click.testing import CliRunner
-from moto.server import ThreadedMotoServer
+from tests.app.upkeep.upkeeping import FILES, age, elsewhere, pixels, tidy
 from tests.support import STREAKS_API, logged_in, multipart, noise, wait_for, write_files
 
 from skysieve.accounts.audit.models import AuditEvent
@@ -16,17 +14,12 @@ from skysieve.core.schema import METADATA
 from skysieve.core.settings import Settings
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Worker
-from skysieve.jobs.running import run_job
-from skysieve.jobs.services import queue
 from skysieve.labels.models import Consensus, Label, WordSet
 from skysieve.projects.models import Project
-from skysieve.site.cli import main
 from skysieve.site.installation import open_home
 from skysieve.training.snapshots import freeze, gather
 from skysieve.transfer.imports.models import Import
 from skysieve.upkeep.models import RetiredPack
-
-FILES = {f"{seed}.jpg": noise(seed, 40) for seed in range(6)}
 
 
 @pytest.fixture
@@ -38,34 +31,6 @@ def night(cli, tmp_path, cutouts):
     folder = write_files(tmp_path / "in", FILES | asteroids | {"l.csv": "name,label\n0.jpg,bogus\n"})
     cli("import", folder, "--dataset", "night", "--labels", folder / "l.csv")
     return FILES | asteroids
-
-
-def elsewhere(settings, *arguments, status=0):
-    result = CliRunner().invoke(
-        main, list(map(str, arguments)), env=settings.as_environment(), catch_exceptions=False
-    )
-    assert result.exit_code == status, result.output
-    return result.output
-
-
-def pixels(home):
-    with home.db.read() as session:
-        rows = session.execute(sa.select(Entry.name, Item).join(Item).where(Item.pack.is_not(None)))
-        return {name: home.storage.read(item.location) for name, item in rows}
-
-
-def age(home, column, days):
-    with home.db.write() as session:
-        session.execute(
-            sa.update(column.class_).where(column.is_not(None)).values({column: now() - timedelta(days)})
-        )
-
-
-def tidy(home, project):
-    with home.db.write() as session:
-        job = queue(session, project, "tidy", "Tidy up")
-    job = run_job(home, job.id)
-    assert job.state == "done", job.message
 
 
 def test_a_backup_taken_during_labelling_restores_on_an_empty_machine(night, cli, api, home, tmp_path):
@@ -183,7 +148,7 @@ def test_deleted_datasets_leave_only_history_in_any_table(full_home):
         if key.column.table.name in ("items", "datasets", "campaigns") and not key.parent.nullable
     }
     left = {name for name, rows in every_row(full_home).items() if rows}
-    assert left & about_data == {"scores", "finds", "snapshot_items", "revisions"}
+    assert left & about_data == {"facts", "scores", "finds", "snapshot_items", "revisions"}
     elsewhere(full_home.settings, "verify")
 
 
@@ -281,34 +246,3 @@ def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
         assert len(session.scalars(sa.select(Label)).all()) == 1
         deeds = session.execute(sa.select(AuditEvent.actor, AuditEvent.deed)).all()
     assert deeds.count(("lead", "deleted the dataset night of streaks")) == 2
-
-
-def test_packs_and_ensembles_can_live_on_s3(settings, tmp_path, monkeypatch):
-    s3 = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    s3.start()
-    for name, value in {
-        "AWS_ENDPOINT_URL": "http://{}:{}".format(*s3.get_host_and_port()),
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }.items():
-        monkeypatch.setenv(name, value)
-    try:
-        fsspec.get_filesystem_class("s3").clear_instance_cache()
-        bucket = tmp_path.name.lower().replace("_", "-")
-        fsspec.filesystem("s3").mkdir(bucket)
-        settings.storage_url = f"s3://{bucket}/survey"
-        elsewhere(settings, "import", write_files(tmp_path / "in", FILES), "--dataset", "d")
-        assert not list(settings.home.glob("packs"))
-        home = open_home(settings)
-        assert pixels(home) == FILES
-        home.db.engine.dispose()
-        elsewhere(settings, "verify")
-        elsewhere(settings, "backup", tmp_path / "backup.tar")
-    finally:
-        s3.stop()
-    elsewhere(
-        local := Settings(home=tmp_path / "local", database_url=None), "restore", tmp_path / "backup.tar"
-    )
-    assert pixels(open_home(local)) == FILES
-    elsewhere(local, "verify")

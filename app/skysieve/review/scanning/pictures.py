@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
+from skysieve.items.damage import read_content
 from skysieve.items.models import Item
 from skysieve.kinds.contract import Picture
 from skysieve.kinds.registry import kind_of
@@ -26,7 +27,7 @@ class Bundled(BaseModel):
 def picture_of(home: Home, viewer: Viewer, item: Item) -> Picture:
     """A score in the picture is kept from anyone whom a campaign may yet ask about it, even a lead."""
     project = viewer.project
-    kind, content = kind_of(project), home.storage.read(item.location)
+    kind, content = kind_of(project), read_content(home, item.location)
     if kind.shows_score and project.ensemble_id:
         with home.db.read() as session:
             blind = session.scalar(

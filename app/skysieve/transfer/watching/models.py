@@ -25,3 +25,5 @@ class WatchedFile(Base):
     folder_id: Mapped[int] = mapped_column(sa.ForeignKey("watched_folders.id"), primary_key=True)
     # A hash of its name, because a night has a million.
     name_hash: Mapped[int] = mapped_column(primary_key=True)
+    # A hash of its size and status time when it was read. Version 0.1.0 kept none.
+    stamp: Mapped[int | None]

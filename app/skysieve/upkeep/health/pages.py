@@ -3,6 +3,7 @@ from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from skysieve.upkeep.health import services
+from skysieve.upkeep.health.readiness import readiness
 from skysieve.web.access import allow, home
 
 pages = Blueprint("health", __name__)
@@ -18,7 +19,7 @@ def health() -> ResponseReturnValue:
 @pages.get("/readyz")
 @allow("public")
 def ready() -> ResponseReturnValue:
-    checks = services.readiness(home())
+    checks = readiness(home())
     return checks, 200 if all(checks.values()) else 503
 
 

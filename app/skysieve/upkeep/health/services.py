@@ -8,33 +8,15 @@ from prometheus_client.registry import Collector
 
 from skysieve.core.database import now
 from skysieve.core.home import Home
-from skysieve.ensembles.models import Ensemble
-from skysieve.items.models import Dataset, Entry
+from skysieve.items.models import Damage, Dataset, Entry, Item
 from skysieve.jobs.models import ACTIVE, Job
 from skysieve.jobs.services import count_workers
 from skysieve.projects.models import Project
-
-# Room for a pack, an ensemble and the database's journal.
-MIN_FREE_BYTES = 256 << 20
 
 
 def check_database(home: Home) -> None:
     with home.db.read() as session:
         session.execute(sa.select(1))
-
-
-def readiness(home: Home) -> dict[str, bool]:
-    """Whether an upload could be stored and scored now."""
-    with home.db.read() as session:
-        workers = count_workers(session)
-        folders = session.scalars(
-            sa.select(Ensemble.folder).join(Project, Project.ensemble_id == Ensemble.id)
-        ).all()
-    return {
-        "worker": workers > 0,
-        "storage": all(home.storage.sizes(f"ensembles/{folder}") for folder in folders),
-        "disk": min(_free_bytes(home).values()) >= MIN_FREE_BYTES,
-    }
 
 
 def metrics(home: Home) -> bytes:
@@ -53,6 +35,9 @@ class _Gauges(Collector):
                 for state, n in session.execute(sa.select(Job.state, sa.func.count()).group_by(Job.state))
             }
             yield _gauge("jobs", "Jobs by state", "state", dict.fromkeys((*ACTIVE, "failed"), 0) | jobs)
+            in_use = sa.exists().where(Item.pack == Damage.pack, Item.offset == Damage.offset)
+            damaged = session.scalar(sa.select(sa.func.count()).select_from(Damage).where(in_use))
+            yield GaugeMetricFamily("skysieve_damaged_items", "Items that have been found damaged", damaged)
             yield GaugeMetricFamily("skysieve_workers", "Workers that are alive", count_workers(session))
             scoring = sa.select(sa.func.min(Job.created_at)).where(Job.state.in_(ACTIVE), Job.task == "score")
             lag = now() - (session.scalar(scoring) or now())
@@ -81,7 +66,7 @@ class _Gauges(Collector):
         )
         quiet = {row[0]: (now() - row[3]).total_seconds() for row in rows}
         yield _gauge("seconds_since_last_item", "Time since an item arrived", "project", quiet)
-        yield _gauge("disk_free_bytes", "Free space", "folder", _free_bytes(self._home))
+        yield _gauge("disk_free_bytes", "Free space", "folder", free_bytes(self._home))
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
@@ -91,6 +76,8 @@ def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> 
     return gauge
 
 
-def _free_bytes(home: Home) -> dict[str, int]:
+def free_bytes(home: Home) -> dict[str, int]:
     folders = {"home": home.path, "storage": home.storage.folder}
-    return {name: shutil.disk_usage(folder).free for name, folder in folders.items() if folder}
+    return {
+        name: shutil.disk_usage(folder).free for name, folder in folders.items() if folder and folder.exists()
+    }

@@ -1,6 +1,7 @@
 """How kernels are compiled, and the vector arithmetic that they share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,7 +16,6 @@ _FAST_MATH = {"afn", "arcp", "contract", "nsz", "reassoc"}
 def compiled(function: Kernel) -> Kernel:
     """Compile once per machine, to run on any thread."""
     options: dict[str, Any] = {
-        "cache": True,
         "forceinline": True,
         "nogil": True,
         "fastmath": _FAST_MATH,
@@ -24,7 +24,10 @@ def compiled(function: Kernel) -> Kernel:
         # has no public way to do so, and without it precise runs take 20% longer, and bulk runs 3 to 10%.
         "_nrt": False,
     }
-    return cast(Kernel, numba.njit(**options)(function))
+    kernel = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # with no folder that it may write to, each process compiles for itself
+        kernel.enable_caching()
+    return cast(Kernel, kernel)
 
 
 @compiled

@@ -1,7 +1,6 @@
 """Carrying test particles among the planets, forward or back, on every core."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysieve_ml.contract import Progress
+from skysieve_ml.machine import usable_cores
 from skysieve_ml.orbits.dynamics import planets
 from skysieve_ml.orbits.dynamics.encounters import EVERY_BODY, FLYING
 from skysieve_ml.orbits.dynamics.lanes import LANES, Batch, Stretch, carry, new_scratch, sources_of
@@ -76,7 +76,7 @@ def _run(
     firsts = range(0, len(swarm.start), LANES)
     batches = [Batch._make(column[first : first + LANES] for column in swarm) for first in firsts]
     bodies, work = planets.states_at(model, begin), float((steps - swarm.start).sum())
-    with ThreadPoolExecutor(_cores()) as threads:
+    with ThreadPoolExecutor(usable_cores()) as threads:
         for first in range(0, steps, _STRETCH_STEPS):
             progress(float(np.maximum(first - swarm.start, 0).sum()) / work, "Integrating")
             end = min(first + _STRETCH_STEPS, steps)
@@ -91,7 +91,3 @@ def _run(
 
 def _carry(batch: Batch, stretch: Stretch) -> None:
     carry(batch, stretch, new_scratch())
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""Showing a project's leads which items are damaged."""
