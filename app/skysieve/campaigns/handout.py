@@ -164,8 +164,10 @@ MAY_BE_HANDED_OUT = sa.union_all(
 
 def awaits_answer(scanner: User, item_id: _Number) -> sa.ColumnElement[bool]:
     """The condition that a campaign may yet ask this scanner about an item. `Viewer` is built on it."""
-    drawn = sa.exists().where(
-        Draw.item_id == item_id, IS_WANTED, Draw.campaign_id == Campaign.id, ~Campaign.closed
+    drawn = (
+        sa.exists()
+        .select_from(sa.join(Draw, Campaign))
+        .where(Draw.item_id == item_id, IS_WANTED, ~Campaign.closed)
     )
     drawn = drawn.where(~_answered(scanner.id, Draw.item_id, Campaign.after_label))
     gold = sa.exists().where(Gold.item_id == item_id, ~has_voted(scanner.id, Gold.item_id))

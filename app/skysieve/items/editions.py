@@ -34,7 +34,7 @@ def is_edition_of(project: Project, candidate_id: _Id, item_id: _Id | int) -> sa
     if not kind_of(project).has_editions:
         return candidate_id == item_id
     item, other = aliased(Item), aliased(Item)
-    editions = sa.select(other.id).where(item.id == item_id, _same_object(item, other))
+    editions = sa.select(other.id).join_from(item, other, _same_object(item, other)).where(item.id == item_id)
     return candidate_id.in_(editions.correlate_except(item, other))
 
 

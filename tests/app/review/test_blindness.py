@@ -13,11 +13,11 @@ from itertools import product
 import pytest
 import sqlalchemy as sa
 from flask import request
-from tests.orbit_support import APOPHIS, CERES, HEADER, TC3
+from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, TC3
 from tests.scanning import answer, cutout_name, set_verdicts, upload
 from tests.support import STREAKS_API, logged_in, multipart, read_rows
 
-from skysieve.campaigns.models import Draw
+from skysieve.campaigns.models import Campaign, Draw
 from skysieve.ensembles.feed.models import Find
 from skysieve.ensembles.feed.services import announce
 from skysieve.ensembles.models import Ensemble, Score
@@ -141,6 +141,21 @@ def test_no_route_tells_a_scanner_what_is_hidden_of_a_blind_item(app, api, home,
     assert b'"blind":true' in after[f"{base}/browse"][1].replace(b" ", b"")
     label(bo, "h", DRAWN, yes)
     assert f"{SECRET}2" in bo.get(f"{base}/items/{DRAWN}/details").text
+
+
+def test_a_question_about_an_object_hides_its_other_editions(api, home):
+    lead, bo = api(), api("bo", "scanner")
+    for dataset, rows in {"old": CERES, "new": CERES.replace("2461200.5", "2461400.5") + TC3}.items():
+        lead.post(
+            f"{ORBITS_API}/datasets/{dataset}/items", data=multipart({"a.csv": (HEADER + rows).encode()})
+        )
+    with home.db.write() as session:
+        campaign = Campaign(project_id=get_project(session, "orbits").id, settings={"gold": 0}, size=1)
+        session.add(campaign)
+        session.flush()
+        session.add(Draw(campaign_id=campaign.id, position=0, item_id=1, name="Ceres", band="random"))
+    tiles = bo.get(f"{ORBITS_API}/browse").json["results"]
+    assert [(tile["item_id"], tile["blind"]) for tile in tiles] == [("3", False), ("1", True), ("2", True)]
 
 
 def test_a_simulated_impactors_card_says_so_only_with_its_score():

@@ -190,7 +190,7 @@ def test_a_bundle_gives_the_pictures_it_can_and_says_why_not_the_rest(lead, home
     max((home.path / "packs").glob("**/*.tar"), key=lambda pack: pack.stat().st_mtime_ns).unlink()
     good, lost, unknown = lead.get(f"{STREAKS_API}/pictures?items=1,8,99").json["pictures"]
     assert good["url"].startswith("data:image/jpeg;base64,/9j/")
-    assert ("cannot read" in lost["problem"], "no item 99" in unknown["problem"]) == (True, True)
+    assert ("is damaged" in lost["problem"], "no item 99" in unknown["problem"]) == (True, True)
     assert not lead.get("/api/v1/projects/orbits/pictures?items=1").json["pictures"][0]["url"]
 
 

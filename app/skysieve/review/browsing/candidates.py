@@ -50,7 +50,7 @@ def stamp_of(session: Session, viewer: Viewer, dataset: Dataset) -> str:
     scores = sa.select(sa.func.count(), sa.func.sum(Entry.verdict)).where(_plausible(viewer, dataset))
     last_label = sa.select(Label.id).where(viewer.sees(Label.item_id)).order_by(Label.id.desc()).limit(1)
     marks = sa.select(sa.func.count(), sa.func.max(BadExposure.created_at))
-    facts = [session.execute(query).all() for query in (scores, marks, last_label, _blind(viewer, dataset))]
+    facts = [session.execute(query).all() for query in (scores, marks, last_label)]
     return f"{dataset.id}-{zlib.crc32(repr(facts).encode())}"
 
 
