@@ -118,7 +118,7 @@ def test_campaigns_are_listed_drawn_and_closed_through_the_api(lead, app, monkey
     pages = [
         logged_in(app, "lead").get(f"/projects/streaks/campaigns{rest}").text for rest in ("", "/before/2")
     ]
-    assert [("/before/2" in text, "<strong>Campaign 1<" in text) for text in pages] == [
+    assert [('/before/2">Older' in text, "<strong>Campaign 1<" in text) for text in pages] == [
         (True, False),
         (False, True),
     ]
