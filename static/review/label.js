@@ -114,7 +114,7 @@ function act({ id, name }, words, reason) {
   const key = outbox.newKey();
   if (words && !answerTo(id)?.words) advance(1);
   acts.push({ id, name, words, reason, key });
-  outbox.add(words ? { do: "label", key, answers: [{ item: id, words }], reason } : { do: "skip", campaign, item: id });
+  outbox.add(words ? { do: "label", key, answers: [{ item: id, words }], reason, replace: true } : { do: "skip", campaign, item: id });
   saveActs();
 }
 

@@ -102,7 +102,7 @@ async function upload(dryRun) {
   for (const body of bodies) {
     const answer = await call("POST", url, body);
     bar.value = answers.push(answer) / bodies.length;
-    for (const { name, reason } of [...answer.rejections, ...(answer.labels?.rejections ?? [])]) {
+    for (const { name, reason } of [answer.rejections, answer.labels?.rejections ?? [], answer.labels?.differences ?? []].flat()) {
       if (byId("rejections").childElementCount === REJECTIONS_SHOWN) break;
       byId("rejections").appendChild(document.createElement("li")).textContent = `${name}: ${reason}`;
     }
@@ -122,6 +122,7 @@ async function upload(dryRun) {
     `${sum(answers, "new")} new, ${sum(answers, "known")} known, ${sum(answers, "rejected")} rejected.`,
     labels.length && `Labels: ${sum(labels, "changed")} stored, ${sum(labels, "unchanged")} unchanged,`,
     labels.length && `${sum(labels, "blank")} left blank, ${sum(labels, "rejected")} rejected.`,
+    ...labels.flatMap((report) => report.remarks),
     unsure.size && `These folders gave no label; if they should, choose "always" and upload again: ${[...unsure].join(", ")}`,
   ].filter(Boolean).join(" ");
 }

@@ -11,7 +11,9 @@ import sqlalchemy as sa
 from tests.support import STREAKS_API, logged_in, read_rows
 
 from skysieve.core.settings import Settings
-from skysieve.labels.models import Label
+from skysieve.labels.history import Histories
+from skysieve.labels.models import Consensus, Gold, Label, Submission
+from skysieve.projects.models import Project
 from skysieve.site.app import create_app
 from skysieve.site.installation import open_home
 from skysieve.training.models import SnapshotItem
@@ -128,3 +130,28 @@ def test_a_full_home_opens_its_pages(old, app):
             assert lead.get(f"/projects/{project}/{page}").status_code == 200, (project, page)
     for page in ("account", "users", "audit"):
         assert admin.get(f"/{page}").status_code == 200, page
+
+
+@on_full_homes
+def test_working_an_old_homes_labels_out_afresh_changes_none(old, home):
+    with home.db.read() as session:
+        for agreed in session.scalars(sa.select(Consensus)).all():
+            owner = session.get(Project, agreed.project_id)
+            standing = Histories(session, owner, 0, [agreed.item_id]).standing_of(agreed.item_id)
+            afresh = standing.consensus()
+            assert afresh == {name: getattr(agreed, name) for name in afresh}, agreed.item_id
+            assert bool(standing.gold) == bool(session.get(Gold, agreed.item_id))
+
+
+@pytest.mark.parametrize("old", ["0.1.0-revision-2"], indirect=True)
+def test_withdrawing_an_import_that_overwrote_a_ruling_brings_the_ruling_back(old, app, home):
+    lead = logged_in(app, "lead")
+    with home.db.read() as session:
+        rows = (
+            sa.select(Label.words, Submission.key).join(Submission).where(Label.item_id == 44, Label.ruling)
+        )
+        (ruled, _), (imported, key) = session.execute(rows.order_by(Label.id)).all()
+    assert set(lead.get(f"{STREAKS_API}/items/44").json["label"]) >= imported
+    lead.post(f"{STREAKS_API}/imports/{key.split(':')[1]}/withdraw")
+    tile = lead.get(f"{STREAKS_API}/items/44/details").json["tile"]
+    assert (ruled, tile["words"], tile["ruled"]) == ({"keep"}, ["keep", "real", "short"], True)

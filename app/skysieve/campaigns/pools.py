@@ -151,7 +151,7 @@ class Pool:
         return query.join(Item, Item.id == Entry.item_id).where(
             within,
             IS_WHOLE,
-            ~sa.exists().where(Consensus.item_id == Entry.item_id),
+            ~sa.exists().where(Consensus.item_id == Entry.item_id, Consensus.is_by_people()),
             ~in_bad_exposure(Entry.item_id),
         )
 

@@ -116,6 +116,11 @@ class Consensus(Base):
     ballot: Mapped[str] = mapped_column(server_default="[]")
 
     @classmethod
+    def is_by_people(cls) -> sa.ColumnElement[bool]:
+        """The condition that the label is more than a program's."""
+        return (cls.votes > 0) | cls.ruled
+
+    @classmethod
     def says(cls, word: str) -> sa.ColumnElement[bool]:
         """The condition that the agreed words include this one. LIKE would ignore case on SQLite."""
         text = sa.type_coerce(cls.words, sa.Text)

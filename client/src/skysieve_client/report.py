@@ -17,6 +17,8 @@ class Report:
     rejected: int = 0
     # How many were `changed`, `unchanged`, `blank` and `rejected`.
     labels: Counter[str] = field(default_factory=Counter)
+    # Sentences on rows that differ from people's answers, or that left an earlier label standing.
+    remarks: list[str] = field(default_factory=list)
     # Of files and of labels.
     rejections: list[Rejection] = field(default_factory=list)
     # Folders that gave no label, with their numbers of files: those named like a class, and the others.
@@ -36,8 +38,9 @@ class Report:
         if labels := answer["labels"]:
             self.labels.update({name: count for name, count in labels.items() if isinstance(count, int)})
             self.rejections += [Rejection(**each) for each in labels["rejections"]]
+            self.remarks += labels["remarks"]
 
     def __str__(self) -> str:
         labels = "Labels: {changed} stored, {unchanged} unchanged, {blank} left blank, {rejected} rejected."
         files = f"{self.new} new, {self.known} known, {self.rejected} rejected."
-        return f"{files} {labels.format_map(self.labels)}" if self.labels else files
+        return " ".join([files, labels.format_map(self.labels), *self.remarks]) if self.labels else files

@@ -13,10 +13,11 @@ from skysieve.ensembles.models import Ensemble, Score
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import get_item, in_project
 from skysieve.kinds.registry import kind_of
-from skysieve.labels.counting import NO_VOTE, Act
+from skysieve.labels.counting import Act, Vote
 from skysieve.labels.exposures import exposure_of
 from skysieve.labels.history import Histories
 from skysieve.labels.models import Label, Note, Submission
+from skysieve.projects.taxonomy import Taxonomy
 from skysieve.review.blindness import Viewer
 from skysieve.review.browsing.tiles import Tile, tiles_of
 
@@ -111,23 +112,33 @@ def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
     )
     rows = session.execute(query.where(Label.item_id == item_id).order_by(Label.id.desc())).all()
     standing = Histories(session, viewer.project, viewer.user.id, [item_id]).standing_of(item_id)
-    unshown = {(author_id, vote.ruling): vote for author_id, vote in standing.ballot()}
+    unshown = standing.ballot()
     history = []
     for author, label, submission in rows:
-        rules = label.ruling or label.act == Act.GOLD
-        words = taxonomy.closure(label.words if label.act in (Act.AMEND, Act.UNDO) else label.said)
-        vote = unshown.get(voice := (label.author_id, rules), NO_VOTE)
-        counts = not submission.undone and label.act != Act.UNDO
-        if current := counts and bool(words) and words <= taxonomy.closure(vote.words):
-            words = taxonomy.closure(unshown.pop(voice).words)
-        said = Said(
-            author=author,
-            words=sorted(words),
-            reason=label.reason,
-            ruling=label.ruling,
-            origin=_WITHDRAWALS.get(label.act, submission.origin),
-            at=submission.created_at.replace(tzinfo=UTC),
-            current=current,
+        current = [] if submission.undone else [each for each in unshown if _gave(taxonomy, label, *each)]
+        unshown = [each for each in unshown if each not in current]
+        said = Vote(
+            label.words if label.act == Act.UNDO else frozenset(label.said), label.reason, label.ruling
         )
-        history.append(said)
+        history += [
+            Said(
+                author=author,
+                words=sorted(taxonomy.closure(vote.words)),
+                reason=vote.reason,
+                ruling=vote.ruling,
+                origin=_WITHDRAWALS.get(label.act, submission.origin),
+                at=submission.created_at.replace(tzinfo=UTC),
+                current=bool(current),
+            )
+            for vote in [vote for _, vote in current] or [said]
+        ]
     return history
+
+
+def _gave(taxonomy: Taxonomy, label: Label, author_id: int, vote: Vote) -> bool:
+    """Whether an act gave a vote or ruling, or a part of it."""
+    is_its_sort = label.ruling or label.act == Act.GOLD if vote.ruling else label.act != Act.GOLD
+    is_part = (
+        label.act != Act.UNDO and bool(label.said) and taxonomy.closure(vote.words).issuperset(label.said)
+    )
+    return label.author_id == author_id and is_its_sort and is_part

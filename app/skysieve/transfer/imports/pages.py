@@ -3,7 +3,7 @@ from flask.typing import ResponseReturnValue
 
 from skysieve.projects.models import Project
 from skysieve.transfer.imports.ledger import get_import
-from skysieve.transfer.imports.withdrawing import withdraw_import
+from skysieve.transfer.imports.withdrawing import count_kept, withdraw_import
 from skysieve.web.access import allow, home
 
 pages = Blueprint("imports", __name__, url_prefix="/projects/<project>/imports")
@@ -13,7 +13,8 @@ pages = Blueprint("imports", __name__, url_prefix="/projects/<project>/imports")
 @allow("lead")
 def review(project: Project, import_id: int) -> ResponseReturnValue:
     with home().db.read() as session:
-        return render_template("transfer/imports/import.html", entry=get_import(session, project, import_id))
+        entry = get_import(session, project, import_id)
+        return render_template("transfer/imports/import.html", entry=entry, kept=count_kept(session, entry))
 
 
 @pages.post("/<int:import_id>/withdraw")

@@ -44,6 +44,7 @@ def withdraw_import(home: Home, project: Project, import_id: int) -> Withdrawal:
             Submission.author_id == found.author_id, Submission.key.startswith(found.submission_prefix)
         )
         submissions = session.scalars(its_own.order_by(Submission.id)).all()
+        left_over = _kept_for(session, project, found, submissions)
     relabelled = set[int]().union(*(withdraw(home, project, submission) for submission in submissions))
     _remove_metadata(home, found)
     _remove_claims(home, found)
@@ -51,7 +52,6 @@ def withdraw_import(home: Home, project: Project, import_id: int) -> Withdrawal:
     with home.db.read() as session:
         entries = sa.select(Entry.id).where(Entry.dataset_id == found.dataset_id, Entry.import_id == found.id)
         entry_ids = session.scalars(entries).all()
-        left_over = _kept_for(session, project, found, submissions)
     removed, kept = _give_up(home, project, found.dataset_id, entry_ids)
     for dataset_id, others in left_over.items():
         removed += _give_up(home, project, dataset_id, others)[0]
@@ -59,6 +59,12 @@ def withdraw_import(home: Home, project: Project, import_id: int) -> Withdrawal:
         session.get_one(Import, found.id).withdrawn_at = found.withdrawn_at or now()
         audit(session, f"withdrew import {found.id} of {project.name}")
     return Withdrawal(len(relabelled), removed, kept)
+
+
+def count_kept(session: Session, found: Import) -> int:
+    """How many entries a withdrawn import has left behind. Withdrawing it again removes those that can go."""
+    its_own = Entry.dataset_id == found.dataset_id, Entry.import_id == found.id
+    return session.scalars(sa.select(sa.func.count()).where(*its_own)).one() if found.withdrawn_at else 0
 
 
 def _remove_metadata(home: Home, found: Import) -> None:
@@ -83,10 +89,11 @@ def _remove_claims(home: Home, found: Import) -> None:
 def _kept_for(
     session: Session, project: Project, found: Import, submissions: Collection[Submission]
 ) -> dict[int, list[int]]:
-    """By dataset, the entries of earlier withdrawals that may have stayed only for this one's labels."""
+    """By dataset, the entries of earlier withdrawals that may have stayed only for this import's sake."""
     withdrawn = sa.select(Import.id).where(Import.project_id == project.id, Import.withdrawn_at.is_not(None))
     labelled = sa.select(Label.item_id).where(Label.submission_id.in_([each.id for each in submissions]))
-    query = sa.select(Entry.dataset_id, Entry.id).where(Entry.item_id.in_(labelled))
+    claimed = sa.select(Claim.item_id).where(Claim.import_id == found.id)
+    query = sa.select(Entry.dataset_id, Entry.id).where(Entry.item_id.in_(sa.union(labelled, claimed)))
     by_dataset: dict[int, list[int]] = {}
     for dataset_id, entry_id in session.execute(
         query.where(Entry.import_id.in_(withdrawn), Entry.import_id != found.id)
@@ -122,7 +129,7 @@ def _is_needed(project: Project) -> sa.ColumnElement[bool]:
         (other.dataset_id + 0).in_(sa.select(Dataset.id).where(in_project(project))),
     )
     has_work = sa.or_(
-        sa.exists().where(Consensus.item_id == Entry.item_id, (Consensus.votes > 0) | Consensus.ruled),
+        sa.exists().where(Consensus.item_id == Entry.item_id, Consensus.is_by_people()),
         sa.exists().where(Note.item_id == Entry.item_id),
         sa.exists().where(Draw.item_id == Entry.item_id),
     )
