@@ -254,7 +254,7 @@ function answer(words, sweep) {
   for (let start = 0; start < chosen.length; start += outbox.MAX_ANSWERS) {
     const answers = chosen.slice(start, start + outbox.MAX_ANSWERS).map((tile) => ({ item: tile.item_id, words }));
     keys.push(outbox.newKey());
-    outbox.add({ do: "label", key: keys.at(-1), answers, ruling: mode === "ruling" });
+    outbox.add({ do: "label", key: keys.at(-1), answers, ruling: mode === "ruling", replace: true });
   }
   did(`${thousands(chosen.length)} labelled: ${titleOf(words)}`, () => {
     for (const key of keys) outbox.add({ do: "undo", key });
@@ -292,17 +292,29 @@ on("undo", () => {
   byId("last").textContent = "Undone";
   showCounts();
 });
+// A gold item's answer is the one that its tile shows.
 on("gold", () => {
-  const chosen = targets().filter((tile) => tile.mine.length || tile.words.length);
-  const gold = !chosen.every((tile) => tile.gold);
-  const set = (some, value) => some.forEach((tile) => {
-    outbox.add({ do: "gold", key: outbox.newKey(), item: tile.item_id, gold: value });
-    draw(Object.assign(tile, { gold: value, marked: false }));
-  });
+  const shown = (tile) => (tile.mine.length ? tile.mine : tile.words);
+  const chosen = targets().filter((tile) => tile.mine.length || (tile.words.length && !tile.disputed));
   if (!chosen.length) return void (byId("last").textContent = "Only a labelled item can be gold.");
+  const gold = !chosen.every((tile) => tile.gold);
   const changed = chosen.filter((tile) => Boolean(tile.gold) !== gold);
-  set(changed, gold);
-  did(`${changed.length} ${gold ? "made gold" : "no longer gold"}`, () => set(changed, !gold));
+  if (gold && changed.some((tile) => tile.ruled && !shown(tile).every((word) => tile.words.includes(word)))) {
+    return void (byId("last").textContent = "A ruling says otherwise. Open the item to change or withdraw it.");
+  }
+  const before = changed.map(({ gold, words, ruled, disputed }) => ({ gold, words, ruled, disputed }));
+  const keys = changed.map((tile) => {
+    const key = outbox.newKey();
+    outbox.add({ do: "gold", key, item: tile.item_id, gold, words: shown(tile) });
+    draw(Object.assign(tile, { gold, marked: false, ruled: gold }, gold && { words: shown(tile), disputed: false }));
+    return key;
+  });
+  showCursor();
+  did(`${changed.length} ${gold ? "made gold" : "no longer gold"}`, () => {
+    for (const key of keys) outbox.add({ do: "undo", key });
+    changed.forEach((tile, place) => draw(Object.assign(tile, before[place])));
+    showCursor();
+  });
 });
 
 let anchor = null;

@@ -12,9 +12,11 @@ let seen = false;
 
 // The actions that take back what was done here. They are kept for the tab, since each save reloads the page.
 const undoable = recall(`undo-${item}`, sessionStorage) ?? [];
+const undoByKey = ({ key }) => ({ do: "undo", key });
 const OPPOSITES = {
-  label: ({ key }) => ({ do: "undo", key }),
-  gold: (action) => ({ ...action, key: outbox.newKey(), gold: !action.gold }),
+  label: undoByKey,
+  gold: undoByKey,
+  withdraw_ruling: undoByKey,
   exposure: (action) => ({ ...action, bad: !action.bad }),
   note: (action) => ({ ...action, text: byId("note").defaultValue }),
 };
@@ -36,8 +38,14 @@ function reload() {
   if (byId("refused").hidden) location.reload();
 }
 
-onAnswer((words) => seen && act({ do: "label", key: outbox.newKey(), answers: [{ item, words }], ruling: byId("ruling")?.checked }));
-byId("gold")?.addEventListener("click", ({ target }) => act({ do: "gold", key: outbox.newKey(), item, gold: target.value === "true" }));
+onAnswer((words) => {
+  const ruling = byId("ruling")?.checked;
+  return seen && act({ do: "label", key: outbox.newKey(), answers: [{ item, words }], ruling, replace: true });
+});
+byId("gold")?.addEventListener("click", ({ target }) => {
+  act({ do: "gold", key: outbox.newKey(), item, gold: target.value === "true", words: JSON.parse(target.dataset.answer) });
+});
+byId("withdraw-ruling")?.addEventListener("click", () => act({ do: "withdraw_ruling", key: outbox.newKey(), item }));
 byId("exposure")?.addEventListener("click", ({ target }) => act({ do: "exposure", item, bad: target.value === "true" }));
 byId("note-form").addEventListener("submit", (event) => {
   event.preventDefault();

@@ -82,7 +82,7 @@ def test_labels_span_editions_and_count_once(lead, send, home, project):
     with home.db.read() as session:
         assert count_labelled(session, project) == 1
     assert [each.words for each in gather(home, project, 0).labelled] == [{"benign"}]
-    assert lead.get(f"{ORBITS_API}/datasets/mpc/loss").json["labels"] == []
+    assert lead.get(f"{ORBITS_API}/datasets/mpc/loss").json["labelled"] == 0
 
     lead.post(f"{ORBITS_API}/submissions/undo", json={"key": "k2-1"})
     lead.post(f"{ORBITS_API}/imports/1/withdraw")
