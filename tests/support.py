@@ -25,7 +25,7 @@ def needed(part, reason):
     return part
 
 
-def noise(seed, side=16):
+def noise(seed, side=32):
     """A small JPEG that no other seed gives."""
     pixels = np.random.default_rng(seed).normal(204, 20, (side, side, 1)).clip(0, 255).astype(np.uint8)
     return simplejpeg.encode_jpeg(pixels, 100, "GRAY")

@@ -11,6 +11,7 @@ from skysieve.site.terminal import (
     open_project,
     paths_argument,
     project_option,
+    report_notes,
     report_rejections,
     write_output,
 )
@@ -26,6 +27,7 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 
     from skysieve.core.spreadsheets import write_table
     from skysieve.ensembles.file_scoring import score_files
+    from skysieve.items.notes import Notes
     from skysieve.items.sources import read_paths
     from skysieve.kinds.registry import kind_of
 
@@ -33,11 +35,13 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
     questions = list(project.taxonomy.questions)
     files = tqdm(read_paths(paths, kind_of(project), leave_out=out), unit=" files", disable=None, leave=False)
     rejections: list[Rejection] = []
+    notes = Notes()
 
     def rows() -> Iterator[tuple[object, ...]]:
         scored = 0
-        for names, scores, rejected in score_files(home, project, files):
+        for names, scores, rejected, noted in score_files(home, project, files):
             rejections.extend(rejected)
+            notes.add(noted)
             scored += len(names)
             yield from zip(
                 names,
@@ -49,6 +53,7 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
             raise Refused("There are no files to score.")
 
     write_output(out, write_table(["name", *questions, "plausible"], rows()))
+    report_notes(notes)
     report_rejections(rejections)
 
 

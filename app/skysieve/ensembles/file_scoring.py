@@ -1,24 +1,33 @@
 """Scoring files as they are read, storing nothing."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from skysieve.core.batching import on_every_core
+import numpy as np
+from numpy.typing import NDArray
+
+from skysieve.core.batching import chunked, on_every_core
 from skysieve.core.errors import Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.items.reading import in_chunks, open_file
 from skysieve.items.sources import bytes_in, in_batches
-from skysieve.kinds.contract import File, name_of
+from skysieve.kinds.contract import File, Kind, Note, Record, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve_ml.contract import Scores
+from skysieve_ml.contract import Scorer, Scores
 
 
 class ScoredFiles(NamedTuple):
     names: list[str]
     scores: Scores
     rejections: list[Rejection]
+    notes: list[Note]
+
+
+class _Row(NamedTuple):
+    name: str
+    # One decoded item, or all the candidates of a file of frames.
+    items: list[Any]
 
 
 def score_files(home: Home, project: Project, files: Iterable[File | Rejection]) -> Iterator[ScoredFiles]:
@@ -27,13 +36,57 @@ def score_files(home: Home, project: Project, files: Iterable[File | Rejection])
 
     def score(batch: list[File | Rejection]) -> list[ScoredFiles]:
         return [
-            ScoredFiles(
-                [name_of(record.path) for record in chunk.records],
-                scorer.score([record.decoded for record in chunk.records]),
-                chunk.rejections,
-            )
-            for chunk in in_chunks((open_file(kind, file) for file in batch), for_scoring=True)
+            _scored(scorer, chunk) for chunk in chunked(each for file in batch for each in _read(kind, file))
         ]
 
     for scored in on_every_core(score, in_batches(files), bytes_in):
         yield from scored
+
+
+def _read(kind: Kind, file: File | Rejection) -> Iterator[_Row | Rejection | Note]:
+    if isinstance(file, Rejection):
+        yield file
+        return
+    shared = None
+    for content in kind.read_to_score(file):
+        if isinstance(content, Record) and content.is_one_of_many:
+            shared = shared or _Row(name_of(file.path), [])
+            shared.items.extend([] if content.decoded is None else [content.decoded])
+        elif isinstance(content, Record):
+            yield _Row(name_of(content.path), [content.decoded])
+        elif isinstance(content, Rejection | Note):
+            yield content
+    if shared:
+        yield shared
+
+
+def _scored(scorer: Scorer, contents: Sequence[_Row | Rejection | Note]) -> ScoredFiles:
+    rows = [each for each in contents if isinstance(each, _Row)]
+    scores = scorer.score([item for row in rows for item in row.items])
+    counts = [len(row.items) for row in rows]
+    return ScoredFiles(
+        [row.name for row in rows],
+        scores if set(counts) <= {1} else _best_of_each(scores, counts),
+        [each for each in contents if isinstance(each, Rejection)],
+        [each for each in contents if isinstance(each, Note)],
+    )
+
+
+def _best_of_each(scores: Scores, counts: Sequence[int]) -> Scores:
+    """The scores of the best item in each run of so many. A run of none scores zero."""
+    starts = np.cumsum([0, *counts[:-1]])
+    best = [
+        start + scores.verdict[start : start + count].argmax() if count else -1
+        for start, count in zip(starts, counts, strict=True)
+    ]
+
+    def chosen(values: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[best]
+
+    return Scores(
+        questions={name: chosen(values) for name, values in scores.questions.items()},
+        members={name: chosen(values) for name, values in scores.members.items()},
+        verdict=chosen(scores.verdict),
+        passed=chosen(scores.passed),
+        embedding=chosen(scores.embedding),
+    )

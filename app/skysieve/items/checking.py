@@ -11,7 +11,7 @@ from skysieve.items.contents import item_ids
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.reading import Chunk
 from skysieve.items.services import find_writable
-from skysieve.kinds.contract import Metadata, Record
+from skysieve.kinds.contract import Metadata, Note, Record
 from skysieve.projects.models import Project
 
 
@@ -26,6 +26,7 @@ class Checked:
     repeated: list[Record] = field(default_factory=list)
     # Once they are stored, the item of each added record.
     added_ids: list[int] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     # None until it has been made.
     dataset: Dataset | None = None
 
@@ -55,7 +56,7 @@ def check(session: Session, project: Project, dataset_name: str, chunk: Chunk, u
     dataset, records = find_writable(session, project, dataset_name), chunk.records
     known_ids = {each.key: unstored.item_ids[each.key] for each in records if each.key in unstored.item_ids}
     known_ids |= item_ids(session, project, records)
-    checked = Checked(chunk.metadata, list(chunk.rejections), known_ids, dataset=dataset)
+    checked = Checked(chunk.metadata, list(chunk.rejections), known_ids, notes=chunk.notes, dataset=dataset)
     key_at_path = _keys_at(session, dataset, records) if dataset else {}
     for record in records:
         holder = key_at_path.get(record.path) or unstored.key_at_path.get(record.path)

@@ -12,6 +12,7 @@ from skysieve.core.events import Event
 from skysieve.core.storage import Location
 from skysieve.items.models import Entry, Item
 from skysieve.kinds.contract import Record
+from skysieve.kinds.exposures import split_key
 from skysieve.projects.models import Project
 from skysieve_ml.splits import split_of
 
@@ -51,7 +52,7 @@ def store_contents(
         if content not in stored:
             first = first_editions.get(record.key)
             identity = {"project_id": project.id, "key": record.key, "group_key": record.group}
-            split = first.split if first else split_of(record.group)
+            split = first.split if first else split_of(split_key(record.key, record.group))
             facts = {"split": split, "edition": record.edition, "meta": record.meta}
             new.setdefault(content, identity | facts | _columns(content, packed))
         elif content in packed and not _has_content(stored[content]):  # retention had dropped it

@@ -12,6 +12,7 @@ from skysieve.core.home import Home
 from skysieve.items.aliases.services import under_known_keys
 from skysieve.items.checking import Checked, Unstored, check
 from skysieve.items.models import Dataset
+from skysieve.items.notes import Notes
 from skysieve.items.reading import in_chunks, open_files
 from skysieve.items.services import ensure_dataset, find_writable
 from skysieve.items.storing import store, write_pack
@@ -26,6 +27,7 @@ class IngestReport:
     # Already in the project, in this dataset or another.
     known: int = 0
     rejections: list[Rejection] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
     # A failed upload leaves no empty dataset, so there may be none.
     dataset: Dataset | None = None
 
@@ -34,6 +36,7 @@ class IngestReport:
         self.new += new
         self.known += len(checked.added) + len(checked.repeated) - new
         self.rejections += checked.rejections
+        self.notes.add(checked.notes)
         self.dataset = checked.dataset or self.dataset
 
 
@@ -55,7 +58,7 @@ def ingest_by_chunk(
         find_writable(session, project, dataset_name)  # refuse a deleted dataset before any pack is written
     for chunk in one_ahead(in_chunks(open_files(kind_of(project), files), for_scoring=for_scoring)):
         if not chunk.records and not chunk.metadata:
-            yield Checked([], chunk.rejections, {})
+            yield Checked([], chunk.rejections, {}, notes=chunk.notes)
             continue
         chunk.records = under_known_keys(home, project, chunk.records)
         packed = write_pack(home, project, chunk.records)

@@ -8,11 +8,9 @@ from typing import NamedTuple
 from skysieve.core.batching import CHUNK, on_every_core
 from skysieve.core.errors import Rejection
 from skysieve.items.sources import bytes_in, in_batches
-from skysieve.kinds.contract import File, Kind, Metadata, Record
+from skysieve.kinds.contract import Content, File, Kind, Metadata, Note, Record
 
 _CHUNK_BYTES = 64 << 20
-
-Content = Record | Metadata | Rejection
 
 
 class Opened(NamedTuple):
@@ -27,6 +25,7 @@ class Chunk:
     records: list[Record] = field(default_factory=list)
     metadata: list[Metadata] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def open_file(kind: Kind, file: File | Rejection) -> Opened:
@@ -56,6 +55,8 @@ def in_chunks(files: Iterable[Opened], *, for_scoring: bool) -> Iterator[Chunk]:
             size += len(content.content)
         elif isinstance(content, Metadata):
             chunk.metadata.append(content)
+        elif isinstance(content, Note):
+            chunk.notes.append(content)
         else:
             chunk.rejections.append(content)
         if max(len(chunk.records), len(chunk.metadata)) >= CHUNK or size >= _CHUNK_BYTES:

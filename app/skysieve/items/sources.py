@@ -8,12 +8,13 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
 
 MAX_FILE_BYTES = 64 << 20
+MAX_LARGE_FILE_BYTES = 2 << 30
 MAX_PATH_BYTES = 1000
 MAX_ARCHIVE_ENTRIES = 2_000_000
 # An archive may unpack to this many times its size, or to twice the largest file if that is more.
@@ -30,6 +31,11 @@ _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
 _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
 # zipfile raises RuntimeError for an unknown compression method.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+
+
+class _Limit(NamedTuple):
+    usual_bytes: int
+    large_suffixes: tuple[str, ...]
 
 
 class _Member(tarfile.TarInfo):
@@ -59,7 +65,7 @@ class _ZipStream:
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
     """The files under each path, in order. A lone folder's own name is not part of its files' paths."""
     unwanted = str(leave_out.resolve()) if leave_out else None
-    limit = kind.max_file_bytes if kind else MAX_FILE_BYTES
+    limit = _Limit(kind.max_file_bytes, kind.large_suffixes) if kind else _Limit(MAX_FILE_BYTES, ())
     for path in paths:
         if path.is_dir():
             folder = path.resolve()
@@ -73,7 +79,7 @@ def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path 
 def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
     for path, stream in streams:
         if not _CLUTTER.search(path):
-            yield from _read_stream(path, stream, kind.max_file_bytes)
+            yield from _read_stream(path, stream, _Limit(kind.max_file_bytes, kind.large_suffixes))
 
 
 def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Rejection]]:
@@ -92,7 +98,7 @@ def bytes_in(files: Iterable[File | Rejection]) -> int:
 
 
 def _read_folder(
-    folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], limit: int
+    folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], limit: _Limit
 ) -> Files:
     if (real := os.path.realpath(folder)) in ancestors:  # a link back to a folder above
         return
@@ -112,7 +118,7 @@ def _read_folder(
             yield Rejection(_printable(prefix + child.name), "is not a plain file")
 
 
-def _read_file(source: str, path: str, limit: int) -> Files:
+def _read_file(source: str, path: str, limit: _Limit) -> Files:
     try:
         with open(source, "rb") as stream:
             yield from _read_stream(path, stream, limit)
@@ -120,12 +126,12 @@ def _read_file(source: str, path: str, limit: int) -> Files:
         yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
 
 
-def _read_stream(path: str, stream: IO[bytes], limit: int) -> Files:
+def _read_stream(path: str, stream: IO[bytes], limit: _Limit) -> Files:
     folder = path.removesuffix(name_of(path))
     try:
         size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
-        room = max(MAX_EXPANSION * size, 2 * limit)
+        room = max(MAX_EXPANSION * size, 2 * limit.usual_bytes)
         if path.lower().endswith(".zip"):
             yield from _read_zip(folder, stream, limit, room)
         elif path.lower().endswith(_TAR_SUFFIXES):
@@ -142,7 +148,7 @@ def _read_stream(path: str, stream: IO[bytes], limit: int) -> Files:
         yield Rejection(_printable(path), f"is damaged or cut short: {error}")
 
 
-def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
+def _read_zip(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files:
     guarded = _ZipStream(stream)
     with zipfile.ZipFile(cast(IO[bytes], guarded), metadata_encoding="utf-8") as archive:
         guarded.is_listed = True
@@ -162,7 +168,7 @@ def _read_zip(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
                 yield Rejection(path, f"cannot be unpacked: {error}")
 
 
-def _read_tar(folder: str, stream: IO[bytes], limit: int, room: int) -> Files:
+def _read_tar(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files:
     unpacked = 0
     with tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive:
         for entries, member in enumerate(iter(archive.next, None), 1):
@@ -189,12 +195,14 @@ def _check_archive(entries: int, unpacked_bytes: int, room: int) -> None:
         raise Refused(f"unpacks to more than the limit of {MAX_EXPANSION} times its size")
 
 
-def _refusal(path: str, size: int, limit: int) -> Rejection | None:
+def _refusal(path: str, size: int, limit: _Limit) -> Rejection | None:
     if path != _printable(path) or not 0 < len(path.encode()) <= MAX_PATH_BYTES:
         reason = f"its path must be 1 to {MAX_PATH_BYTES:,} bytes of UTF-8 text, with no control characters"
         return Rejection(_printable(path)[:MAX_PATH_BYTES], reason)
-    if size > limit:
-        return Rejection(path, f"is larger than the limit of {limit >> 20:,} MiB for one file")
+    if size > (
+        most := MAX_LARGE_FILE_BYTES if path.lower().endswith(limit.large_suffixes) else limit.usual_bytes
+    ):
+        return Rejection(path, f"is larger than the limit of {most >> 20:,} MiB for one file")
     return None
 
 

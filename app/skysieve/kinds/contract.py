@@ -45,6 +45,9 @@ class Record:
     edition: float = 0.0
     # Where an item can go by several keys (an asteroid's designations), all of them, its own first.
     aliases: tuple[str, ...] = ()
+    # From `read_to_score` alone: it is a candidate in a frame, and its file takes the best one's score.
+    # A frame that has none gives one record, with nothing decoded.
+    is_one_of_many: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,16 @@ class Metadata:
 
     name: str
     meta: dict[str, Any]
+
+
+class Note(NamedTuple):
+    """Something that was understood of the image of this name, or assumed, as a sentence for its sender."""
+
+    name: str
+    text: str
+
+
+Content = Record | Metadata | Note | Rejection
 
 
 class Picture(NamedTuple):
@@ -122,6 +135,8 @@ class Kind(ABC):
     # None where each project has classes of its own.
     questions: Taxonomy | None = None
     max_file_bytes = 64 << 20
+    # A file with one of these endings may be far larger, as a frame or a stack of images is.
+    large_suffixes: tuple[str, ...] = ()
     # Its stored contents are image files, which can be downloaded and exported as they came.
     holds_images = False
     # It has a `picture_with_score`.
@@ -167,7 +182,11 @@ class Kind(ABC):
         return None
 
     @abstractmethod
-    def read(self, file: File) -> Iterator[Record | Metadata | Rejection]: ...
+    def read(self, file: File) -> Iterator[Content]: ...
+
+    def read_to_score(self, file: File) -> Iterator[Content]:
+        """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
+        return self.read(file)
 
     def decode(self, content: bytes) -> Any:
         """A stored item, as the scorer takes it."""

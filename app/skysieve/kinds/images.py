@@ -1,70 +1,118 @@
-"""What the kinds whose items are image files share."""
+"""What the kinds whose items are images share."""
 
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from skysieve.core.errors import Rejection
-from skysieve.kinds.contract import File, Kind, Metadata, Observation, Picture, Record, name_of
+from skysieve.kinds import exposures
+from skysieve.kinds.contract import Content, File, Kind, Note, Observation, Picture, Record, name_of
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import deep
+from skysieve_ml.imaging import deep, facts, files, times
+from skysieve_ml.imaging.planes import Image
 
-_PLAIN_TYPES = {b"\xff\xd8\xff": "image/jpeg", b"\x89PN": "image/png"}
-_MJD_ZERO = datetime(1858, 11, 17)
+
+@dataclass(frozen=True)
+class Arrival:
+    """One image on its way in."""
+
+    path: str
+    # None for a JPEG or an 8-bit PNG, which has no header and is decoded in one step.
+    image: Image | None
+    # None if the file holds other images too.
+    file: bytes | None
+    # False if it is only to be scored, which needs neither a key nor metadata.
+    is_kept: bool
+
+    @cached_property
+    def content(self) -> bytes:
+        """What is stored: the file as it came, or else this image as a file of its own."""
+        if self.file is not None:
+            return self.file
+        assert self.image
+        return files.standalone(self.image)
 
 
 class ImageKind(Kind):
-    """An image is known by its content. A deep one (FITS, TIFF or 16-bit PNG) is rendered to be shown."""
+    """An image is known by its content. A file of several gives an item for each, named like `a.npy[3]`."""
 
     holds_images = True
     time_and_place_keys = ("start_mjd", "end_mjd", "ra1", "dec1", "ra2", "dec2")
+    large_suffixes = (".fits", ".fit", ".fts", ".fz", ".gz", ".tif", ".tiff", ".npy", ".npz", ".avro")
 
-    def read(self, file: File) -> Iterator[Record | Metadata | Rejection]:
-        name, survey = name_of(file.path), self.survey
-        if survey and survey.is_metadata(name):
-            yield from survey.read_metadata(file)
+    def read(self, file: File) -> Iterator[Content]:
+        return self._read(file, is_kept=True)
+
+    def read_to_score(self, file: File) -> Iterator[Content]:
+        return self._read(file, is_kept=False)
+
+    def _read(self, file: File, *, is_kept: bool) -> Iterator[Content]:
+        if self.survey and self.survey.is_metadata(name_of(file.path)):
+            yield from self.survey.read_metadata(file)
             return
         try:
-            pixels = self.decode(file.content)
+            is_plain = files.format_of(file.content) in files.MEDIA_TYPES
+            images = [None] if is_plain else files.images_in(file.content)
         except Unreadable as error:
             yield Rejection(file.path, str(error))
             return
-        key = hashlib.sha256(file.content).hexdigest()[:32]
-        meta = {"depth": depth} if (depth := deep.format_of(file.content)) else {}
-        exposure = survey.exposure_of(name) if survey else None
-        yield Record(file.path, key, exposure or key, file.content, pixels, meta)
+        for image in images:
+            part = image.part if image else ""
+            path = f"{file.path}[{part}]" if part else file.path
+            try:
+                yield from self.read_image(Arrival(path, image, None if part else file.content, is_kept))
+            except Unreadable as error:
+                yield Rejection(path, str(error))
 
-    def decode(self, content: bytes) -> Any:
-        if deep.format_of(content):
-            return deep.rendered(self.read_deep(content))
-        if content and content[:3] not in _PLAIN_TYPES:
-            raise Unreadable("not a JPEG, PNG, TIFF or FITS image")
-        return self.decode_plain(content)
+    def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
+        yield self.record_of(arrival, self.decode(arrival.content))
+
+    def record_of(self, arrival: Arrival, decoded: Any) -> Record:
+        if not arrival.is_kept:
+            return Record(arrival.path, "", "", b"", decoded)
+        key, meta = hashlib.sha256(arrival.content).hexdigest()[:32], {}
+        if image := arrival.image:
+            meta = facts.metadata_of(image.header)
+            if self.has_sigmas(image):
+                meta["depth"] = files.format_of(arrival.content)
+        return Record(
+            arrival.path, key, self._exposure_of(arrival.path, meta) or key, arrival.content, decoded, meta
+        )
+
+    def _exposure_of(self, path: str, meta: Mapping[str, Any]) -> str | None:
+        by_name = self.survey.exposure_of(name_of(path)) if self.survey else None
+        return by_name or (exposures.named_by_start(meta["start_mjd"]) if "start_mjd" in meta else None)
 
     @abstractmethod
-    def decode_plain(self, content: bytes) -> Any:
-        """A JPEG or an 8-bit PNG, as the scorer takes it."""
-
-    def read_deep(self, content: bytes) -> deep.Sigmas:
-        return deep.sigmas(content)
+    def decode(self, content: bytes) -> Any:
+        """A stored image, as the scorer takes it. It raises `Unreadable` for one that cannot be an item."""
 
     def picture(self, content: bytes) -> Picture:
-        if deep.format_of(content):
-            return Picture(deep.to_png(self.decode(content)), "image/png")
-        return Picture(content, _PLAIN_TYPES[content[:3]])
+        if media_type := files.MEDIA_TYPES.get(files.format_of(content)):
+            return Picture(content, media_type)
+        return Picture(files.to_png(deep.shown(files.first_image(content))), "image/png")
+
+    def has_sigmas(self, image: Image) -> bool:
+        return deep.is_stretched_grey(image)
 
     def sigmas(self, content: bytes) -> deep.Sigmas | None:
-        return self.read_deep(content) if deep.format_of(content) else None
+        image = files.first_image(content)
+        return deep.sigmas(image) if self.has_sigmas(image) else None
 
     def observation_of(self, meta: Mapping[str, Any], exposure: str | None) -> Observation:
-        by_name = self.survey.time_of(exposure) if self.survey and exposure else None
-        return Observation(_time_of_mjd(meta.get("start_mjd")) or by_name, _time_of_mjd(meta.get("end_mjd")))
+        by_name = exposure and (
+            exposures.start_of(exposure) or (self.survey and self.survey.time_of(exposure))
+        )
+        start = _time_of_mjd(meta.get("start_mjd")) or by_name or None
+        return Observation(start, _time_of_mjd(meta.get("end_mjd")))
 
 
 def _time_of_mjd(mjd: object) -> datetime | None:
     try:
-        return _MJD_ZERO + timedelta(days=float(str(mjd)))
+        return times.to_datetime(float(str(mjd)))
     except (ValueError, OverflowError):
         return None

@@ -23,6 +23,7 @@ from skysieve.core.errors import Refused, Rejection
 if TYPE_CHECKING:
     from skysieve.core.home import Home
     from skysieve.core.settings import Settings
+    from skysieve.items.notes import Notes
     from skysieve.projects.models import Project
     from skysieve_ml.contract import Progress
 
@@ -110,6 +111,11 @@ def write_output(path: Path, chunks: Iterable[str]) -> None:
         complete.seek(0)
         with click.open_file(path, "wb") as out:
             shutil.copyfileobj(complete, out)
+
+
+def report_notes(notes: Notes) -> None:
+    for remark in notes.remarks:
+        click.echo(remark, err=True)
 
 
 def report_rejections(rejections: Sequence[Rejection]) -> None:

@@ -17,7 +17,7 @@ from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.projects.models import Project
 from skysieve.review.dashboard.models import CompletenessMeasurement
-from skysieve.streaks.kind import require_streaks
+from skysieve.streaks.kind import optics_of, require_streaks
 from skysieve_ml.contract import Progress
 from skysieve_ml.streaks.recovery import measure
 
@@ -44,7 +44,9 @@ def completeness_task(home: Home, project: Project, job: Job, progress: Progress
         locations = {item.id: item.location for item in session.scalars(items)}
         known = _known_objects(session, dataset)
     decoded = list(map(kind_of(project).decode, read_contents(home, locations).values()))
-    implants = measure(scorer, decoded, np.random.default_rng(dataset.id), progress)
+    implants = measure(
+        scorer, decoded, np.random.default_rng(dataset.id), progress, seeing_px=optics_of(project).seeing_px
+    )
     with home.db.write() as session:
         keys = {"dataset_id": dataset.id, "ensemble_id": ensemble.id}
         session.merge(CompletenessMeasurement(**keys, implants=implants or {}, known={"objects": known}))

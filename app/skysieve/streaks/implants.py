@@ -21,15 +21,21 @@ from skysieve.items.storing import write_pack
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File, Record
+from skysieve.kinds.exposures import split_key
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.streaks.kind import require_streaks
+from skysieve.streaks.kind import optics_of, require_streaks
 from skysieve.training.snapshots import TrainingSet, freeze, gather
 from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve_ml.contract import Progress
+from skysieve_ml.imaging import fits_files, images
+from skysieve_ml.imaging.headers import Header
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY, Grey
 from skysieve_ml.streaks import examples, training_data
 from skysieve_ml.streaks.categories import CLASSES, QUESTIONS, WORDS, Category
+from skysieve_ml.streaks.optics import SEEING_CARD
 from skysieve_ml.streaks.simulate.copies import to_jpeg
+from skysieve_ml.streaks.stamps import USUAL_SEEING_PX
 
 _MAX_BACKGROUNDS = 2000
 
@@ -57,7 +63,7 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     labelled = gather(home, project, settings["seed"]).labelled
     bogus = [example for example in labelled if "bogus" in example.words and example.split != "test"]
     bogus = examples.sample(bogus, _MAX_BACKGROUNDS, rng)
-    decoded = ((each.id, kind.decode(each.read())) for each in bogus)
+    decoded = ((each.id, images.unmarked(kind.decode(each.read()))) for each in bogus)
     backgrounds = [(id_, image) for id_, image in decoded if training_data.takes_implants(image)]
     if not backgrounds:
         raise Refused(
@@ -67,8 +73,8 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     freeze(home, project, TrainingSet(bogus, [], "implants"))
     with home.db.read() as session:
         author = session.get_one(User, settings["author_id"])
-        query = sa.select(Item.id, Item.group).where(Item.id.in_(id_ for id_, _ in backgrounds))
-        groups = {id_: group for id_, group in session.execute(query)}
+        query = sa.select(Item.id, Item.key, Item.group).where(Item.id.in_(id_ for id_, _ in backgrounds))
+        groups = {id_: split_key(key, group) for id_, key, group in session.execute(query)}
 
     records: list[Record] = []
     answers = []
@@ -77,10 +83,10 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
         background_id, background = backgrounds[rng.integers(len(backgrounds))]
         image, category = training_data.implant_any(background, rng)
         if category != Category.NO_STREAK:
-            name = f"implant_{len(records) + 1:05}.jpg"
-            (record,) = kind.read(File(name, to_jpeg(image)))
+            file = _as_file(f"implant_{len(records) + 1:05}", image, project)
+            record = next(kind.read(file))
             assert isinstance(record, Record)
-            meta = {"implanted_in": background_id}
+            name, meta = file.path, record.meta | {"implanted_in": background_id}
             records.append(replace(record, group=groups[background_id], meta=meta, decoded=None))
             answers.append(
                 [name, *("".join(WORDS[category].intersection(CLASSES[each])) for each in QUESTIONS)]
@@ -92,6 +98,15 @@ def implant_task(home: Home, project: Project, job: Job, progress: Progress) -> 
     files = (File(record.path, record.content) for record in records)
     import_upload(home, project, author, Upload(settings["dataset"], files, table))
     return f"Made {len(records):,} labelled implants in {settings['dataset']}."
+
+
+def _as_file(stem: str, stamp: Grey, project: Project) -> File:
+    """Another telescope's stamp is already resampled, so it says so in a header, or it would be again."""
+    if optics_of(project).seeing_px is None:
+        return File(f"{stem}.jpg", to_jpeg(stamp))
+    header = Header().changed({SEEING_CARD: USUAL_SEEING_PX})
+    sigmas = (SKY - stamp.astype(np.float32)) / GREY_PER_SIGMA
+    return File(f"{stem}.fits", fits_files.write({"SCIENCE": sigmas}, header, bottom_up=False))
 
 
 def _store_in_their_groups(home: Home, project: Project, records: Sequence[Record]) -> None:

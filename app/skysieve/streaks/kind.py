@@ -1,25 +1,27 @@
 """Streak cutouts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
 
 from skysieve.core.errors import Refused
-from skysieve.kinds.contract import Picture, Survey
-from skysieve.kinds.images import ImageKind
+from skysieve.kinds.contract import Note, Picture, Record, Survey
+from skysieve.kinds.images import Arrival, ImageKind
 from skysieve.kinds.registry import register_kind
 from skysieve.projects.models import Project
 from skysieve.streaks import ztf
 from skysieve.streaks.questions import STREAKS
+from skysieve.streaks.reading import Reader
 from skysieve.streaks.telescope import Telescope
-from skysieve_ml.contract import Example, Outcome, Progress, Scorer, TrainingRun
-from skysieve_ml.imaging import images
-from skysieve_ml.imaging.deep import Sigmas
-from skysieve_ml.streaks import deep_images, ensemble
+from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
+from skysieve_ml.imaging import deep, files, images
+from skysieve_ml.imaging.planes import Image
+from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.streaks import deep_images, ensemble, stamps
 from skysieve_ml.streaks.manifest import Manifest
+from skysieve_ml.streaks.optics import Optics
 from skysieve_ml.streaks.recipes import FAMILIES, RECIPES
 
 
@@ -48,15 +50,46 @@ class Cutouts(ImageKind):
     def survey(self) -> Survey:
         return ztf
 
-    def decode_plain(self, content: bytes) -> Any:
-        return images.decode(content)
+    @property
+    def optics(self) -> Optics:
+        return self.settings.optics
 
-    def read_deep(self, content: bytes) -> Sigmas:
-        """Of a wide image, only the cutout that is scored is shown and labelled."""
-        return deep_images.sigmas(content)
+    def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
+        return Reader(self.optics, self.record_of).read(arrival)
+
+    def decode(self, content: bytes) -> Grey:
+        try:
+            if files.format_of(content) in files.MEDIA_TYPES:
+                return stamps.decode(content, self.optics.seeing_px)
+            return deep_images.decode(files.first_image(content), self.optics)
+        except stamps.TooSmall:
+            # It would be refused today, but was stored before that rule, or before the seeing was changed.
+            image = files.first_image(content)
+            return (
+                images.decode(files.standalone(image))
+                if image.is_picture
+                else deep.rendered(deep.above_sky(image.grey()))
+            )
+
+    def picture(self, content: bytes) -> Picture:
+        if (sigmas := self.sigmas(content)) is None:
+            return super().picture(content)
+        return Picture(files.to_png(deep.rendered(sigmas)), "image/png")
+
+    def has_sigmas(self, image: Image) -> bool:
+        return not image.is_picture
+
+    def sigmas(self, content: bytes) -> deep.Sigmas | None:
+        """What the networks see, which of a wide image is only the part around its candidate."""
+        if files.format_of(content) in files.MEDIA_TYPES or (image := files.first_image(content)).is_picture:
+            return None
+        try:
+            return deep_images.view_of(image, self.optics.seeing_in(image.header)).sigmas()
+        except stamps.TooSmall:
+            return deep.sigmas(image)
 
     def guide_picture(self, example: str, number: int) -> Picture | None:
-        return _simulated(example, number)
+        return _simulated(example, number, self.optics.seeing_px)
 
     def thresholds(self, folder: Path, /) -> Mapping[str, float]:
         return Manifest.read(folder).thresholds
@@ -68,25 +101,25 @@ class Cutouts(ImageKind):
         # Importing Keras takes seconds, and the web process must never do it.
         from skysieve_ml.streaks.training import train
 
-        def pictured(example: Example) -> Example:
-            return replace(example, read=lambda: self.picture(example.read()).content)
-
-        labelled, sample = [*map(pictured, run.labelled)], [*map(pictured, run.sample)]
-        return train(replace(run, labelled=labelled, sample=sample), progress)
+        return train(replace(run, decode=self.decode, seeing_px=self.optics.seeing_px), progress)
 
 
 @lru_cache(maxsize=64)
-def _simulated(example: str, number: int) -> Picture | None:
+def _simulated(example: str, number: int, seeing_px: float | None) -> Picture | None:
     # The simulator brings in SciPy, which scoring does not need.
     from skysieve_ml.streaks import simulate
 
     if example not in simulate.KINDS:
         return None
-    return Picture(simulate.example(example, number).jpeg, "image/jpeg")
+    return Picture(simulate.example(example, number, seeing_px).jpeg, "image/jpeg")
 
 
 def telescope_of(project: Project) -> Telescope:
     return Telescope.model_validate(project.settings)
+
+
+def optics_of(project: Project) -> Optics:
+    return telescope_of(project).optics
 
 
 def require_streaks(project: Project) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from skysieve.kinds.contract import ProjectSettings
+from skysieve_ml.streaks.optics import Optics
 
 StationCode = Annotated[str, StringConstraints(to_upper=True, pattern="^[0-9A-Za-z]{3,4}$")]
 
@@ -23,6 +24,10 @@ class Telescope(ProjectSettings):
     station: StationCode | None = Field(
         default=None, title="Station", description="The Minor Planet Center's observatory code, such as I41."
     )
+
+    @property
+    def optics(self) -> Optics:
+        return Optics(self.pixel_scale, self.seeing)
 
     def reads_like(self, other: ProjectSettings) -> bool:
         return self.model_dump(exclude={"station"}) == other.model_dump(exclude={"station"})

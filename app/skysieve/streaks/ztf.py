@@ -45,6 +45,11 @@ def exposure_of(name: str) -> str | None:
     return match["exposure"] if match else None
 
 
+def exposure_of_product(pid: str) -> str | None:
+    """The exposure of a difference image's id, as an alert gives it."""
+    return exposure_of(f"strkid0_pid{pid}_")
+
+
 def night_of(name: str) -> date | None:
     """The UT date that the name of a cutout, a metadata file or a tarball gives."""
     if exposure := exposure_of(name):

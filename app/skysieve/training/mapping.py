@@ -24,6 +24,7 @@ from skysieve.items.ingest import ingest
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import find_dataset
 from skysieve.kinds.contract import File
+from skysieve.kinds.exposures import split_key
 from skysieve.kinds.registry import kind_of, mapping_target
 from skysieve.labels.counting import Act
 from skysieve.labels.exporting import naming
@@ -128,7 +129,8 @@ def _mapped_labels(
     )
     wanted, rejections = {}, []
     for row in session.execute(query):
-        if row.split == "test" != split_of(row.group):  # it was in a test-only dataset that has been purged
+        # It was in a test-only dataset that has been purged.
+        if row.split == "test" != split_of(split_key(row.key, row.group)):
             continue
         try:
             if words := translated(row.words):

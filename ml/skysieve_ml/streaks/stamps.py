@@ -25,6 +25,10 @@ _MAX_ZOOM = 2.2
 _BRIGHTEST = 300
 
 
+class TooSmall(Unreadable):
+    """The stamp has no room for a streak in its seeing."""
+
+
 def prepare(values: NDArray[Any], seeing_px: float | None) -> Grey:
     """The stamp to score, from pixels in any units, with bright sources and NaN where they are blank.
 
@@ -69,7 +73,7 @@ def cutout_side_px(seeing_px: float | None) -> int:
 def _refuse_small(shape: tuple[int, ...], seeing_px: float) -> None:
     least = max(MIN_SIDE_PX, int(MIN_SIDE_SEEINGS * seeing_px))
     if min(shape) < least:
-        raise Unreadable(
+        raise TooSmall(
             f"{shape[1]}x{shape[0]} px is too small to judge; in a seeing of {seeing_px:.1f} px "
             f"a stamp needs at least {least} px a side"
         )

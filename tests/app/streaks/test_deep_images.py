@@ -78,13 +78,10 @@ def wide_fits(jpeg, *corners):
     return plain_fits(field)
 
 
-def test_a_streak_anywhere_in_a_wide_image_is_scored_and_two_are_refused(jpeg):
+def test_a_wide_image_that_was_stored_whole_is_still_judged_by_its_streak(jpeg):
     places = [(121, 171)], [(0, 0)], [(240, 300)], []
     decoded = [CUTOUTS.decode(wide_fits(jpeg, *corners)) for corners in places]
     assert ensemble.load(ensemble.STARTER).score(decoded).passed.tolist() == [True, True, True, False]
-    with pytest.raises(Unreadable, match="500x400 px hold several candidates"):
-        CUTOUTS.decode(wide_fits(jpeg, (121, 171), (0, 0)))
-    assert kind_named("image").decode(wide_fits(jpeg, (121, 171), (0, 0))).shape == (400, 500)
 
 
 def agreement(jpegs):
@@ -121,7 +118,7 @@ def test_the_original_is_kept_and_the_viewer_gets_its_depth_and_blanks(api, jpeg
 
 def test_training_reads_a_fits_item_as_scoring_does(monkeypatch, jpeg, tmp_path):
     content = plain_fits(counts_of(jpeg))
-    stand_in = type("Training", (), {"train": lambda run, _: images.decode(run.labelled[0].read())})
+    stand_in = type("Training", (), {"train": lambda run, _: run.decode(run.labelled[0].read())})
     monkeypatch.setitem(sys.modules, "skysieve_ml.streaks.training", stand_in)
     run = TrainingRun("fast", tmp_path, tmp_path, [Example(1, lambda: content, "train")], [], 0)
     assert np.array_equal(CUTOUTS.train(run, print), CUTOUTS.decode(content))
@@ -133,10 +130,10 @@ def test_training_reads_a_fits_item_as_scoring_does(monkeypatch, jpeg, tmp_path)
         (lambda: plain_fits(np.ones((90, 90)))[:9000], "damaged or truncated"),
         (lambda: gzip.compress(plain_fits(np.ones((90, 90))))[:-9], "cut short"),
         (lambda: gzip.compress(b"name,label"), "does not hold a FITS image"),
-        (lambda: as_fits(fits.PrimaryHDU(np.ones((3, 9, 9)))), "no two-dimensional image"),
-        (lambda: plain_fits(np.full((9, 9), np.nan)), "blank"),
-        (lambda: plain_fits(np.ones((2, 3000), np.uint8)), "3000x2 px is over the limit"),
-        (lambda: as_picture(np.ones((2, 3000), np.uint16), "PNG"), "3000x2 px is over the limit"),
+        (lambda: as_fits(fits.PrimaryHDU(np.ones(9))), "no two-dimensional image"),
+        (lambda: plain_fits(np.full((40, 40), np.nan)), "blank"),
+        (lambda: plain_fits(np.ones((2, 30000), np.uint8)), "30000x2 px is over the limit"),
+        (lambda: as_picture(np.ones((2, 30000), np.uint16), "PNG"), "30000x2 px is over the limit"),
         (lambda: b"<svg/>", "not a JPEG, PNG, TIFF or FITS image"),
     ],
 )
@@ -148,14 +145,14 @@ def test_an_unusable_file_is_refused_with_its_cause(make, cause):
 @pytest.mark.filterwarnings("ignore")
 @given(st.sampled_from(sorted(FORMS)), st.integers(0, 400), st.binary(min_size=1, max_size=4))
 def test_a_damaged_header_gives_pixels_or_a_refusal(name, place, damage):
-    content = FORMS[name](np.random.default_rng(0).normal(1000, 60, (20, 20)).astype(np.float32))
+    content = FORMS[name](np.random.default_rng(0).normal(1000, 60, (40, 40)).astype(np.float32))
     with suppress(Unreadable):
         assert CUTOUTS.decode(content[:place] + damage + content[place + len(damage) :]).ndim == 2
 
 
 @ON_SQLITE_ALONE
 def test_real_fits_files_import_and_none_is_an_asteroid(cli, shared_data):
-    output = cli("import", shared_data / "fits", "--dataset", "d").output
-    assert "11 new, 0 known, 0 rejected" in output
+    output = cli("import", *shared_data.glob("fits/*.gz"), "--dataset", "d").output
+    assert "10 new, 0 known, 0 rejected" in output
     scores = read_rows(cli("export", "scores", "--dataset", "d", "--out", "-").stdout)
-    assert [row["plausible"] for row in scores] == ["0"] * 11
+    assert [row["plausible"] for row in scores] == ["0"] * 10

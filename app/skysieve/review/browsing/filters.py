@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from skysieve.accounts.services import find_user
 from skysieve.core.errors import Refused
 from skysieve.items.models import NAMES_AN_EXPOSURE, Dataset, Entry, Item
+from skysieve.kinds.exposures import is_timed, timed_between
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import BadExposure, Consensus, Gold, Label, Note
 from skysieve.labels.services import has_voted
@@ -132,7 +133,8 @@ def _by_survey(
         # A dataset that was made on those days gives its date to items that have no exposure.
         made_then = sa.exists().where(Dataset.id.in_(dataset_ids), Dataset.created_at.between(*days))
         if not session.scalar(sa.select(made_then)):
-            yield _in_exposures(viewer).where(Item.group.between(*exposures))
+            timed = timed_between(Item.group, wanted.since, wanted.until)
+            yield _in_exposures(viewer).where(Item.group.between(*exposures) | timed)
 
 
 def _observed_from(viewer: Viewer, day: date) -> Condition:
@@ -142,7 +144,8 @@ def _observed_from(viewer: Viewer, day: date) -> Condition:
     if not (survey := kind_of(viewer.project).survey):
         return by_dataset
     is_dated = sa.and_(NAMES_AN_EXPOSURE, survey.is_dated(Item.group))
-    return sa.case((is_dated, survey.taken_from(Item.group, day)), else_=by_dataset)
+    by_header = is_timed(Item.group), Item.group >= f"{day}T00"
+    return sa.case((is_dated, survey.taken_from(Item.group, day)), by_header, else_=by_dataset)
 
 
 def _on_entries(viewer: Viewer, wanted: Filter) -> Iterator[Condition]:

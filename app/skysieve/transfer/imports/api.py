@@ -36,11 +36,18 @@ class UploadIn(OptionsIn):
     )
 
 
+class NoteOut(Body):
+    text: str
+    first: str = Field(description="The first image that it is true of.")
+    count: int
+
+
 class UploadOut(Body):
     new: int
     known: int
     rejected: int
     rejections: list[RejectionOut]
+    notes: list[NoteOut] = Field(description="What was understood of the images, and what was assumed.")
     labels: LabelReportOut | None
     import_id: Id | None = Field(description="Null if nothing was stored.")
     unsure_folders: dict[str, int] = Field(description="Folders named like a class that gave no label.")
@@ -94,7 +101,9 @@ def upload(project: Project, dataset: str, files_data: UploadIn) -> dict[str, An
         key=files_data.key,
     )
     items, labels = import_upload(home(), project, me(), request)
-    return UploadOut.fields_of(items, rejected=len(items.rejections), labels=labels)
+    return UploadOut.fields_of(
+        items, rejected=len(items.rejections), notes=items.notes.remarks, labels=labels
+    )
 
 
 @api.get("/projects/<project>/imports")

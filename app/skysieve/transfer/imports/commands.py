@@ -10,6 +10,7 @@ from skysieve.site.terminal import (
     paths_argument,
     progress_bar,
     project_option,
+    report_notes,
     report_rejections,
 )
 
@@ -54,6 +55,7 @@ def import_(
     if dry_run:
         click.echo("Dry run; nothing was stored.")
     click.echo(f"{items.new} new, {items.known} known, {len(items.rejections)} rejected.")
+    report_notes(items.notes)
     if items.dataset and project.ensemble_id and not dry_run:
         with progress_bar() as progress:
             ensemble = score_dataset(home, project, items.dataset, progress)

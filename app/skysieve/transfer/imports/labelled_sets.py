@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import chain, islice, takewhile
 
 from skysieve.core.errors import Refused, Rejection
-from skysieve.items.reading import Content, Opened
-from skysieve.kinds.contract import File, Record, name_of
+from skysieve.items.reading import Opened
+from skysieve.kinds.contract import Content, File, Record, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.tables import FOLDER_NAMES, TABLE_SUFFIXES, LabelRow, read_labels
 from skysieve.projects.models import Project

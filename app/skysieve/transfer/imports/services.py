@@ -85,7 +85,7 @@ def import_upload(
 
     files = labels.gather(open_files(kind_of(project), upload.files))
     report, unstored = _store_files(home, project, author, upload, files, score_here)
-    if not (report.dataset or report.rejections or (labels.table_rows and existing)):
+    if not (report.dataset or report.rejections or report.notes.remarks or (labels.table_rows and existing)):
         lone = (
             " Import the images that the table is about, with it or before it." if labels.table_rows else ""
         )
@@ -125,6 +125,7 @@ def _store_files(
         for chunk in one_ahead(in_chunks(files, for_scoring=score_here and not dry_run)):
             if not chunk.records and not chunk.metadata:
                 report.rejections += chunk.rejections
+                report.notes.add(chunk.notes)
                 continue
             chunk.records = under_known_keys(home, project, chunk.records, remember=not dry_run)
             packed = {} if dry_run else write_pack(home, project, chunk.records)

@@ -123,6 +123,8 @@ class Intake:
             for rejection in report.rejections:
                 log.warning("Left out %r until it changes: %s", rejection.name, rejection.reason)
                 troubled.update([source_of[rejection.name]] if rejection.name in source_of else [])
+            for remark in report.notes.remarks:
+                log.info("%s", remark)
             self.rejections += report.rejections
             log.info("%s: %d new, %d known", dataset, report.new, report.known)
         return troubled

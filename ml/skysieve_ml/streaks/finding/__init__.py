@@ -1,0 +1,1 @@
+"""Finding streaks in whole frames: `search` ties together the sky, the stars and the filter for lines."""
