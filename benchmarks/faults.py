@@ -3,7 +3,8 @@
 A web process, a worker and a watcher run on PostgreSQL while users upload, label and fill a night's folder.
 They are killed with `kill -9` at random moments of uploads, intake, scoring and training. A promotion is too
 brief to hit by chance, so a table lock holds its transaction open for the kill. The home's disk is also
-filled three times, and PostgreSQL is crashed four times.
+filled three times, and PostgreSQL is crashed four times. Six packs are lost, cut or overwritten, and
+then mended from a backup or by sending their files again.
 
 One retrain loses its worker four times, and must fail visibly.
 Another, at a hundredth of the usual effort, loses it three times and the database once, and must finish.
@@ -25,6 +26,7 @@ from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
+from benchmarks.damaging import Damager
 from benchmarks.harness import Bench, Figure
 from benchmarks.survey import Survey
 
@@ -50,6 +52,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
             plan = [during for during, count in _KILLS.items() for _ in range(bench.size(count))]
             faults = [partial(kills.aim, during) for during in plan]
             faults += [crash, partial(_fill, disk, survey)] * bench.size(3)
+            damager = Damager(survey, bench.scratch / "backups")
+            faults += [damager.strike] * bench.size(6, least=2)
             for fault in random.sample(faults, len(faults)):
                 fault()
             kills.wear_a_retrain_out()
@@ -59,6 +63,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
         for during in (*_KILLS, "training"):
             yield Figure(f"kills that landed in {during}", kills.landed[during], at_least=1)
         yield Figure("kills after which the current ensemble did not load", kills.unloadable, at_most=0)
+        yield Figure(f"damaged packs that went unnoticed, of {damager.damaged}", damager.unnoticed, at_most=0)
+        yield Figure("backups that damage spoiled", damager.backups_spoiled, at_most=0)
         yield from _outcome(survey)
 
 
@@ -139,7 +145,8 @@ def _outcome(survey: Survey) -> Iterator[Figure]:
     with survey.home.db.read() as session:
         rows = session.execute(sa.select(Entry.name, Item).join(Item)).all()
         labels = Counter(map(tuple, session.execute(sa.select(Submission.key, Label.item_id).join(Label))))
-    stored = Counter((name, survey.home.storage.read(item.location)) for name, item in rows)
+    contents = survey.home.storage.read_many([item.location for _, item in rows])
+    stored = Counter(zip((name for name, _ in rows), contents, strict=True))
     for what, found, confirmed in (("items", stored, survey.sent), ("labels", labels, survey.labels)):
         expected = Counter(confirmed.items())
         wrong = (found - expected).total() + (expected - found).total()
