@@ -25,7 +25,7 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
 from skysieve.core.settings import Settings
-from skysieve.ensembles.models import Embeddings, Score, Tally
+from skysieve.ensembles.models import Embeddings, Score, ScoringCounts
 from skysieve.ensembles.scoring import current_scorer
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import ensure_dataset
@@ -119,7 +119,7 @@ def _fill(path: Path, chunks: int) -> None:
             insert_rows(session, Embeddings, [{"ensemble_id": ensemble.id, **blobs}])
         screened = chunks * sum(len(detail["members"]) > 1 for detail in details)
         tally = {"scored": size, "screened": screened, "margin_sum": chunks * float(odds.clip(-12, 12).sum())}
-        session.add(Tally(dataset_id=dataset.id, ensemble_id=ensemble.id, **tally))
+        session.add(ScoringCounts(dataset_id=dataset.id, ensemble_id=ensemble.id, **tally))
         submission = open_submission(session, project, lead, "earlier", "import")
         for some in np.array_split(rng.choice(size, size // 50, replace=False), chunks // 50 + 1):
             record(session, project, submission, {int(n) + 1: tuple(cutouts[n % CHUNK].words) for n in some})

@@ -1,13 +1,19 @@
+import io
 import os
 import shutil
 import threading
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
+from astropy.io import fits
+from tests.scanning import answer
 from tests.support import STREAKS_API, noise, tarred, wait_for, write_cutouts, write_files
 
 from skysieve.ensembles.feed.models import Find
+from skysieve.ensembles.services import current_ensemble
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.sources import read_paths
 from skysieve.transfer.watching import nights
 from skysieve.transfer.watching.models import WatchedFile
 
@@ -146,3 +152,84 @@ def test_the_feed_gives_each_plausible_item_once_even_after_a_rescore(cli, api, 
         session.execute(sa.delete(Find))
     cli("import", tmp_path / "0", "--dataset", "again")
     assert marshal.get(f"{STREAKS_API}/feed?cursor={cursor}").json["results"]
+
+
+def contents(home):
+    with home.db.read() as session:
+        rows = session.execute(sa.select(Entry.path, Item).join(Item).where(Entry.verdict >= 0))
+        return {path: home.storage.read(item.location) for path, item in rows}
+
+
+def test_a_file_that_is_sized_first_and_filled_later_is_read_again(watching, home, folder):
+    sky = np.random.default_rng(0).normal(100, 10, (144, 144)).astype("f4")
+    fits.PrimaryHDU(sky).writeto(stream := io.BytesIO())
+    whole = stream.getvalue()
+    half = whole[:-20_000] + bytes(20_000)
+    write_files(folder, {"a.fits": half})
+    wait_for(lambda: contents(home) == {"a.fits": half})
+    with (folder / "a.fits").open("r+b") as file:
+        file.write(whole)
+    wait_for(lambda: contents(home) == {"a.fits": whole})
+    with home.db.read() as session:
+        assert session.scalar(sa.select(Dataset.size)) == 1
+
+
+def test_a_file_of_several_images_loses_those_that_it_no_longer_holds(cli, home, folder):
+    skies = np.random.default_rng(0).normal(100, 10, (4, 144, 144)).astype("f4")
+    for some in (skies, skies[[0, 3]]):
+        images = [fits.PrimaryHDU(), *map(fits.ImageHDU, some)]
+        fits.HDUList(images).writeto(folder / "a.fits", overwrite=True)
+        cli("watch", folder, "--once")
+        assert len(set(contents(home).values())) == len(contents(home)) == len(some)
+
+
+def test_a_replaced_file_takes_its_path_and_a_labelled_one_keeps_its_label(cli, api, home, folder):
+    def write(files):
+        write_files(folder, files)
+        for path in [folder, *folder.rglob("*")]:
+            os.utime(path, (1e9, 1e9))
+        cli("watch", folder, "--once")
+
+    cutout, rows = f"{stem(2)}_scimref.jpg", f"{BASE}_streaks.txt"
+    write({"a.jpg": noise(1), "b.jpg": noise(2), cutout: noise(5), rows: table(2).rpartition("25")[0]})
+    with home.db.read() as session:
+        labelled = session.scalar(sa.select(Entry).where(Entry.path == "a.jpg"))
+    answer(api(), [str(labelled.item_id)], "keep")
+    write({"a.jpg": noise(3), "b.jpg": noise(4), rows: table(2)})
+    kept = f"replaced/{labelled.id}/a.jpg"
+    assert contents(home) == {"a.jpg": noise(3), "b.jpg": noise(4), kept: noise(1), cutout: noise(5)}
+    assert scored(home)["20190701", cutout]["prob"] == 0.225
+    assert "keep" in cli("labels", "export", "--out", "-").output
+
+
+@pytest.mark.parametrize(("good", "bad"), [("| 1 |", f"| {'9' * 22} |"), ("Someone", "Some\0one")])
+def test_a_bad_row_is_left_out_and_the_rest_of_its_table_is_kept(cli, home, folder, good, bad):
+    cutouts = {f"{stem(number)}_scimref.jpg": noise(number) for number in (1, 2)}
+    write_files(folder, cutouts | {f"{BASE}_streaks.txt": table(1, 2).replace(good, bad, 1)})
+    assert "line 3" in cli("watch", folder, "--once", status=1).stderr
+    assert [scored(home)["20190701", name].get("prob") for name in cutouts] == [None, 0.225]
+
+
+def test_a_file_that_breaks_its_reader_holds_up_no_other(cli, home, folder, monkeypatch):
+    def read(paths, kind):
+        if paths[0].name == "3.jpg":
+            raise KeyError("unforeseen")
+        return read_paths(paths, kind)
+
+    monkeypatch.setattr(nights, "read_paths", read)
+    write_files(folder, files := {f"{number}.jpg": noise(number) for number in range(6)})
+    assert "3.jpg: cannot be stored" in cli("watch", folder, "--once", status=1).stderr
+    assert contents(home).keys() == files.keys() - {"3.jpg"}
+
+
+def test_files_are_stored_while_the_ensemble_is_damaged_and_scored_after(cli, home, folder, project):
+    with home.db.read() as session:
+        manifest = home.storage.ensemble_folder(current_ensemble(session, project).folder) / "manifest.json"
+    whole = manifest.read_bytes()
+    manifest.write_text("{")
+    write_files(folder, {"a.jpg": noise(1)})
+    assert "files are only stored" in cli("watch", folder, "--once", status=1).stderr
+    manifest.write_bytes(whole)
+    (folder / "a.jpg").unlink()
+    cli("watch", folder, "--once")
+    assert contents(home) == {"a.jpg": noise(1)}

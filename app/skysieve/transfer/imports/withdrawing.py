@@ -113,14 +113,14 @@ def _give_up(
             unclaimed = hand_over(session, dataset, chunk)
             if len(unclaimed) < len(chunk):  # one may have gone back to an edition that needs its score
                 queue_scoring(session, project, dataset)
-            unneeded = sa.select(Entry.id).where(Entry.id.in_(unclaimed), ~_is_needed(project))
+            unneeded = sa.select(Entry.id).where(Entry.id.in_(unclaimed), ~is_needed(project))
             going = session.scalars(unneeded).all()
             remove_entries(session, dataset, going)
         removed, kept = removed + len(going), kept + len(unclaimed) - len(going)
     return removed, kept
 
 
-def _is_needed(project: Project) -> sa.ColumnElement[bool]:
+def is_needed(project: Project) -> sa.ColumnElement[bool]:
     """The condition that removing an entry would change a frozen set, or hide someone's work."""
     other = aliased(Entry)
     listed_elsewhere = sa.exists().where(

@@ -10,30 +10,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from skysieve.core.batching import chunked
-from skysieve.core.database import OUTAGES
+from skysieve.core.database import OUTAGES, is_passing
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.arrivals import ingest_and_score
-from skysieve.ensembles.scoring import score_dataset
-from skysieve.ensembles.services import queue_scoring
-from skysieve.items.ingest import IngestReport
-from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import in_project, list_datasets
+from skysieve.ensembles.scoring import current_scorer, score_dataset
+from skysieve.ensembles.services import queue_unscored
+from skysieve.items.ingest import IngestReport, ingest
+from skysieve.items.models import Dataset
+from skysieve.items.services import list_datasets
 from skysieve.items.sources import read_paths
 from skysieve.kinds.contract import File, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
+from skysieve.transfer.watching.replacing import make_way
 from skysieve.transfer.watching.tree import Arrival, Tree
 from skysieve_ml.contract import Progress
 
 _POLL_S = 0.5
 _OUTAGE_PAUSE_S = 3
 _FILES_PER_BATCH = 10_000
-# Half an image or a compressed archive is refused. Half of one of these may read well, so it is read
-# whenever it changes, and for the last time when it is an hour old.
+# Half an image or a compressed archive is refused. Half of one of these may read well, so it is checked
+# at every look until it is an hour old.
 _READABLE_IN_PART, _SETTLES_S = (".txt", ".tar"), 3600
 
 log = logging.getLogger(__name__)
@@ -46,22 +45,27 @@ class Intake:
         self._home, self._project, self._root, self._dataset = home, project, root.resolve(), dataset
         self._survey = kind_of(project).survey
         self.rejections: list[Rejection] = []
+        # Whether items may have been stored and not scored, as a crash between the two also leaves them.
+        self._is_behind = True
+        self._scoring_trouble = ""
 
     def watch(self, stop: threading.Event, *, once: bool = False) -> None:
         log.info("Watching %s", self._root)
         tree = None
         while not stop.is_set():
             try:
-                tree = tree or self._resume()
-                for arrivals in chunked(tree.look(), _FILES_PER_BATCH):
+                tree = tree or Tree(self._home, self._project, self._root)
+                self._catch_up()
+                for arrivals in chunked(tree.look(at_every_file=once), _FILES_PER_BATCH):
                     self._take_arrivals(tree, arrivals)
                     if stop.is_set():
                         return
+                self._catch_up()
             except OUTAGES as error:
                 if once:
                     raise
                 log.error("Waiting for the database or the disk: %s", error)
-                tree = None
+                tree, self._is_behind = None, True
                 stop.wait(_OUTAGE_PAUSE_S)
             if once:
                 return
@@ -82,22 +86,36 @@ class Intake:
     def _night_of(self, name: str) -> date | None:
         return self._survey.night_of(name) if self._survey else None
 
-    def _resume(self) -> Tree:
-        """A crash between storing and scoring leaves items that no file will bring again."""
-        unscored = sa.exists().where(Entry.dataset_id == Dataset.id, Entry.ensemble_id.is_(None))
-        with self._home.db.write() as session:
-            for dataset in session.scalars(
-                sa.select(Dataset).where(in_project(self._project), unscored)
-            ).all():
-                queue_scoring(session, self._project, dataset)
-        return Tree(self._home, self._project, self._root)
+    def _catch_up(self) -> None:
+        """Leave to a worker the items that have no score, which no file will bring again."""
+        if self._is_behind and self._can_score():
+            with self._home.db.write() as session:
+                queue_unscored(session, session.get_one(Project, self._project.id))
+            self._is_behind = False
+
+    def _can_score(self) -> bool:
+        """Files are stored all the same while the current ensemble does not load."""
+        trouble = ""
+        try:
+            if self._project.ensemble_id:
+                current_scorer(self._home, self._project)
+        except Exception as error:  # each runtime has errors of its own
+            if _is_outage(error):
+                raise
+            trouble = f"cannot score, so files are only stored: {error}"
+            if trouble != self._scoring_trouble:
+                log.error("The current ensemble %s", trouble)
+                self.rejections.append(Rejection("The current ensemble", trouble))
+        self._scoring_trouble = trouble
+        return not trouble
 
     def _take_arrivals(self, tree: Tree, arrivals: Sequence[Arrival]) -> None:
         read_at = time.time()
-        troubled = self._take([arrival.path for arrival in arrivals])
+        troubled = self._take([each.path for each in arrivals if not each.changed])
+        troubled |= self._take([each.path for each in arrivals if each.changed], changed=True)
         whole, provisional = [], []
         for arrival in arrivals:
-            settles_at = arrival.modified_s + _SETTLES_S
+            settles_at = arrival.changed_s + _SETTLES_S
             if arrival.path in troubled:
                 provisional.append((arrival, math.inf))
             elif read_at < settles_at and arrival.name.lower().endswith(_READABLE_IN_PART):
@@ -106,28 +124,53 @@ class Intake:
                 whole.append(arrival)
         tree.record(whole, provisional)
 
-    def _take(self, paths: Sequence[str]) -> set[str]:
+    def _take(self, paths: Sequence[str], *, changed: bool = False) -> set[str]:
         """Store and score files, and return those of which something was rejected."""
         by_dataset = defaultdict(list)
         for path in paths:
             night = self._night_of(os.path.basename(path))
             by_dataset[self._dataset or (f"{night:%Y%m%d}" if night else self._root.name)].append(path)
-        troubled = set()
+        troubled: set[str] = set()
         for dataset, members in by_dataset.items():
-            source_of: dict[str, str] = {}
-            try:
-                report = ingest_and_score(self._home, self._project, dataset, self._read(members, source_of))
-            except Refused as error:  # such as a night whose dataset has been deleted
-                report = IngestReport(rejections=[Rejection(dataset, str(error))])
-                troubled.update(members)
-            for rejection in report.rejections:
+            for rejection, sources in self._take_into(dataset, members, changed):
                 log.warning("Left out %r until it changes: %s", rejection.name, rejection.reason)
-                troubled.update([source_of[rejection.name]] if rejection.name in source_of else [])
-            for remark in report.notes.remarks:
-                log.info("%s", remark)
-            self.rejections += report.rejections
-            log.info("%s: %d new, %d known", dataset, report.new, report.known)
+                self.rejections.append(rejection)
+                troubled.update(sources)
         return troubled
+
+    def _take_into(
+        self, dataset: str, paths: Sequence[str], changed: bool
+    ) -> list[tuple[Rejection, Sequence[str]]]:
+        """Returns what was left out, each with the files that it came from."""
+        source_of: dict[str, str] = {}
+        try:
+            if changed:
+                make_way(self._home, self._project, dataset, self._read(paths, source_of))
+            report = self._store(dataset, paths, source_of)
+        except Exception as error:
+            if _is_outage(error):
+                raise
+            self._is_behind = True
+            if isinstance(error, Refused):  # such as a night whose dataset has been deleted
+                return [(Rejection(dataset, str(error)), paths)]
+            if len(paths) == 1:
+                log.exception("%r could not be stored", paths[0])
+                return [(Rejection(paths[0], f"cannot be stored: {error}".splitlines()[0]), paths)]
+            # Halving finds the file that is to blame, and lets all the others in.
+            halves = paths[: len(paths) // 2], paths[len(paths) // 2 :]
+            return [each for half in halves for each in self._take_into(dataset, half, changed)]
+        log.info("%s: %d new, %d known", dataset, report.new, report.known)
+        for remark in report.notes.remarks:
+            log.info("%s", remark)
+        return [
+            (each, [source_of[each.name]] if each.name in source_of else []) for each in report.rejections
+        ]
+
+    def _store(self, dataset: str, paths: Sequence[str], source_of: dict[str, str]) -> IngestReport:
+        if self._can_score():
+            return ingest_and_score(self._home, self._project, dataset, self._read(paths, source_of))
+        self._is_behind = True
+        return ingest(self._home, self._project, dataset, self._read(paths, source_of))
 
     def _read(self, paths: Iterable[str], source_of: dict[str, str]) -> Iterator[File | Rejection]:
         kind = kind_of(self._project)
@@ -141,6 +184,11 @@ class Intake:
                     file = file._replace(path=given)
                 source_of[file.path if isinstance(file, File) else file.name] = path
                 yield file
+
+
+def _is_outage(error: Exception) -> bool:
+    """An `OSError` with no number is a decoder's complaint about a file, and not the system's."""
+    return is_passing(error) or (isinstance(error, OSError) and error.errno is not None)
 
 
 def rescore_nights(
