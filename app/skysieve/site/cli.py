@@ -1,5 +1,6 @@
 """The `skysieve` command."""
 
+import gc
 from typing import Any
 
 import click
@@ -42,3 +43,6 @@ def _explain(error: Exception) -> str | None:
 @click.version_option(package_name="skysieve")
 def main() -> None:
     """Score, label and retrain for asteroid surveys. State lives in SKYSIEVE_HOME."""
+    # At Python's default of 700 new objects, the collector keeps walking the modules as they are imported,
+    # and then each chunk's rows, none of which is garbage.
+    gc.set_threshold(50_000)

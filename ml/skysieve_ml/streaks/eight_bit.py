@@ -4,6 +4,7 @@ ONNX Runtime's integer convolution wants several channels, which an image lacks.
 rewritten to take each block of pixels as so many channels, which a general quantiser does not do.
 """
 
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from skysieve_ml.streaks.networks import Model, layers
 # Processors without VNNI add products in 16 bits, which weights of the full 8 bits could overflow.
 _MAX_WEIGHT = 63
 _FRAMES_AT_ONCE = 64
+# Enough frames to show each layer's range. A rare value beyond it is clipped.
+SAMPLE_SIZE = 256
 
 
 class _Integers(NamedTuple):
@@ -29,8 +32,12 @@ class _Integers(NamedTuple):
     zero: int
 
 
+def write(model: Model, folder: Path, frames: Grey) -> None:
+    """Like `export.write`. The frames show what range of values each layer has to hold."""
+    export.write(model, folder, to_onnx(model, frames))
+
+
 def to_onnx(model: Model, frames: Grey) -> bytes:
-    """Like `export.to_onnx`. The frames show what range of values each layer has to hold."""
     graph, ranges = Graph(), _ranges(model, frames)
     rescaling, first, *rest = model.layers[1:]
     blocks, kernel = _in_blocks(graph, first)

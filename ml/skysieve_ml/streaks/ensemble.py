@@ -99,7 +99,9 @@ class Cascade:
         for place, stage in enumerate(self.manifest.stages):
             if not running.any():
                 break
-            category_logits, features = self._networks[stage.network].run(frames[running], stage.views)
+            category_logits, features = self._networks[stage.network].run(
+                frames[running] if place else frames, stage.views
+            )
             logits[running] = question_logits(category_logits)
             members[running, place] = sigmoid(logits[running, QUESTIONS.index("kd")])
             if place == 0:

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from skysieve_ml.backend import keras
 from skysieve_ml.muon import Muon
-from skysieve_ml.streaks.networks import Model, Tensor
+from skysieve_ml.streaks.networks import Model, Tensor, shares
 from skysieve_ml.streaks.training_data import LabelledFrames
 
 ops = keras.ops
@@ -21,33 +20,36 @@ _DISTILLATION = 0.5
 _WEIGHT_DECAY = 0.05
 
 
-def partial_label_loss(allowed: Tensor, logits: Tensor) -> Tensor:
-    """Cross-entropy on the summed probability of the categories that the label allows."""
+def label_loss(labels: Tensor, logits: Tensor) -> Tensor:
+    """Cross-entropy with each category's share, or with the sum of those that a partial label allows."""
     log_shares = ops.log_softmax(logits)
-    fit = ops.logsumexp(log_shares - 1e4 * (1 - allowed), axis=-1)
+    partial = ops.logsumexp(log_shares - 1e4 * (1 - labels), axis=-1)
+    fit = ops.where(ops.sum(labels, axis=-1) > 1.5, partial, ops.sum(labels * log_shares, axis=-1))
     return -fit - _SMOOTHING * ops.mean(log_shares, axis=-1)
 
 
-def _joint_loss(allowed: Tensor, logits: Tensor) -> Tensor:
+def _joint_loss(labels: Tensor, logits: Tensor) -> Tensor:
     screen, judge = ops.split(logits, 2, axis=-1)
-    imitation = -ops.sum(ops.stop_gradient(ops.softmax(judge)) * ops.log_softmax(screen), axis=-1)
-    screen_loss = (1 - _DISTILLATION) * partial_label_loss(allowed, screen) + _DISTILLATION * imitation
-    return partial_label_loss(allowed, judge) + screen_loss
+    imitation = label_loss(ops.stop_gradient(ops.softmax(judge)), screen)
+    screen_loss = (1 - _DISTILLATION) * label_loss(labels, screen) + _DISTILLATION * imitation
+    return label_loss(labels, judge) + screen_loss
 
 
 class Fitter:
     """Trains for a set number of steps, at a rate that warms up and then decays to nothing."""
 
-    def __init__(self, screen: Model, judge: Model, steps: int, peak_rate: float) -> None:
+    def __init__(self, screen: Model, judge: Model | None, steps: int, peak_rate: float) -> None:
+        """Without a judge, the screen learns alone."""
         frames = keras.Input(screen.input.shape[1:])
-        both = keras.layers.Concatenate(dtype="float32")([screen(frames), judge(frames)])
-        self._screen, self._model = screen, keras.Model(frames, both)
+        logits = [network(frames) for network in (screen, judge) if network]
+        self._screen = screen
+        self._model = keras.Model(frames, keras.layers.Concatenate(dtype="float32")(logits))
         warm_up = max(round(_WARM_UP_SHARE * steps), 3)
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, max(steps - warm_up, 1), warmup_target=peak_rate, warmup_steps=warm_up
         )
         optimizer = Muon(rate, weight_decay=_WEIGHT_DECAY, beta_2=0.99, global_clipnorm=2.0)
-        self._model.compile(optimizer, _joint_loss, jit_compile=False)
+        self._model.compile(optimizer, _joint_loss if judge else label_loss, jit_compile=False)
         optimizer.build(self._model.trainable_variables)
         self._variables = [*self._model.variables, *optimizer.variables]
 
@@ -72,9 +74,6 @@ class Fitter:
 
     def chances(self, data: LabelledFrames) -> NDArray[np.float64]:
         """How often to draw each frame: up to five times as often where the screen is unsure or wrong."""
-        chunks = np.array_split(data.frames[..., None], len(data) // 128 + 1)
-        logits = np.concatenate([self._screen.predict_on_batch(chunk) for chunk in chunks])
-        shares = softmax(logits.astype(np.float64), axis=1)
-        doubt = 1 - (shares * data.allowed).sum(axis=1)
+        doubt = 1 - (shares(self._screen, data.frames) * data.allowed).sum(axis=1)
         weights: NDArray[np.float64] = 1 + np.minimum(16 * doubt, 4)
         return weights / float(weights.sum())

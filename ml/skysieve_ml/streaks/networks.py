@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
 from skysieve_ml.backend import keras
-from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY
+from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, SKY, Grey
 from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.ensemble import EMBEDDING_SIZE
 from skysieve_ml.streaks.frames import FRAME_PX
@@ -41,6 +45,19 @@ def judge() -> Model:
 
 def load(path: Path) -> Model:
     return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def freeze(model: Model, count: int) -> None:
+    """Keep the first `count` convolutions as they are in training, and no others."""
+    for place, layer in enumerate(layer for layer in model.layers if isinstance(layer, layers.Conv2D)):
+        layer.trainable = place >= count
+
+
+def shares(model: Model, frames: Grey, sharpening: float = 1) -> NDArray[np.float64]:
+    """The probability that a network gives each frame's categories, with its logits times `sharpening`."""
+    chunks = np.array_split(frames[..., None], len(frames) // 128 + 1)
+    logits = np.concatenate([model.predict_on_batch(chunk) for chunk in chunks])
+    return np.asarray(softmax(sharpening * logits.astype(np.float64), axis=1))
 
 
 def _input() -> tuple[Tensor, Tensor]:

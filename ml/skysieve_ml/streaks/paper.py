@@ -29,8 +29,11 @@ from skysieve_ml.streaks.training_data import LabelledFrames
 
 # Synthetic cutouts, and at most as many labelled ones. The epochs and patience are the authors' code's.
 _FULL = Schedule(cutouts=25_000, epochs=200, patience=150)
-# The full schedule would take weeks on a processor.
-_EFFORT_WITHOUT_GPU = 0.01
+# That would take weeks on a processor. There the first architecture, which is a twenty-fifth of the
+# arithmetic and learns slowly, has every epoch of a shorter schedule, and the deep ones have only a share.
+_WITHOUT_GPU, _DEEP_SHARE = Schedule(cutouts=2_000, epochs=40, patience=30), 0.05
+# A member has learnt if it makes at most this share of the errors that always giving one answer would.
+_LEARNT = 0.5
 _IMPLANT_SHARE = 1 / 3
 # Of the `ditch` cutouts that train kd, this share may be ones that rb or sl already stop.
 _STOPPED_SHARE = 0.2
@@ -41,14 +44,15 @@ def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict
     chosen = [family for family in FAMILIES if family in (run.families or FAMILIES)]
     families = inherit(run, chosen)
     gpu = machine.has_gpu()
-    schedule = _schedule(run.effort * (1 if gpu else _EFFORT_WITHOUT_GPU))
+    schedule = _scaled(_FULL if gpu else _WITHOUT_GPU, run.effort)
+    deep = schedule if gpu else replace(schedule, epochs=math.ceil(_DEEP_SHARE * schedule.epochs))
     training, labels = _cutouts(run, "train", schedule.cutouts, rng, progress)
     validation, _ = _cutouts(run, "validation", max(schedule.cutouts // 9, BATCH), rng, progress)
     keras.utils.set_random_seed(run.seed)
     learner = cache(partial(Learner, mixed_precision=gpu))
 
     histories: dict[str, History] = {}
-    sizes = {}
+    sizes, left_out = {}, []
 
     def report(activity: str, share: float = 0) -> None:
         progress((len(histories) + share) / (len(chosen) * len(ARCHITECTURES)), activity)
@@ -62,24 +66,31 @@ def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict
                 task, check = (
                     _mainly_passing(each, Families(run.out, families), sorting) for each in (task, check)
                 )
-            families[family] = tuple(f"{family}_{architecture}" for architecture in ARCHITECTURES)
+            names = [f"{family}_{architecture}" for architecture in ARCHITECTURES]
             sizes[family] = {"pass": int(task.passes.sum()), "fail": int((~task.passes).sum())}
-            for name, build in zip(families[family], ARCHITECTURES.values(), strict=True):
+            for name, build in zip(names, ARCHITECTURES.values(), strict=True):
                 finished, checkpoint = folder / f"{name}.json", folder / f"{name}.npz"
                 if not finished.exists():
                     tick = partial(report, f"Training {name}")
-                    _finish(
-                        *learner(build).learn(task, check, schedule, run.seed, checkpoint, tick), finished
-                    )
+                    plan = schedule if name == names[0] else deep
+                    _finish(*learner(build).learn(task, check, plan, run.seed, checkpoint, tick), finished)
                     checkpoint.unlink()
                 histories[name] = json.loads(finished.read_text())
+            families[family] = _voters({name: histories[name] for name in names}, check)
+            left_out += [name for name in names if name not in families[family]]
+            for name in families[family]:
                 export.copy(name, folder, run.out)
     describe(run, families)
     return {
-        "schedule": {**asdict(schedule), "device": "GPU, mixed precision" if gpu else "CPU"},
+        "schedule": {
+            **asdict(schedule),
+            "epochs_of_deep_members": deep.epochs,
+            "device": "GPU, mixed precision" if gpu else "CPU",
+        },
         "labels_trained_on": labels,
         "class_sizes": sizes,
         "histories": histories,
+        "left_out": left_out,
     }
 
 
@@ -101,7 +112,7 @@ def inherit(run: TrainingRun, replaced: Collection[str]) -> dict[str, tuple[str,
 
 def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
     """Write the challenger's manifest, with gates that stop nothing until they are calibrated."""
-    # The screen alone lets a quarter of a night through, which is too much for the deep networks.
+    # The screen alone lets through too much for the deep networks.
     stages = tuple(replace(stage, sure=1.0) for stage in FAST_STAGES[:-1])
     ordered = {family: families[family] for family in FAMILIES if family in families}
     thresholds, form = dict.fromkeys(QUESTIONS, THRESHOLD), Manifest.read(run.current).format
@@ -115,13 +126,25 @@ def _finish(model: Model, history: History, finished: Path) -> None:
     finished.with_suffix(".partial").replace(finished)
 
 
-def _schedule(effort: float) -> Schedule:
+def _voters(histories: Mapping[str, History], validation: FamilyCutouts) -> tuple[str, ...]:
+    """The members that have learnt, or all if none has, so that the comparison can show the result.
+
+    Any one member can pass a cutout, so one that passes nearly everything would undo its whole family.
+    """
+    guessing = min(validation.passes.mean(), 1 - validation.passes.mean())
+    learnt = (
+        name for name, each in histories.items() if 1 - max(each["validation_accuracy"]) <= _LEARNT * guessing
+    )
+    return tuple(learnt) or tuple(histories)
+
+
+def _scaled(schedule: Schedule, effort: float) -> Schedule:
     """Scale the schedule. Its cost is cutouts times epochs, so each scales by the effort's square root."""
     scale = math.sqrt(effort)
     return Schedule(
-        max(round(scale * _FULL.cutouts), 2 * BATCH),
-        max(round(scale * _FULL.epochs), 1),
-        max(round(scale * _FULL.patience), 1),
+        max(round(scale * schedule.cutouts), 2 * BATCH),
+        max(round(scale * schedule.epochs), 1),
+        max(round(scale * schedule.patience), 1),
     )
 
 

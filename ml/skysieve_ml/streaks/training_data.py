@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -34,10 +35,10 @@ _KIND_SHARES = {
     "picture": 0.02,
 }
 _STAMP_SHARES = {
-    "asteroid": 0.37,
-    "galaxy": 0.15,
-    "satellite": 0.13,
-    "cosmic_ray": 0.1,
+    "asteroid": 0.35,
+    "galaxy": 0.17,
+    "satellite": 0.16,
+    "cosmic_ray": 0.07,
     "stars_in_a_row": 0.065,
     "blank": 0.06,
     "star": 0.04,
@@ -63,8 +64,8 @@ _ONLY = np.eye(len(Category), dtype=bool)
 @dataclass(frozen=True)
 class LabelledFrames:
     frames: Grey
-    # For each frame, the categories that its label allows.
-    allowed: NDArray[np.bool_]
+    # For each frame, the categories that its label allows, or else the share that each should be given.
+    allowed: NDArray[Any]
 
     def __len__(self) -> int:
         return len(self.frames)

@@ -101,6 +101,16 @@ def test_some_families_can_be_retrained_once_there_are_others_to_keep(resumed, t
     assert ensemble.load(tmp_path).manifest.families == ensemble.load(first.out).manifest.families
 
 
+@pytest.mark.parametrize(
+    ("accuracies", "voters"), [((0.76, 0.95, 0.9), ("b", "c")), ((0.75, 0.25, 0.8), ("a", "b", "c"))]
+)
+def test_a_member_that_does_little_better_than_one_answer_has_no_vote(accuracies, voters):
+    histories = {
+        name: {"validation_accuracy": [0.5, best]} for name, best in zip("abc", accuracies, strict=True)
+    }
+    assert paper._voters(histories, FamilyCutouts(np.zeros(100), np.arange(100) < 75)) == voters
+
+
 class Listed(Families):
     """Takes a frame to be its own row of logits, one for each member."""
 

@@ -80,7 +80,7 @@ def _draw_camera(rng: Generator, seeing_px: float | None) -> _Camera:
         seeing_px = log_uniform(rng, low, high)
     seeing_px = min(seeing_px, _WIDEST_SEEING_PX)
     change = rng.lognormal(0, 0.1) if rng.random() < 0.88 else log_uniform(rng, 0.65, 1.6)
-    sigma = max(seeing_px * change, min(0.9 * seeing_px, 1.6)) / FWHM_PER_SIGMA
+    sigma = max(seeing_px * change, min(0.8 * seeing_px, 1.6)) / FWHM_PER_SIGMA
     psf = Psf(sigma, rng.uniform(0, 0.25) if rng.random() < 0.55 else 0)
     least = max(stamps.MIN_SIDE_PX, stamps.MIN_SIDE_SEEINGS * seeing_px)
     height, width = (min(math.ceil(log_uniform(rng, least, 1.6 * SIDE_PX)), SIDE_PX) for _ in range(2))
@@ -164,8 +164,10 @@ def _satellite(at: Point, camera: _Camera, rng: Generator) -> Canvas:
     roomy = camera.side_px > 25 * camera.psf.fwhm_px
     if roomy and rng.random() < 0.12:
         at = shapes.step(at, angle, length / 2 - camera.side_px * rng.uniform(0.1, 0.4))
-    elif rng.random() < 0.25:
+    elif rng.random() < 0.2:
         curve = streaks.glinting(rng) if roomy else streaks.tumbling(rng, 2 * camera.side_px)
+    elif rng.random() < 0.25 and camera.side_px > 12 * camera.psf.fwhm_px:
+        curve = streaks.gaps(rng)
     psf = Psf(camera.psf.sigma_px * rng.uniform(1, 3), 0) if rng.random() < 0.12 else camera.psf
     trail = psf.trail(at, angle, length, curve)
     trail *= 10 * 60 ** rng.random() ** 1.5 / max(float(np.linalg.norm(trail[camera.crop])), 1)

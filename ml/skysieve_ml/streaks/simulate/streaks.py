@@ -164,7 +164,7 @@ def tumbling(rng: Generator, length_px: float) -> LightCurve:
 
 def glinting(rng: Generator) -> LightCurve:
     """One of the ways in which a satellite's trail is uneven."""
-    return (_flashing, _gaps, _gaps, _flaring)[int(rng.integers(4))](rng)
+    return (_flashing, gaps, gaps, _flaring)[int(rng.integers(4))](rng)
 
 
 def _flashing(rng: Generator) -> LightCurve:
@@ -174,7 +174,7 @@ def _flashing(rng: Generator) -> LightCurve:
     return lambda along: floor + shapes.soft_edge(np.sin(math.tau * along / period + phase) - level, 0.25)
 
 
-def _gaps(rng: Generator) -> LightCurve:
+def gaps(rng: Generator) -> LightCurve:
     """Short breaks, where the pipeline subtracted or masked part of the trail."""
     places = rng.uniform(-2 * SIDE_PX, 2 * SIDE_PX, rng.integers(4, 28)).astype(np.float32)
     width, depth = rng.uniform(1, 4), rng.uniform(0.6, 1.1)
