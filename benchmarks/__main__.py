@@ -16,6 +16,7 @@ from benchmarks.harness import Bench
 # Each is a module with `measure(bench)`, which yields figures. Its docstring is their method.
 NAMES = (
     "accuracy",
+    "telescopes",
     "enrichment",
     "scoring",
     "night",

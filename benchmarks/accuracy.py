@@ -1,13 +1,13 @@
 """Finding streaks.
 
 The real cutouts are ZTF's from 2017-18, **model-labelled**. Unsure cases and trailed star fields are left
-out, which flatters the rates. The campaign is one draw of 300 from the pool, imported, answered and trained
+out, which flatters the rates. A campaign is one draw of 300 from the pool, imported, answered and trained
 with the commands in the README. The test nights train nothing, but they are **not blind**: the errors of
 earlier weights on them led to calibrating on streaks of realistic widths, and to simulating folds and
 cusps, which were modelled on the pool. "Lost to the cascade" is of the cutouts that pass when every member
 is run.
 
-`paper` and `fast` were trained on that same campaign. Without a GPU, `paper` has a token schedule
+`paper` and `fast` were trained on the first campaign. Without a GPU, `paper` has a token schedule
 (`SKYSIEVE_TRAINING_EFFORT=0.005`): **one epoch of a few hundred cutouts** for each network, against the
 paper's 150 to 300 epochs of 25,000. Its rows show what that buys, and say nothing of those networks when
 fully trained. `fast` also starts from the starter.
@@ -54,10 +54,16 @@ def real(bench: Bench) -> Iterator[Figure]:
     home = bench.scratch / "fast"
     run = trained(bench, home, "fast", bench.scale)
     after = on_test_nights(bench, home)
-    yield Figure("Real, after the campaign: promoted", was_promoted(run), at_least=1)
-    yield Figure("Real, after the campaign: found", after[0], "", found, "starter", at_least=65)
-    yield Figure("Real, after the campaign: passed", after[1], "", false, "starter", at_most=2)
-    yield Figure("`skysieve train`", run.seconds, "s", at_most=180)
+    promoted = [after] if was_promoted(run) else []
+    for seed in range(2, bench.size(5) + 1):
+        if was_promoted(trained(bench, other := bench.scratch / f"seed-{seed}", "fast", bench.scale, seed)):
+            promoted.append(on_test_nights(bench, other))
+    yield Figure(f"Real: promoted of {bench.size(5)} campaigns", len(promoted), at_least=1)
+    if promoted:
+        fewest, most = min(each[0] for each in promoted), max(each[1] for each in promoted)
+        yield Figure("Real, the worst of those: found", fewest, "", found, "starter", at_least=found)
+        yield Figure("Real, the worst of those: passed", most, "", false, "starter", at_most=false)
+    yield Figure("`skysieve train`", run.seconds, "s", at_most=45)
     yield Figure("`skysieve train`: memory", run.peak_gb, "GB", at_most=4)
     every = [images.decode(path.read_bytes()) for path in (bench.data / "ztf").rglob("*.jpg")]
     yield Figure("Real, starter: lost to the cascade", cascade_loss(every), "%", at_most=0.2)

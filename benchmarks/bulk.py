@@ -1,9 +1,10 @@
 """Bulk in and out.
 
 The client talks over HTTP to `skysieve serve` on SQLite, which answers once all is durable, while its worker
-scores what has arrived. The cutouts are 300 simulated ones of 25 kB, repeated with a serial number that makes
-each file new. Every figure is taken in an empty home, and again in one that holds 10^6 items. Memory is the
-peak of the proportional set sizes of the server's processes added up, the worker's included.
+scores what has arrived. The cutouts are 300 simulated ones of 25 kB, half in colour, repeated with a serial
+number that makes each file new. Every figure is taken in an empty home, and again in one that holds 10^6
+items. Memory is the peak of the proportional set sizes of the server's processes added up, the worker's
+included.
 
 Label Studio Community 1.23.2 was measured apart, on two cores, with 100 files of 20 kB to a request.
 
@@ -28,6 +29,7 @@ from threading import Event
 import numpy as np
 from astropy.io import fits
 from benchmarks.big_home import big_home, served
+from benchmarks.cutout_files import half_in_colour
 from benchmarks.harness import Bench, Figure
 from tests.support import PASSWORD
 
@@ -45,13 +47,13 @@ from skysieve_ml.streaks import ensemble, simulate
 
 ARCHIVED = 85_000
 # Files to a request -> files in all.
-LOOSE = {100: 5000, 1000: 10_000, 5000: 15_000}
+LOOSE = {100: 5000, 500: 20_000, 1000: 10_000, 5000: 15_000}
 # A second: Label Studio's rate, and our target.
-UPLOAD, IMPORT, EXPORT = (500, 2500), (1600, 20_000), (1000, 50_000)
+UPLOAD, IMPORT, EXPORT = (500, 4000), (1600, 20_000), (1000, 50_000)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    inputs = bench.cached("bulk", partial(_prepare, bench))
+    inputs = bench.cached("bulk-half-in-colour", partial(_prepare, bench))
     os.environ["XDG_CACHE_HOME"] = str(bench.scratch)  # for the client's journal
     empty = Settings(home=bench.scratch / "empty" / "home", database_url=None, storage_url=None)
     yield from _through_the_client(open_home(empty), inputs, "an empty home")
@@ -158,7 +160,7 @@ def _as_fits(jpegs: list[Path]) -> Iterator[Figure]:
 
 
 def _prepare(bench: Bench, folder: Path) -> None:
-    jpegs = [cutout.jpeg for cutout in simulate.night(300, seed=1, asteroids=0.01)]
+    jpegs = half_in_colour([cutout.jpeg for cutout in simulate.night(300, seed=1, asteroids=0.01)])
     files = (
         (f"strkid{n:016d}_pid{500_000_000_000 + n // 50 * 10_000}_scimref.jpg", b"%s%d" % (jpegs[n % 300], n))
         for n in range(10**9)

@@ -1,9 +1,10 @@
 """What a campaign buys.
 
-Each trial draws one campaign, answers it with a scripted scanner, and retrains from the starter. It then
-counts the false positives among cutouts that no campaign could draw, at thresholds that keep 99% of 1,500
-simulated streaks. A figure is the mean of five seeds. The first three rows are at the default training
-effort. To save time the other rows and the plot are at half of it, and on the real pool at a quarter.
+Each trial draws one campaign, answers it with a scripted scanner, and retrains from the starter with the
+product's own calibration and promotion. It then counts the false positives of whichever version is current,
+among cutouts that no campaign could draw. A figure is the mean of five seeds. The first rows are at the
+default training effort.
+To save time the other rows and the plot are at half of it, and on the real pool at a quarter.
 
 - **Simulated:** a night of 100,000 to draw from, and another of 10,000 to count on. 3% of each are four
   made-up faults that the starter never saw and nearly always passes: a streak with a twin (70% of them), a
@@ -20,6 +21,7 @@ import csv
 import json
 import multiprocessing
 import os
+import pickle
 import shutil
 import tempfile
 import zlib
@@ -29,6 +31,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from benchmarks.cutout_files import as_delivered
 from benchmarks.harness import Bench, Figure
 from matplotlib import figure, rc_context
 from matplotlib.axes import Axes
@@ -48,19 +51,18 @@ from skysieve.training.snapshots import gather
 from skysieve_ml.contract import TrainingRun
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, Grey, to_grey
-from skysieve_ml.streaks import calibration, ensemble, simulate, training_data
-from skysieve_ml.streaks.frames import VIEWS, pad, turn
+from skysieve_ml.streaks import ensemble, simulate, training_data
+from skysieve_ml.streaks.frames import VIEWS, turn
 from skysieve_ml.streaks.simulate import shapes
-from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.simulate.cutouts import cutout
 
-COMPLETENESS, FAULT_SHARE = 0.99, 0.03
+FAULT_SHARE = 0.03
 FAULTS = {"twin": 0.7, "echo": 0.15, "crossbar": 0.1, "hook": 0.05}
 # Random gets five times the labels of the others, which is the claim to test.
 SIMULATED_LABELS = {"spread": (60, 300), "bands": (60, 300), "random": (300, 1500)}
 REAL_LABELS = dict.fromkeys(SIMULATED_LABELS, (60, 300))
 
-# By sampler and labels spent: for each seed, the false positives of familiar kinds and of made-up faults.
+# By sampler and labels spent: for each seed, how many familiar junk, made-up faults and streaks pass.
 Results = dict[tuple[str, int], np.ndarray]
 STARTER = ("starter", 0)
 
@@ -83,8 +85,12 @@ def fault(rng: Generator) -> Grey:
 def simulated_night(bench: Bench, folder: Path) -> None:
     rng, drawn_from, counted_on = np.random.default_rng(1), bench.size(100_000), bench.size(10_000)
     familiar = list(simulate.night(round(drawn_from * (1 - FAULT_SHARE) / VIEWS), seed=21, asteroids=0.002))
-    faults = {f"fault{n}.jpg": to_jpeg(fault(rng)) for n in range(round(drawn_from * FAULT_SHARE))}
-    flips = (File(f"{v}/{c.name}", to_jpeg(turn(decode(c.jpeg), v))) for c in familiar for v in range(VIEWS))
+    faults = {f"fault{n}.jpg": as_delivered(fault(rng), n) for n in range(round(drawn_from * FAULT_SHARE))}
+    flips = (
+        File(f"{v}/{c.name}", as_delivered(turn(decode(c.jpeg), v), v))
+        for c in familiar
+        for v in range(VIEWS)
+    )
     truth = {c.name: sorted(c.words) for c in familiar} | {name: ["bogus", "ditch"] for name in faults}
     others = simulate.night(round(counted_on * (1 - FAULT_SHARE)), seed=22, asteroids=0)
     new = [fault(rng) for _ in range(round(counted_on * FAULT_SHARE))]
@@ -121,23 +127,26 @@ def store(
     home.db.engine.dispose()
     (folder / "truth.json").write_text(json.dumps(truth))
     streaks = training_data.asteroids([], bench.size(1500, 100), np.random.default_rng(2))
-    np.savez(folder / "held-out.npz", streaks=pad(streaks), familiar=pad(familiar), faults=pad(faults))
+    (folder / "held-out.pickle").write_bytes(pickle.dumps((familiar, faults, streaks)))
 
 
-def false_positives(night: Path, networks: Path) -> tuple[int, int]:
-    """Of the familiar kinds, and of the made-up faults."""
-    with np.load(night / "held-out.npz") as held:
-        scores = calibration.uncalibrated(networks).score(held["streaks"])
-        cascade = ensemble.Cascade(
-            networks, calibration.calibrate(scores.questions, scores.members, COMPLETENESS)
-        )
-        familiar, faults = (int(cascade.score(held[part]).passed.sum()) for part in ("familiar", "faults"))
-    return familiar, faults
+def held_out(night: Path) -> tuple[list[Grey], list[Grey], list[Grey]]:
+    """The familiar kinds of junk, the made-up faults and the simulated streaks."""
+    return pickle.loads((night / "held-out.pickle").read_bytes())
 
 
-def trial(night: Path, effort: float, request: CampaignRequest) -> tuple[int, int]:
+def passes(night: Path, version: Path) -> list[int]:
+    cascade = ensemble.load(version)
+    return [int(cascade.score(part).passed.sum()) for part in held_out(night)]
+
+
+def false_positives(counts: np.ndarray) -> np.ndarray:
+    return counts[..., :2].sum(axis=-1)
+
+
+def trial(night: Path, effort: float, request: CampaignRequest) -> list[int]:
     os.environ["TF_NUM_INTRAOP_THREADS"] = os.environ["TF_NUM_INTEROP_THREADS"] = "1"
-    from skysieve_ml.streaks.fine_tuning import fine_tune
+    from skysieve_ml.streaks.training import train
 
     truth = json.loads((night / "truth.json").read_text())
     with tempfile.TemporaryDirectory() as scratch:
@@ -151,10 +160,12 @@ def trial(night: Path, effort: float, request: CampaignRequest) -> tuple[int, in
             answers = {draw.item_id: frozenset(truth[draw.name]) for draw in draws if truth[draw.name]}
             submit(session, project, command_line_author(session), "scripted", answers)
         labelled, own, _ = gather(home, project, request.seed)
-        run = TrainingRun("fast", ensemble.STARTER, Path(scratch), labelled, own, request.seed, effort=effort)
-        fine_tune(run, np.random.default_rng(request.seed), lambda *_: None)
+        run = TrainingRun(
+            "fast", ensemble.STARTER, Path(scratch, "new"), labelled, own, request.seed, effort=effort
+        )
+        outcome = train(run, lambda *_: None)
         home.db.engine.dispose()
-        return false_positives(night, run.out)
+        return passes(night, run.out if outcome.promote else run.current)
 
 
 def trials(bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort: float) -> Results:
@@ -167,16 +178,16 @@ def trials(bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort
     # Workers are replaced to free Keras's graphs. Python 3.11's ProcessPoolExecutor hangs when it does that.
     with multiprocessing.get_context("spawn").Pool(maxtasksperchild=5) as pool:
         counts = pool.map(partial(trial, night, effort * bench.scale), requests, chunksize=1)
-    results = dict(zip(points, np.reshape(counts, (len(points), seeds, 2)), strict=True))
-    return results | {STARTER: np.array([false_positives(night, ensemble.STARTER)])}
+    results = dict(zip(points, np.reshape(counts, (len(points), seeds, 3)), strict=True))
+    return results | {STARTER: np.array([passes(night, ensemble.STARTER)])}
 
 
 def draw(axes: Axes, results: Results, labels: dict[str, tuple[int, ...]]) -> None:
     for strategy, sizes in labels.items():
-        totals = np.array([results[strategy, size].sum(axis=1) for size in sizes])
+        totals = np.array([false_positives(results[strategy, size]) for size in sizes])
         axes.plot(sizes, totals.mean(axis=1), "o-", label=strategy)
         axes.fill_between(sizes, totals.min(axis=1), totals.max(axis=1), alpha=0.15)
-    axes.axhline(results[STARTER].sum(), color="grey", linestyle=":", label="starter")
+    axes.axhline(false_positives(results[STARTER])[0], color="grey", linestyle=":", label="starter")
     axes.set(xscale="log", xlabel="labels spent", ylabel="false positives (mean and range)", ylim=0)
     axes.set_xticks(ticks := sorted({size for _, size in results if size}), map(str, ticks))
     axes.minorticks_off()
@@ -184,17 +195,20 @@ def draw(axes: Axes, results: Results, labels: dict[str, tuple[int, ...]]) -> No
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    night = bench.cached("night-with-faults", partial(simulated_night, bench))
+    night = bench.cached("night-with-faults-in-colour", partial(simulated_night, bench))
     after, before = (each.mean(axis=0) for each in trials(bench, night, {"spread": (300,)}, 1).values())
     name = "False positives after one campaign of 300"
-    yield Figure(name, after.sum(), "", before.sum(), "starter", at_most=0.25, relative=True)
-    for part, kinds in enumerate(("familiar kinds", "made-up faults")):
-        yield Figure(f"Those of {kinds}", after[part], "", before[part], "starter")
+    yield Figure(
+        name, false_positives(after), "", false_positives(before), "starter", at_most=0.25, relative=True
+    )
+    yield Figure("Those of familiar kinds", after[0], "", before[0], "starter", at_most=1.5, relative=True)
+    yield Figure("Those of made-up faults", after[1], "", before[1], "starter")
+    yield Figure("Simulated streaks found", after[2], "", before[2], "starter", at_least=0.99, relative=True)
 
     plot = figure.Figure(figsize=(9, 3.5), layout="constrained")
     results = trials(bench, night, SIMULATED_LABELS, 0.5)
     draw(plot.add_subplot(1, 2, 1, title="Simulated night"), results, SIMULATED_LABELS)
-    totals = {point: counts.sum(axis=1) for point, counts in results.items()}
+    totals = {point: false_positives(counts) for point, counts in results.items()}
     for size in SIMULATED_LABELS["spread"]:
         ours = totals["spread", size]
         for rival in (("random", 5 * size), ("bands", size)):
@@ -203,12 +217,12 @@ def measure(bench: Bench) -> Iterator[Figure]:
             yield Figure(name, ours.mean(), "", totals[rival].mean(), against, at_most=1, relative=True)
 
     if bench.data:
-        pool = bench.cached("half-the-pool", partial(real_pool, bench))
+        pool = bench.cached("pool-by-nights", partial(real_pool, bench))
         results = trials(bench, pool, REAL_LABELS, 0.25)
         draw(plot.add_subplot(1, 2, 2, title="Real pool"), results, REAL_LABELS)
-        count, before = len(np.load(pool / "held-out.npz")["familiar"]), results[STARTER].sum()
+        count, before = len(held_out(pool)[0]), false_positives(results[STARTER])[0]
         for strategy in REAL_LABELS:
-            after = results[strategy, 300].sum(axis=1).mean()
+            after = false_positives(results[strategy, 300]).mean()
             yield Figure(f"Real: of {count:,}, after 300 by `{strategy}`", after, "", before, "starter")
     with rc_context({"svg.fonttype": "none"}):
         plot.savefig(bench.pictures / "enrichment.svg", metadata={"Date": None})

@@ -1,8 +1,8 @@
 """A night through `skysieve watch`.
 
-The watcher, on SQLite, stores and scores 10^6 distinct files (5,000 pictures, repeated) and their metadata
-tables. They come in folders of 20,000, each written to `/dev/shm` with the clock stopped and deleted once it
-is taken in. The packs go to disk, and take 22 GB.
+The watcher, on SQLite, stores and scores 10^6 distinct files (5,000 pictures, repeated, half in colour) and
+their metadata tables. They come in folders of 20,000, each written to `/dev/shm` with the clock stopped and
+deleted once it is taken in. The packs go to disk, and take 22 GB.
 
 Then single files arrive in one flat folder, as in ZTF's production layout, which already holds 10^6 names.
 Each is timed until its score is stored; the Candidates page adds its own polling, under a second.
@@ -19,6 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
+from benchmarks.cutout_files import half_in_colour
 from benchmarks.harness import Bench, Figure
 
 from skysieve.core.batching import chunked
@@ -54,7 +55,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
             shutil.rmtree(root / str(first - piece), ignore_errors=True)
         status = Path(f"/proc/{watcher.pid}/status").read_text()
     tenth = pieces // 10
-    yield Figure(f"{count:,} cutouts stored and scored", sum(times), "s", at_most=600 * count / 10**6)
+    yield Figure(f"{count:,} cutouts stored and scored", sum(times), "s", at_most=240 * count / 10**6)
     yield Figure("cutouts a second", count / sum(times))
     first_tenth = sum(times[:tenth]), "the first tenth"
     yield Figure("the last tenth", sum(times[-tenth:]), "s", *first_tenth, at_most=1.2, relative=True)
@@ -76,7 +77,9 @@ def simulated(bench: Bench) -> list[bytes]:
         for cutout in simulate.night(bench.size(5000, least=100), seed=11, asteroids=0.002):
             (folder / cutout.name).write_bytes(cutout.jpeg)
 
-    return [path.read_bytes() for path in sorted(bench.cached("night-pictures", make).iterdir())]
+    return half_in_colour(
+        [path.read_bytes() for path in sorted(bench.cached("night-pictures", make).iterdir())]
+    )
 
 
 def flat_folder(bench: Bench, count: int) -> Path:

@@ -1,7 +1,11 @@
 """Scoring a night.
 
 50,000 distinct JPEG files: the eight flips of 6,250 cutouts, 0.2% of them asteroids and a third satellites
-and cosmic rays. Each command is timed as a process, start-up included. The baseline is the paper's way: its
+and cosmic rays. Half are in colour with red end marks, as production cutouts are. The real night is made in
+the same way from the test nights' cutouts, repeated. The FITS stamps are 20,000 of the simulated cutouts, as
+32-bit counts.
+
+Each command is timed as a process, start-up included. The baseline is the paper's way: its
 nine networks through Keras `predict`, in batches of 32, on every cutout. That would take an hour, so it is
 timed on 512 files and scaled; its networks are untrained, which costs the same. The `paper` ensemble is the
 barely trained one above, and a trained one would skip other members.
@@ -15,11 +19,12 @@ from pathlib import Path
 
 import numpy as np
 from benchmarks.campaign import paper_home
+from benchmarks.cutout_files import as_delivered, as_fits, counts
 from benchmarks.harness import Bench, Figure, command
 from PIL import Image
 
+from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks.frames import VIEWS, resize, turn
-from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.simulate.cutouts import cutout
 
 STREAKS = {"asteroid": 0.002, "satellite": 1 / 6, "cosmic_ray": 1 / 6}
@@ -41,12 +46,26 @@ def write_night(folder: Path, count: int) -> None:
         image = cutout(kind, rng)
         for view in range(VIEWS):
             if (number := next(numbers)) < count:
-                (folder / f"{number:07}_{kind}.jpg").write_bytes(to_jpeg(turn(image, view)))
+                (folder / f"{number:07}_{kind}.jpg").write_bytes(as_delivered(turn(image, view), number))
+
+
+def write_real_night(folder: Path, source: Path, count: int) -> None:
+    images = [decode(path.read_bytes()) for path in sorted(source.rglob("*.jpg"))]
+    for number in range(count):
+        view, place = divmod(number, len(images))
+        # What follows a JPEG's end is not read, and makes each file distinct.
+        content = as_delivered(turn(images[place], view % VIEWS), number) + b"%d" % number
+        (folder / f"{number:07}.jpg").write_bytes(content)
+
+
+def write_fits_night(folder: Path, source: Path, count: int) -> None:
+    for path in sorted(source.iterdir())[:count]:
+        (folder / f"{path.stem}.fits").write_bytes(as_fits(counts(decode(path.read_bytes()))))
 
 
 def night_files(bench: Bench) -> tuple[Path, int]:
     count = bench.size(50_000)
-    return bench.cached("night-files", partial(write_night, count=count)), count
+    return bench.cached("night-half-in-colour", partial(write_night, count=count)), count
 
 
 def nine_networks(folder: Path, sample: int) -> float:
@@ -67,19 +86,33 @@ def measure(bench: Bench) -> Iterator[Figure]:
     (files, count), home, sample = night_files(bench), bench.scratch / "home", bench.size(512, BATCH)
     nine = command(home, files, sample, module="benchmarks.scoring")
     baseline = count / (nine.seconds + float(nine.output) * (count / sample - 1))
-    score = ("score", files, "--out", bench.scratch / "scores.csv")
+    out, stamps = ("--out", bench.scratch / "scores.csv"), bench.size(20_000)
+    fits = bench.cached("night-fits", partial(write_fits_night, source=files, count=stamps))
     runs = [
-        ("`skysieve score`", home, score, 200),
-        ("`skysieve import`", home, ("import", files, "--dataset", "night"), 120),
+        ("`skysieve score`", home, ("score", files, *out), count, 350),
+        ("`skysieve import`", home, ("import", files, "--dataset", "night"), count, 250),
+        ("`skysieve score`, FITS stamps", home, ("score", fits, *out), stamps, 175),
     ]
     if bench.data:
-        runs.append(("`skysieve score`, with `paper` current", paper_home(bench)[0], score, 25))
-    for name, where, arguments, times in runs:
-        run = command(where, *arguments)
-        yield Figure(
-            name, count / run.seconds, "/s", baseline, "nine networks", at_least=times, relative=True
+        real = bench.cached(
+            "night-real", partial(write_real_night, source=bench.data / "ztf/test", count=count)
         )
-        yield Figure(f"{name}: memory", run.peak_gb, "GB", nine.peak_gb, "three of them", at_most=2)
+        runs += [
+            ("`skysieve score`, real", home, ("score", real, *out), count, 350),
+            ("`skysieve import`, real", home, ("import", real, "--dataset", "real"), count, 250),
+            (
+                "`skysieve score`, with `paper` current",
+                paper_home(bench)[0],
+                ("score", files, *out),
+                count,
+                25,
+            ),
+        ]
+    for name, where, arguments, size, times in runs:
+        run = command(where, *arguments)
+        yield Figure(name, size / run.seconds, "/s", baseline, "nine networks", at_least=times, relative=True)
+        most = 1 if where == home else 2
+        yield Figure(f"{name}: memory", run.peak_gb, "GB", nine.peak_gb, "three of them", at_most=most)
 
 
 if __name__ == "__main__":
