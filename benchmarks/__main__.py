@@ -25,6 +25,7 @@ NAMES = (
     "commands",
     "bulk",
     "orbits",
+    "growth",
     "faults",
 )
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -25,6 +25,8 @@ IS_WHOLE = sa.and_(
     Item.pack.is_not(None), ~sa.exists().where(Damage.pack == Item.pack, Damage.offset == Item.offset)
 )
 _NAMED_IN_A_NOTE = 5
+# Each question to a bucket takes some 30 ms, and a draw from a whole night touches a thousand packs.
+_ASKED_OF_A_BUCKET = 30
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +69,8 @@ def report_lost(home: Home, item_ids: Iterable[int]) -> bool:
         for chunk in chunked(item_ids):
             for pack, end in session.execute(query.where(Item.id.in_(chunk))):
                 needed[str(pack)] = max(end, needed.get(str(pack), 0))
-        short = [pack for pack, end in needed.items() if home.storage.size(pack_path(pack)) < end]
+        asked = list(needed)[: None if home.storage.folder else _ASKED_OF_A_BUCKET]
+        short = [pack for pack in asked if home.storage.size(pack_path(pack)) < needed[pack]]
         rows = session.execute(sa.select(Item.id, *LOCATION).where(Item.pack.in_(short))).all()
     locations = {id_: Location._make(location) for id_, *location in rows}
     lost = [locations[id_] for id_ in locations.keys() - whole_among(home, locations)]
@@ -154,6 +157,7 @@ def known_damage(project: Project) -> sa.Select[int, str, str]:
     """The id, dataset and path of each of a project's items that has been found damaged."""
     marked = sa.select(Item.id).where(Item.pack.in_(sa.select(Damage.pack)), ~IS_WHOLE)
     query = sa.select(Entry.item_id, Dataset.name, Entry.path).join(Dataset).where(Entry.item_id.in_(marked))
+    query = query.where(sa.select(Damage.pack).exists())  # asked once, and where there is none, that is all
     # "+ 0" has SQLite start from the damage, which is far smaller than the project.
     return query.where(Dataset.project_id + 0 == project.id, Dataset.deleted_at.is_(None)).order_by(Entry.id)
 

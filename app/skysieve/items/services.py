@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.errors import Conflict, NotFound, Refused
 from skysieve.core.home import Home
 from skysieve.core.names import checked_name
+from skysieve.items.damage import read_content
 from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.contract import Kind
@@ -90,7 +91,7 @@ def image_kind(project: Project) -> Kind:
 
 
 def sigmas_of(home: Home, project: Project, item: Item) -> NDArray[np.float32]:
-    sigmas = image_kind(project).sigmas(home.storage.read(item.location))
+    sigmas = image_kind(project).sigmas(read_content(home, item.location))
     if sigmas is None:
         raise NotFound(f"Item {item.id} has no more pixel depth than its picture.")
     return sigmas
