@@ -4,10 +4,12 @@ import csv
 import io
 import os
 import re
+import socket
 import subprocess
 import sys
 import tarfile
 import time
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
@@ -86,6 +88,30 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.1)
     return result
+
+
+@contextmanager
+def stalled_connections(port, token, count, download):
+    """Clients of a server on loopback that stop at each stage of a request, or never read their download."""
+    head = f"HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n"
+    long_body = "Content-Length: 100000\r\nContent-Type:"
+    beginnings = [
+        "",
+        "GET /login HTTP/1.1\r\nHost: 127",
+        f"POST {STREAKS_API}/submissions {head}{long_body} application/json\r\n\r\n{{",
+        f"POST {STREAKS_API}/datasets/s/items {head}{long_body} multipart/form-data; boundary=b\r\n\r\n--b",
+        f"GET {STREAKS_API}/{download} {head}Connection: close\r\n\r\n",
+    ]
+    with ExitStack() as stack:
+        clients = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for number, client in enumerate(clients):
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            client.connect(("127.0.0.1", int(port)))
+            client.sendall(beginnings[number % len(beginnings)].encode())
+        for client in clients[len(beginnings) - 1 :: len(beginnings)]:  # until every download has begun
+            client.settimeout(280)
+            assert client.recv(12, socket.MSG_WAITALL) == b"HTTP/1.1 200"
+        yield
 
 
 class Server:

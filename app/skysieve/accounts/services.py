@@ -9,6 +9,7 @@ from werkzeug.security import generate_password_hash
 from skysieve.accounts.audit.services import audit
 from skysieve.accounts.models import COMMAND_LINE, Login, Secret, Token, User
 from skysieve.core.errors import Conflict, Forbidden, NotFound, Refused
+from skysieve.core.home import Home
 from skysieve.core.names import checked_name
 
 MIN_PASSWORD_LENGTH = 8
@@ -110,11 +111,13 @@ def find_token_owner(session: Session, token: str) -> User | None:
     return session.scalar(sa.select(User).join(Token).where(Token.digest == digest_of(token), User.active))
 
 
-def cookie_secret(session: Session) -> str:
-    secret = session.get(Secret, "cookies")
+def cookie_secret(home: Home) -> str:
+    with home.db.read() as session:
+        secret = session.get(Secret, "cookies")
     if not secret:
-        secret = Secret(name="cookies", value=secrets.token_hex(32))
-        session.add(secret)
+        with home.db.write() as session:
+            if not (secret := session.get(Secret, "cookies")):
+                session.add(secret := Secret(name="cookies", value=secrets.token_hex(32)))
     return secret.value
 
 

@@ -2,13 +2,15 @@
 
 Writers take turns, so a service can read, decide and write in one transaction with no
 row locks and no retries, and ids commit in order. In return, every write must be short.
+On PostgreSQL, `bulk` lets the long ones do most of their work outside the turn.
 """
 
 import errno
-import fcntl
+import pickle
 import random
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,18 +19,28 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import DeclarativeBase, Session
 
+from skysieve.core.batching import CHUNK
 from skysieve.core.errors import Refused
 from skysieve.core.resources import MIGRATIONS
+from skysieve.core.turns import BRIEF_WAIT_S, LONG_WAIT_S, Busy, FileTurn, take_lock
 
 # SQLite numbers rows by itself only in a column that is spelled INTEGER, which is 64 bits there.
 INT64 = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 
 # What a full disk or a restarting server raises. Long-running processes wait and try again.
-OUTAGES = (OSError, sa.exc.OperationalError, sa.exc.InterfaceError)
+OUTAGES = (OSError, sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
 
 SHUFFLE_RANGE = 2**31 - 1  # a prime small enough that its square fits 64 bits
 
-_ADVISORY_LOCK = 0x536B7953  # "SkyS"
+# The `info` of a table that bulk work reads before it has the turn. A sequence counts their changes.
+WATCHED = {"watched": True}
+WATCHED_CHANGES = "watched_changes"
+
+POSTGRESQL_OPTIONS = {
+    "client_encoding": "utf8",  # or a database in SQL_ASCII would answer with bytes
+    "prepare_threshold": None,  # PgBouncer may give each transaction another connection
+    "connect_timeout": 10,
+}
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",  # an acknowledged label survives a power cut
@@ -36,13 +48,6 @@ _SQLITE_PRAGMAS = (
     "foreign_keys=ON",
     "cache_size=-32768",  # KiB
     "journal_size_limit=67108864",  # or the journal would keep the size that it reached during a backup
-)
-
-
-# A machine that vanishes in mid-write would otherwise keep the writer's turn until TCP gave up, in hours.
-_POSTGRESQL_TURN = sa.select(
-    sa.func.set_config("idle_in_transaction_session_timeout", "5min", True),
-    sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK),
 )
 
 
@@ -69,10 +74,18 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
+def clock(session: Session) -> datetime:
+    """`now` by the database's clock, which all machines share. SQLite is on this machine."""
+    if session.get_bind().dialect.name == "sqlite":
+        return now()
+    time: datetime = session.scalars(sa.text("SELECT clock_timestamp() AT TIME ZONE 'UTC'")).one()
+    return time
+
+
 def is_passing(error: Exception) -> bool:
     """Whether an error is an outage that may end by itself, unlike a file that is missing."""
     if isinstance(error, OSError):
-        return isinstance(error, ConnectionError) or error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return isinstance(error, ConnectionError | Busy) or error.errno in (errno.ENOSPC, errno.EDQUOT)
     return isinstance(error, OUTAGES)
 
 
@@ -87,6 +100,11 @@ def update_rows(session: Session, model: type[Base], rows: Mapping[int, Mapping[
     if rows:
         statement = sa.update(model).where(sa.column("id") == sa.bindparam("row_id"))
         session.connection().execute(statement, [{"row_id": id_, **row} for id_, row in rows.items()])
+
+
+def note_change(session: Session, table: sa.TableClause) -> None:
+    if getattr(table, "info", {}).get("watched"):
+        session.info[WATCHED_CHANGES] = True
 
 
 def shuffled(ids: sa.SQLColumnExpression[int], seed: int) -> sa.ColumnElement[int]:
@@ -105,12 +123,15 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = sa.create_engine(
             self.url,
-            connect_args={"timeout": 60, "isolation_level": None} if self.is_sqlite else {},
+            connect_args={"timeout": 60, "isolation_level": None} if self.is_sqlite else POSTGRESQL_OPTIONS,
             pool_pre_ping=not self.is_sqlite,
             max_overflow=30,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,
         )
+        # How long a write waits for the turn before it raises `Busy`.
+        self.wait_s = LONG_WAIT_S
+        self._file_turn = FileTurn(Path(f"{self.url.database}-turn"))
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", self._configure_sqlite)
 
@@ -118,15 +139,57 @@ class Database:
         """A session for queries. Each statement sees one consistent state."""
         return Session(self.engine, expire_on_commit=False)
 
+    def wait_briefly(self) -> None:
+        """For a process that has a better use for its time than waiting, and tries again later."""
+        self.wait_s = BRIEF_WAIT_S
+
     @contextmanager
-    def write(self) -> Iterator[Session]:
+    def write(self, wait_s: float | None = None) -> Iterator[Session]:
         """Wait for the writer's turn, and commit on leaving."""
-        with self._sqlite_turn(), self.read() as session, session.begin():
-            if self.is_sqlite:
+        wait_s = wait_s or self.wait_s
+        if self.is_sqlite:
+            with self._file_turn.held(wait_s), self.read() as session, session.begin():
                 session.execute(sa.text("BEGIN IMMEDIATE"))
-            else:
-                session.execute(_POSTGRESQL_TURN)
+                yield session
+            return
+        with self.read() as session:
+            take_lock(session, wait_s)
+
+            @sa.event.listens_for(session.connection(), "before_execute")
+            def watch(_connection: object, statement: object, *_: object) -> None:
+                if isinstance(statement, sa.UpdateBase) and isinstance(statement.table, sa.TableClause):
+                    note_change(session, statement.table)
+
             yield session
+            session.flush()
+            if session.info.get(WATCHED_CHANGES):
+                session.execute(sa.select(sa.func.nextval(WATCHED_CHANGES)))
+            session.commit()
+
+    @contextmanager
+    def report(self) -> Iterator[Session]:
+        """For heartbeats and progress, which decide nothing. On PostgreSQL they need no turn.
+
+        There, each statement commits by itself, so a process that is suspended holds no lock.
+        """
+        if self.is_sqlite:
+            with self.write(BRIEF_WAIT_S) as session:
+                yield session
+        else:
+            with Session(self.engine.execution_options(isolation_level="AUTOCOMMIT")) as session:
+                yield session
+                session.commit()
+
+    def rows(self, query: sa.Executable) -> Iterator[sa.Row[*tuple[Any, ...]]]:
+        """A query's rows, by way of a temporary file, so that it is over however slowly they are used."""
+        with tempfile.TemporaryFile() as spool:
+            with self.engine.connect() as connection:
+                for chunk in connection.execute(query.execution_options(yield_per=CHUNK)).partitions():
+                    pickle.dump(chunk, spool)
+            end = spool.tell()
+            spool.seek(0)
+            while spool.tell() < end:
+                yield from pickle.load(spool)
 
     @contextmanager
     def frozen(self) -> Iterator[sa.Connection]:
@@ -139,10 +202,12 @@ class Database:
 
     def migrate(self) -> None:
         known = sorted(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-        with self._sqlite_turn(), self.engine.connect() as connection:
+        with self._turn_if_new(), self.engine.connect() as connection:
             found = None
             if sa.inspect(connection).has_table("alembic_version"):
                 found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+            elif not self.is_sqlite:
+                _check_encoding(connection)
         if found == known[-1]:
             return
         if found and found not in known:
@@ -161,17 +226,23 @@ class Database:
             command.upgrade(settings, "head")
         migrating.engine.dispose()
 
-    @contextmanager
-    def _sqlite_turn(self) -> Iterator[None]:
-        """Queue in the kernel: SQLite's own waiting polls, so a long import would starve a scanner."""
-        if not self.is_sqlite:
-            yield
-            return
-        with Path(f"{self.url.database}-turn").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def _turn_if_new(self) -> AbstractContextManager[None]:
+        """Two processes cannot put a new SQLite file into WAL mode at once."""
+        path = Path(str(self.url.database))
+        is_new = self.is_sqlite and not (path.exists() and path.stat().st_size)
+        return self._file_turn.held(self.wait_s) if is_new else nullcontext()
 
     @staticmethod
     def _configure_sqlite(connection: Any, _record: object) -> None:
         for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+
+
+def _check_encoding(connection: sa.Connection) -> None:
+    """SQL_ASCII keeps whatever bytes it is given. Any other encoding would refuse some people's names."""
+    encoding = connection.scalar(sa.text("SHOW server_encoding"))
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise Refused(
+            f"The database's encoding is {encoding}, which cannot hold every name. "
+            "Make one with: createdb --encoding UTF8 --locale C --template template0 NAME"
+        )

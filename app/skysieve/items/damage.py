@@ -27,6 +27,7 @@ IS_WHOLE = sa.and_(
 _NAMED_IN_A_NOTE = 5
 # Each question to a bucket takes some 30 ms, and a draw from a whole night touches a thousand packs.
 _ASKED_OF_A_BUCKET = 30
+_READER_WAITS_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ def remember(home: Home, locations: Collection[Location]) -> None:
         news = _unmarked(session, locations)
     if news:
         # A reader goes on without the writer's turn if it must. The next to meet the damage records it.
-        with suppress(Refused, *OUTAGES), home.db.write() as session:
+        with suppress(Refused, *OUTAGES), home.db.write(_READER_WAITS_S) as session:
             mark(session, locations)
 
 

@@ -20,6 +20,7 @@ from skysieve.web.access import API_PREFIX, allow
 from skysieve.web.failures import explain_failures
 from skysieve.web.forms import this_page
 from skysieve.web.outages import explain_outages
+from skysieve.web.places import share_places
 from skysieve.web.repeats import act_once
 from skysieve.web.spec import complete
 from skysieve.web.uploads import Request
@@ -39,6 +40,7 @@ class _RowId(IntegerConverter):
 
 def create_app(home: Home) -> APIFlask:
     home.storage.serve_pages()
+    home.db.wait_briefly()
     app = APIFlask(
         "skysieve",
         title="SkySieve",
@@ -48,8 +50,7 @@ def create_app(home: Home) -> APIFlask:
         spec_path=f"{API_PREFIX}/openapi.json",
         docs_path=None,
     )
-    with home.db.write() as session:
-        app.secret_key = cookie_secret(session)
+    app.secret_key = cookie_secret(home)
     app.extensions["skysieve"] = home
     app.request_class = Request
     app.session_interface = _Cookies()
@@ -71,6 +72,7 @@ def create_app(home: Home) -> APIFlask:
     hops = home.settings.proxies
     app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=hops, x_host=hops, x_prefix=hops)  # type: ignore[method-assign]
     Bootstrap5(app)
+    share_places(app)
     guard(app)
     act_once(app)
     explain_failures(app)

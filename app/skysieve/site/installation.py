@@ -20,6 +20,22 @@ def open_home(settings: Settings) -> Home:
     home = Home(settings)
     home.db.migrate()
     _check_storage(home)
+    if not _is_installed(home):  # asked first, so that a command that only reads needs no turn
+        _install(home)
+    return home
+
+
+def _is_installed(home: Home) -> bool:
+    with home.db.read() as session:
+        has_author = session.scalar(sa.select(User.id).where(User.name == COMMAND_LINE))
+        current = {name: id_ for name, id_ in session.execute(sa.select(Project.name, Project.ensemble_id))}
+    defaults = default_projects().items()
+    return bool(has_author) and all(
+        name in current and (current[name] or not kind.starter) for name, kind in defaults
+    )
+
+
+def _install(home: Home) -> None:
     with home.db.write() as session:
         if not session.scalar(sa.select(User.id).where(User.name == COMMAND_LINE)):
             session.add(User(name=COMMAND_LINE, active=False))
@@ -32,14 +48,14 @@ def open_home(settings: Settings) -> Home:
                 session.flush()
             if not project.ensemble_id:
                 install_starter(home, session, project)
-    return home
 
 
 def _check_storage(home: Home) -> None:
     """With the wrong storage, or an unmounted one, new packs would go where no other process looks."""
     with home.db.read() as session:
         folders = session.scalars(sa.select(Ensemble.folder)).all()
-        packs = session.scalars(sa.select(sa.func.max(Item.pack))).all()
+        newest = sa.select(Item.pack).where(Item.pack.is_not(None)).order_by(Item.id.desc()).limit(1)
+        packs = session.scalars(newest).all()
     paths = [*map(ensemble_path, filter(None, folders)), *map(pack_path, filter(None, packs))]
     if paths and not any(map(home.storage.sizes, paths)):
         raise Refused(

@@ -1,7 +1,9 @@
 """gunicorn, with a job worker beside it."""
 
 import gc
+import logging
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -16,11 +18,13 @@ from skysieve.accounts.services import list_users
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.site.app import create_app
+from skysieve.site.connections import CONNECTIONS, Connections, is_worth_logging
 from skysieve.site.terminal import start_logging
 
 _OPTIONS = {
-    "worker_class": "gthread",
-    "threads": 8,
+    "worker_class": Connections,
+    "threads": CONNECTIONS,
+    "worker_connections": 2 * CONNECTIONS,  # gunicorn keeps only the difference alive between requests
     "keepalive": 30,
     "graceful_timeout": 5,
     "loglevel": "warning",
@@ -41,6 +45,8 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run_server(home: Home, listener: socket.socket, *, with_worker: bool = True) -> None:
     start_logging(home)
+    logging.getLogger("gunicorn.error").addFilter(is_worth_logging)
+    _allow_open_files()
     app = create_app(home)
     with home.db.read() as session:
         if not list_users(session):
@@ -51,6 +57,14 @@ def run_server(home: Home, listener: socket.socket, *, with_worker: bool = True)
     print(f"SkySieve is at http://{f'[{host}]' if ':' in host else host}:{port}/", flush=True)
     site = _Site(app, {"bind": f"fd://{listener.detach()}", "workers": home.settings.web_processes})
     (_Supervisor(site, home) if with_worker else Arbiter(site)).run()
+
+
+def _allow_open_files() -> None:
+    """The usual limit is 1,024, or 256 on macOS, and a connection may need a socket and two more files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 8 * CONNECTIONS
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
 
 
 class _Site(BaseApplication):  # type: ignore[misc]

@@ -17,7 +17,7 @@ from typing import IO
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
-from skysieve.core.database import OUTAGES, now
+from skysieve.core.database import OUTAGES, POSTGRESQL_OPTIONS, now
 from skysieve.core.home import Home
 from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.registry import task_named
@@ -44,6 +44,7 @@ def work(home: Home, stop: threading.Event, queues: Collection[str] = (), parent
         config={
             "name": "skysieve",
             "system_database_url": url.render_as_string(hide_password=False),
+            "db_engine_kwargs": {} if home.db.is_sqlite else {"connect_args": dict(POSTGRESQL_OPTIONS)},
             "application_version": _APPLICATION_VERSION,
             "executor_id": name,
             "serializer": DBOSPortableJSONSerializer(),

@@ -6,6 +6,7 @@ that answer. A form that was refused gives its claim up, so that it can be sent 
 
 import hashlib
 import time
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -15,7 +16,7 @@ from flask import Flask, Response, flash, g, get_flashed_messages, redirect, req
 from flask import session as cookie
 from flask.typing import ResponseReturnValue
 
-from skysieve.core.database import now
+from skysieve.core.database import OUTAGES, now
 from skysieve.web.access import home
 from skysieve.web.forms import is_from_a_page, page_of_form
 from skysieve.web.models import SentForm
@@ -43,7 +44,8 @@ def act_once(app: Flask) -> None:
     def settle(response: Response) -> Response:
         if digest := g.pop("claimed_form", None):
             is_ours = SentForm.digest == digest
-            with home().db.write() as session:
+            # The answer matters more than its record. Without one, a second copy is told to reload.
+            with suppress(*OUTAGES), home().db.write() as session:
                 if g.get("form_failed") or response.status_code >= 400:
                     session.execute(sa.delete(SentForm).where(is_ours))
                 else:

@@ -25,7 +25,7 @@ from skysieve.review.visitor import viewer_of
 from skysieve.transfer.imports.services import Upload, import_upload
 from skysieve.upkeep import deleting
 from skysieve.web.access import allow, home
-from skysieve.web.downloads import download
+from skysieve.web.downloads import download, streamed_download
 from skysieve.web.schemas import Text
 from skysieve.zwickyverse import ids, shapes
 
@@ -176,7 +176,7 @@ def fetch(project: Project, dataset_id: str) -> ResponseReturnValue:
         return redirect(url_for("projects.overview", project=project.name))
     dataset, name = _dataset(project, dataset_id), f"{dataset_id}.{now():%Y%m%d_%H%M%S}.{form}"
     if (wanted, form) == ("dataset", "zip"):
-        return download(shapes.flat_zip(home(), viewer_of(project), dataset), name)
+        return streamed_download(shapes.flat_zip(home(), viewer_of(project), dataset), name)
     if form != "json" or wanted not in ("classifications", "classifications_all_users"):
         raise Refused("Download a dataset as zip, or classifications or classifications_all_users as json.")
     whose = me() if wanted == "classifications" else None

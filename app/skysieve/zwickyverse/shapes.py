@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.core.batching import CHUNK, chunked
+from skysieve.core.batching import chunked
 from skysieve.core.database import now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
@@ -125,9 +125,8 @@ def flat_zip(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[bytes]:
     query = query.where(Entry.dataset_id == dataset.id, Item.pack.is_not(None)).order_by(Entry.id)
 
     def members() -> Iterator[Member]:
-        with home.db.read() as session:
-            for rows in chunked(session.execute(query.execution_options(yield_per=CHUNK))):
-                contents = read_contents(home, {row.path: Location._make(row[1:]) for row in rows})
-                yield from ((one_part(path), content) for path, content in contents.items())
+        for rows in chunked(home.db.rows(query)):
+            contents = read_contents(home, {row.path: Location._make(row[1:]) for row in rows})
+            yield from ((one_part(path), content) for path, content in contents.items())
 
     return zip_stream(members())

@@ -8,7 +8,7 @@ from skysieve.labels.api import Scope
 from skysieve.projects.models import Project
 from skysieve.transfer.exports.scores import export_scores
 from skysieve.web.access import allow, home
-from skysieve.web.downloads import download
+from skysieve.web.downloads import download, streamed_download
 from skysieve.zwickyverse.layouts import LAYOUTS
 
 api = APIBlueprint("export_api", __name__, tag="Items")
@@ -37,4 +37,6 @@ def images(project: Project, query_data: ImagesQuery) -> Response:
 
     As a folder for each class, or as the tree that DeepStreaks' training script reads.
     """
-    return download(LAYOUTS[query_data.layout](home(), project, query_data.within(project)), "images.zip")
+    return streamed_download(
+        LAYOUTS[query_data.layout](home(), project, query_data.within(project)), "images.zip"
+    )

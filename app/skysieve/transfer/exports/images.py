@@ -62,20 +62,16 @@ class LabelledImages:
             .join(Item, Item.id == Consensus.item_id)
             .where(Consensus.project_id == self._project.id)
             .order_by(Consensus.item_id)
-            .execution_options(yield_per=_READ_AT_ONCE)
         )
-        with self._home.db.read() as session:
-            for rows in chunked(session.connection().execute(query), _READ_AT_ONCE):
-                wanted = {row.id: Location._make(row[4:8]) for row in rows if not row.why_not}
-                contents = read_contents(self._home, wanted)
-                self._count += len(contents)
-                for id_, name, is_shared, words, *_, reason in rows:
-                    if id_ in contents:
-                        yield LabelledImage(id_, one_part(name), is_shared, words, contents[id_])
-                    else:
-                        self._left_out.append(
-                            {"name": name, "reason": reason or "its stored file is damaged"}
-                        )
+        for rows in chunked(self._home.db.rows(query), _READ_AT_ONCE):
+            wanted = {row.id: Location._make(row[4:8]) for row in rows if not row.why_not}
+            contents = read_contents(self._home, wanted)
+            self._count += len(contents)
+            for id_, name, is_shared, words, *_, reason in rows:
+                if id_ in contents:
+                    yield LabelledImage(id_, one_part(name), is_shared, words, contents[id_])
+                else:
+                    self._left_out.append({"name": name, "reason": reason or "its stored file is damaged"})
 
     def leave_out(self, image: LabelledImage, reason: str) -> None:
         """Note that a layout has no place for an image that it was given."""

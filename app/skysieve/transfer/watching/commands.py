@@ -31,6 +31,8 @@ def watch(folder: Path, dataset: str | None, once: bool, project_name: str) -> N
 
     home, project = open_project(project_name)
     start_logging(home)
+    if not once:
+        home.db.wait_briefly()  # it tries again by itself, and must notice when it is told to stop
     intake = Intake(home, project, folder, dataset)
     intake.watch(stop, once=once)
     if once:

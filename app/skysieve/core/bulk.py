@@ -1,0 +1,142 @@
+"""Bulk storing and scoring, which on PostgreSQL run side by side with each other and with every other write.
+
+A bulk transaction does its long part without the writer's turn, and takes the turn only to finish and commit.
+So nothing ever commits under an ordinary writer, who needs to know nothing of this module.
+
+The bulk transaction takes the risk. It starts again if an ordinary writer has changed a watched table since
+it began, and it gives way to anyone whose lock it has to wait for. On SQLite it is an ordinary write.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.orm import Session
+
+from skysieve.core.database import WATCHED_CHANGES, Base, Database, insert_rows, note_change
+from skysieve.core.turns import LOCK_NOT_AVAILABLE, lock_once, sqlstate, take_lock
+
+T = TypeVar("T")
+
+# After this many attempts the work is done within the turn, where nothing can overtake it.
+_ATTEMPTS_WITHOUT_THE_TURN = 4
+# Whoever it waits for may be waiting for it. After a second, PostgreSQL would pick the loser.
+_GIVE_WAY_AFTER = "300ms"
+# The server then ends the transaction of a suspended process, which starts it again when it goes on.
+_IDLE_LIMIT = "4s"
+_IDLE_TOO_LONG, _DEADLOCK = "25P03", "40P01"
+_CHANGES = sa.text(f"SELECT last_value FROM {WATCHED_CHANGES}")
+
+
+class Overtaken(Exception):
+    """What a bulk transaction has read is out of date, so it must start again."""
+
+
+@dataclass
+class _Unfinished:
+    """What a session carries until it takes the turn."""
+
+    changes: int
+    postponed: list[Callable[[], object]] = field(default_factory=list)
+
+
+def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> T:
+    """Run `work` in a transaction, and commit it. It may be run again, so it must change nothing else.
+
+    Until it calls `take_turn`, it may rely on what it reads from watched tables, and write to those. Bulk
+    transactions are not checked against each other: they share a lane, in which one runs at a time, or they
+    lock the rows that they rely on.
+    """
+    if db.is_sqlite:
+        with db.write() as session:
+            return work(session)
+    for _ in range(_ATTEMPTS_WITHOUT_THE_TURN):
+        with db.read() as session:
+            committing = False
+            try:
+                _begin(db, session, lane)
+                result = work(session)
+                take_turn(session)
+                session.flush()
+                committing = True
+                session.commit()
+                return result
+            except (Overtaken, sa.exc.IntegrityError):
+                continue
+            except sa.exc.DBAPIError as error:
+                # A connection that broke during the commit may have made it.
+                was_cut_off = error.connection_invalidated and not committing
+                if not was_cut_off and sqlstate(error) not in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG):
+                    raise
+    with db.read() as session:
+        take_lock(session, db.wait_s, lane)
+        lock_once(session, f"{db.wait_s:.0f}s", idle=_IDLE_LIMIT, later_waits="10s")
+        result = work(session)
+        session.commit()
+        return result
+
+
+def _begin(db: Database, session: Session, lane: int) -> None:
+    # With the turn held for an instant, no change can have been counted and not yet committed.
+    take_lock(session, db.wait_s, idle=_IDLE_LIMIT)
+    changes = session.scalars(_CHANGES).one()
+    session.rollback()
+    if lane:
+        take_lock(session, db.wait_s, lane, idle=_IDLE_LIMIT, later_waits=_GIVE_WAY_AFTER)
+    else:
+        limits = {"idle_in_transaction_session_timeout": _IDLE_LIMIT, "lock_timeout": _GIVE_WAY_AFTER}
+        session.execute(sa.select(*(sa.func.set_config(*limit, True) for limit in limits.items())))
+    session.info[_Unfinished] = _Unfinished(changes)
+
+
+def take_turn(session: Session) -> None:
+    """From here on, a bulk transaction is an ordinary write. Objects that it holds may be out of date."""
+    if unfinished := session.info.pop(_Unfinished, None):
+        session.flush()
+        lock_once(session, _GIVE_WAY_AFTER, idle=_IDLE_LIMIT, later_waits=_GIVE_WAY_AFTER)
+        if session.connection().scalar(_CHANGES) != unfinished.changes:
+            raise Overtaken
+        for action in unfinished.postponed:
+            action()
+
+
+def once_in_turn(session: Session, action: Callable[[], object]) -> None:
+    """Do something now, or in a bulk transaction, as soon as that has taken the turn."""
+    if unfinished := session.info.get(_Unfinished):
+        unfinished.postponed.append(action)
+    else:
+        action()
+
+
+def among(
+    session: Session, column: sa.SQLColumnExpression[T], values: Collection[T]
+) -> sa.ColumnElement[bool]:
+    """`IN`, for a chunk. PostgreSQL is sent one array, which is far quicker than a thousand parameters."""
+    known = sa.type_coerce(column, column.type)  # type: ignore[attr-defined]
+    if _is_sqlite(session):
+        return known.in_(values)
+    return known == sa.any_(sa.literal(list(values), sa.ARRAY(known.type)))
+
+
+def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
+    """`insert_rows` by PostgreSQL's `COPY`. It fills in none of the model's defaults, and casts no value."""
+    if _is_sqlite(session) or not rows:
+        return insert_rows(session, model, rows)
+    connection, table = session.connection(), Base.metadata.tables[model.__tablename__]
+    dialect, names = connection.dialect, list(rows[0])
+    encoders = [table.c[name].type.dialect_impl(dialect).bind_processor(dialect) for name in names]
+    statement = f"COPY {table.name} ({', '.join(map(dialect.identifier_preparer.quote, names))}) FROM STDIN"
+    cursor: Any = connection.connection.cursor()
+    try:
+        with cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                cells = zip(names, encoders, strict=True)
+                copy.write_row([encode(row[name]) if encode else row[name] for name, encode in cells])
+    except dialect.loaded_dbapi.Error as error:  # as SQLAlchemy would have raised it
+        raise sa.exc.DBAPIError.instance(statement, None, error, dialect.loaded_dbapi.Error) from error
+    note_change(session, table)
+
+
+def _is_sqlite(session: Session) -> bool:
+    return session.get_bind().dialect.name == "sqlite"
