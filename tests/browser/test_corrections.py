@@ -98,6 +98,6 @@ def test_the_upload_page_says_that_corrections_stand(open_as, boss, tmp_path):
     page.locator('[name="dataset"]').fill("night")
     page.locator('[name="labels"]').set_input_files(tmp_path / "labels.csv")
     page.get_by_role("button", name="Upload").click()
-    expect(page.get_by_text("1 differ from a ruling or an answer given on a page")).to_be_visible()
+    expect(page.get_by_text("Rows that differ from one: 1.")).to_be_visible()
     expect(page.locator("#rejections")).to_contain_text("it says keep, but the answer bogus stands")
     assert stored(boss) == ("bogus ditch", True, False)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -22,6 +23,11 @@ Packed = Mapping[ContentId, Location]
 
 # Sent with the ids of new editions of known objects, each with the id of its object's first edition.
 editions_added = Event[[Session, Mapping[int, int]]]()
+
+# Built once, which spares SQLAlchemy a look at each of a thousand keys, several times for each chunk.
+_ITEMS = sa.select(Item.id, Item.key, Item.checksum, Item.pack, Item.split).where(
+    Item.project_id == sa.bindparam("project"), Item.key.in_(sa.bindparam("keys", expanding=True))
+)
 
 
 def content_id(record: Record) -> ContentId:
@@ -71,9 +77,8 @@ def store_contents(
 
 def _stored(session: Session, project: Project, records: Sequence[Record]) -> dict[ContentId, Any]:
     """Every item that has one of these records' keys, the oldest first."""
-    query = sa.select(Item.id, Item.key, Item.checksum, Item.pack, Item.split)
-    query = query.where(Item.project_id == project.id, Item.key.in_([record.key for record in records]))
-    return {(item[1], item[2]): item for item in sorted(session.connection().execute(query).all())}
+    found = session.connection().execute(_ITEMS, {"project": project.id, "keys": [r.key for r in records]})
+    return {(item[1], item[2]): item for item in sorted(found.all(), key=itemgetter(0))}
 
 
 def _has_content(item: Any) -> bool:

@@ -7,6 +7,7 @@ and `Item.meta` is rewritten from them: a higher rank wins, and within a rank, t
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -45,21 +46,26 @@ def pipeline_source(import_id: int | None) -> Source:
 # Each source's values, with the latest source last.
 _Facts = dict[Source, dict[str, Any]]
 
+_ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
+_METAS = sa.select(Item.id, Item.meta).where(Item.id.in_(_ITEMS))
+_FACTS = sa.select(Fact.item_id, Fact.meta, Fact.source, Fact.rank, Fact.import_id)
+_FACTS = _FACTS.where(Fact.item_id.in_(_ITEMS)).order_by(Fact.item_id, Fact.id)
+
 
 def add_facts(session: Session, source: Source, by_item: Mapping[int, Mapping[str, Any]]) -> None:
     """Add to what a source says of up to a chunk of items. A value of None or NaN says nothing."""
     if not by_item:
         return
     metas, facts = _load(session, by_item)
-    rows, derived = [], {}
+    rows, derived, columns = [], {}, _columns(source)
+    _delete(session, source, [item_id for item_id, known in facts.items() if source in known])
     for item_id, meta in metas.items():
         own, known = _own(meta, facts[item_id]), facts[item_id]
         given = {k: v for k, v in by_item[item_id].items() if v is not None and v == v and k not in own}
         if values := known.pop(source, {}) | given:
             known[source] = values
-            rows.append({"item_id": item_id, "meta": values, **_columns(source)})
+            rows.append({"item_id": item_id, "meta": values, **columns})
             derived[item_id] = _derive(own, known)
-    _delete(session, source, by_item)
     insert_rows(session, Fact, rows)
     _rewrite(session, metas, derived)
 
@@ -79,26 +85,25 @@ def remove_facts(session: Session, source: Source, item_ids: Collection[int]) ->
 def _load(
     session: Session, item_ids: Collection[int]
 ) -> tuple[dict[int, dict[str, Any]], defaultdict[int, _Facts]]:
-    run = session.connection().execute
-    metas = {id_: meta for id_, meta in run(sa.select(Item.id, Item.meta).where(Item.id.in_(item_ids)))}
-    query = sa.select(Fact.item_id, Fact.meta, Fact.source, Fact.rank, Fact.import_id)
+    run, wanted = session.connection().execute, {"items": list(item_ids)}
+    metas = {item_id: meta for item_id, meta in run(_METAS, wanted).all()}
     facts: defaultdict[int, _Facts] = defaultdict(dict)
-    for item_id, meta, name, rank, import_id in run(
-        query.where(Fact.item_id.in_(item_ids)).order_by(Fact.item_id, Fact.id)
-    ):
+    for item_id, meta, name, rank, import_id in run(_FACTS, wanted).all():
         facts[item_id][Source(name, rank, import_id)] = meta
     return metas, facts
 
 
 def _own(meta: dict[str, Any], facts: _Facts) -> dict[str, Any]:
     """What the item's own file said. No fact is stored with one of those keys, so they are all the rest."""
+    if not facts:
+        return meta
     given = {key for values in facts.values() for key in values}
     return {key: value for key, value in meta.items() if key not in given}
 
 
 def _derive(own: dict[str, Any], facts: _Facts) -> dict[str, Any]:
     meta = dict(own)
-    for source in sorted(facts, key=lambda source: source.rank):
+    for source in sorted(facts, key=attrgetter("rank")):
         meta |= facts[source]
     return meta
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import orjson
@@ -85,7 +86,7 @@ class Standing:
     def voice_of(self, author_id: int) -> Voice:
         return self.voices.get(author_id, Voice())
 
-    @property
+    @cached_property
     def has_answers(self) -> bool:
         """Whether a person has judged the item, other than by an import."""
         return bool(self._rulings) or any(voice.answered for voice in self.voices.values())

@@ -1,6 +1,6 @@
 """Exporting labels. Each export is one query, and so one consistent state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 from operator import itemgetter
@@ -16,7 +16,7 @@ from skysieve.core.spreadsheets import write_table
 from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
-from skysieve.labels.counting import ANSWERS, Act, Standing, Statement
+from skysieve.labels.counting import ANSWERS, Act, Standing, Statement, Vote
 from skysieve.labels.history import STATEMENT
 from skysieve.labels.models import Consensus, Label, Submission
 from skysieve.labels.tables import question_columns
@@ -85,8 +85,8 @@ def export_votes(home: Home, project: Project, dataset: Dataset | None = None) -
     taxonomy = project.taxonomy
     named, cells = naming(project, dataset, Consensus.item_id), answer_cells(taxonomy)
     query = (
-        sa.select(Label.item_id, named.name.label("item"), User.name.label("voter"), Label.words)
-        .add_columns(Submission.created_at, Submission.undone, *STATEMENT)
+        sa.select(Label.item_id, named.name, User.name, Submission.created_at)
+        .add_columns(Label.words, Submission.undone, *STATEMENT)
         .join_from(Consensus, Entry, named.entry)
         .join(Label, Label.item_id == Consensus.item_id)
         .join(User, User.id == Label.author_id)
@@ -95,17 +95,15 @@ def export_votes(home: Home, project: Project, dataset: Dataset | None = None) -
         .order_by(Consensus.item_id, Label.id)
         .execution_options(yield_per=CHUNK)
     )
-    ballot_after = lru_cache(4096)(lambda statements: Standing.after(taxonomy, statements).ballot())
+
+    @lru_cache(4096)
+    def votes_after(history: tuple[tuple[Any, ...], ...]) -> list[tuple[int, tuple[object, ...]]]:
+        return [(at, (*cells(v.words), v.reason, int(v.ruling))) for at, v in _dated_votes(taxonomy, history)]
 
     def rows_of(history: list[Any]) -> Iterator[tuple[object, ...]]:
-        standing = (Statement(*row[6:]) for row in history if not row.undone and row.act != Act.UNDO)
-        ballot, voted = ballot_after(tuple(standing)), _last_votes(history)
-        ruled = {r.author_id: r for r in history if not r.undone and (r.ruling or r.act == Act.GOLD)}
-        for author_id, row in voted.items():
-            for vote in (vote for voter, vote in ballot if voter == author_id):
-                is_apart = vote.ruling and vote.words != row.words
-                time = (ruled[author_id] if is_apart else row).created_at.isoformat(timespec="seconds")
-                yield row.item, row.voter, *cells(vote.words), vote.reason, int(vote.ruling), f"{time}Z"
+        for place, vote in votes_after(tuple([row[4:] for row in history])):
+            _, name, voter, time = history[place][:4]
+            yield name, voter, *vote, f"{time.isoformat(timespec='seconds')}Z"
 
     with home.db.read() as session:
         histories = groupby(session.connection().execute(query), itemgetter(0))
@@ -114,12 +112,22 @@ def export_votes(home: Home, project: Project, dataset: Dataset | None = None) -
         yield from write_table(["name", "voter", *question_columns(taxonomy, ending), *ending], rows)
 
 
-def _last_votes(history: list[Any]) -> dict[int, Any]:
-    """By author, the row in which they last answered, or in which their vote last changed."""
-    last: dict[int, Any] = {}
-    for row in history:
-        earlier = last.setdefault(row.author_id, row)
-        restores = row.act == Act.UNDO and (row.reason, row.ruling) != (earlier.reason, earlier.ruling)
-        if row.act in ANSWERS or row.words != earlier.words or restores:
-            last[row.author_id] = row
-    return last
+def _dated_votes(taxonomy: Taxonomy, history: Sequence[tuple[Any, ...]]) -> Iterator[tuple[int, Vote]]:
+    """Each vote and ruling, with the place in the history where it was last given or changed."""
+    standing: list[Statement] = []
+    voted: dict[int, tuple[int, Vote]] = {}
+    ruled: dict[int, int] = {}
+    for place, (words, undone, *columns) in enumerate(history):
+        said = Statement._make(columns)
+        vote = Vote(words, said.reason, said.ruling)
+        _, earlier = voted.setdefault(said.author_id, (place, vote))
+        if said.act in ANSWERS or words != earlier.words or (said.act == Act.UNDO and vote != earlier):
+            voted[said.author_id] = place, vote
+        if not undone and said.act != Act.UNDO:
+            standing.append(said)
+            if said.ruling or said.act == Act.GOLD:
+                ruled[said.author_id] = place
+    ballot = Standing.after(taxonomy, standing).ballot()
+    for author_id, (place, own) in voted.items():
+        for vote in (vote for voter, vote in ballot if voter == author_id):
+            yield ruled[author_id] if vote.ruling and vote.words != own.words else place, vote

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import insert_rows
+from skysieve.core.database import Base
 from skysieve.core.events import Event
 from skysieve.items.editions import editions_of
+from skysieve.items.models import Item
 from skysieve.labels.counting import Act, Standing, Statement
 from skysieve.labels.models import Consensus, Gold, Label, Submission
 from skysieve.projects.models import Project
@@ -25,17 +26,29 @@ _ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
 _ROWS = sa.select(Label.item_id, Label.words, Submission.undone, *STATEMENT).join(Submission)
 _ROWS = _ROWS.where(Label.item_id.in_(_ITEMS)).order_by(Label.item_id, Label.id)
 _FORGET_CONSENSUS = sa.delete(Consensus).where(Consensus.item_id.in_(_ITEMS))
+_FORGET_GOLD = sa.delete(Gold).where(Gold.item_id.in_(_ITEMS))
+
+
+def _adding_to_items(model: type[Base]) -> sa.Insert:
+    """An insert of the same row for each of some items, which is several times faster than one for each."""
+    of_item = {"item_id": Item.id, "project_id": Item.project_id}
+    columns = [column for column in model.__table__.columns if column.name != "id"]
+    values = (of_item.get(each.name, sa.bindparam(each.name, type_=each.type)) for each in columns)
+    return sa.insert(model).from_select(columns, sa.select(*values).where(Item.id.in_(_ITEMS)))
+
+
+_ADD_LABELS, _ADD_CONSENSUS, _ADD_GOLD = map(_adding_to_items, (Label, Consensus, Gold))
 
 
 class History(NamedTuple):
     """One object's past, as one author needs it. Most objects have the same as many others."""
 
     # The acts that stand, oldest first.
-    statements: tuple[Statement, ...] = ()
+    statements: tuple[Statement, ...]
     # The author's vote, as their newest row has it.
-    vote: Words = NO_WORDS
-    has_rows: bool = False
-    was_gold: bool = False
+    vote: Words
+    has_rows: bool
+    was_gold: bool
 
 
 class Histories:
@@ -45,16 +58,22 @@ class Histories:
         self._session, self._project, self._author_id = session, project, author_id
         self._editions = editions_of(session, project, item_ids)
         self._standing = cache(lambda statements: Standing.after(project.taxonomy, statements))
-        self._histories: defaultdict[int, History] = defaultdict(History)
         firsts = [editions[0] for editions in self._editions.values()]
-        for item_id, words, undone, *columns in session.connection().execute(_ROWS, {"items": firsts}):
-            old, statement = self._histories[item_id], Statement._make(columns)
-            self._histories[item_id] = History(
-                old.statements if undone or statement.act == Act.UNDO else (*old.statements, statement),
-                words if statement.author_id == author_id else old.vote,
-                True,
-                old.was_gold or statement.act == Act.GOLD,
-            )
+        rows = defaultdict(list)
+        for row in session.connection().execute(_ROWS, {"items": firsts}).all():
+            rows[row[0]].append(row[1:])
+        history_of = cache(self._history_of)
+        self._histories = {item_id: history_of(tuple(rows.get(item_id, ()))) for item_id in firsts}
+
+    def _history_of(self, rows: tuple[tuple[Any, ...], ...]) -> History:
+        statements, vote, was_gold = [], NO_WORDS, False
+        for words, undone, *columns in rows:
+            statement = Statement._make(columns)
+            if not undone and statement.act != Act.UNDO:
+                statements.append(statement)
+            vote = words if statement.author_id == self._author_id else vote
+            was_gold |= statement.act == Act.GOLD
+        return History(tuple(statements), vote, bool(rows), was_gold)
 
     def standing_of(self, item_id: int) -> Standing:
         """The same object is returned for items with the same history, and must not be changed."""
@@ -62,49 +81,41 @@ class Histories:
 
     def append(self, submission: Submission, statements: Mapping[int, Statement]) -> set[int]:
         """Add the author's statements, and rewrite what is derived. Return where their vote has changed."""
-        closure, source = self._project.taxonomy.closure, {"submission_id": submission.id}
-
-        @cache
-        def outcome(history: History, statement: Statement) -> _Outcome:
-            added = () if statement.act == Act.UNDO else (statement,)
-            standing = self._standing((*history.statements, *added))
-            vote, consensus = standing.voice_of(self._author_id), standing.consensus()
-            label = source | statement._asdict() | {"words": vote.words, "reason": vote.reason}
-            consensus = consensus and consensus | {"project_id": self._project.id}
-            return _Outcome(
-                label, consensus, bool(standing.gold), closure(vote.words) != closure(history.vote)
-            )
-
-        labels, consensus, gold, changed = [], [], [], set()
-        stale: list[int] = []
-        stale_gold: list[int] = []
+        alike: defaultdict[tuple[History, Statement], list[int]] = defaultdict(list)
         for first, item_id in {self._editions[item_id][0]: item_id for item_id in statements}.items():
-            history, editions = self._histories[first], self._editions[item_id]
-            result = outcome(history, statements[item_id])
-            for edition in editions:
-                labels.append({"item_id": edition, **result.label})
-                if result.consensus:
-                    ballot = {} if edition == first else {"ballot": "[]"}
-                    consensus.append({"item_id": edition, **result.consensus, **ballot})
-                if result.is_gold:
-                    gold.append({"item_id": edition, "project_id": self._project.id})
-            stale += editions if history.has_rows else ()
-            stale_gold += editions if history.was_gold else ()
-            if result.changes_vote:
-                changed.add(item_id)
-        if stale:
-            self._session.connection().execute(_FORGET_CONSENSUS, {"items": stale})
-        if stale_gold:
-            self._session.connection().execute(sa.delete(Gold).where(Gold.item_id.in_(stale_gold)))
-        for model, rows in ((Label, labels), (Consensus, consensus), (Gold, gold)):
-            insert_rows(self._session, model, rows)
-        if labels:
-            votes_changed.send(self._session, self._author_id, [label["item_id"] for label in labels])
+            alike[self._histories[first], statements[item_id]].append(item_id)
+        changed = set()
+        for (history, statement), item_ids in alike.items():
+            if self._write(submission, history, statement, item_ids):
+                changed.update(item_ids)
+        if statements:
+            every = [edition for item_id in statements for edition in self._editions[item_id]]
+            votes_changed.send(self._session, self._author_id, every)
         return changed
 
+    def _write(
+        self, submission: Submission, history: History, statement: Statement, item_ids: list[int]
+    ) -> bool:
+        """Add one statement to objects with one history, and return whether it changes the author's vote."""
+        run, closure = self._session.connection().execute, self._project.taxonomy.closure
+        is_undo = statement.act == Act.UNDO
+        standing = self._standing(history.statements if is_undo else (*history.statements, statement))
+        vote, consensus = standing.voice_of(self._author_id), standing.consensus()
+        firsts = {"items": [self._editions[item_id][0] for item_id in item_ids]}
+        later = {"items": [edition for item_id in item_ids for edition in self._editions[item_id][1:]]}
+        every = {"items": firsts["items"] + later["items"]}
 
-class _Outcome(NamedTuple):
-    label: dict[str, Any]
-    consensus: dict[str, Any] | None
-    is_gold: bool
-    changes_vote: bool
+        after = {"submission_id": submission.id, "words": vote.words, "reason": vote.reason}
+        run(_ADD_LABELS, statement._asdict() | after | every)
+        if is_undo or consensus != self._standing(history.statements).consensus():
+            if history.has_rows:
+                run(_FORGET_CONSENSUS, every)
+            if consensus:
+                run(_ADD_CONSENSUS, consensus | firsts)
+            if consensus and later["items"]:
+                run(_ADD_CONSENSUS, consensus | later | {"ballot": "[]"})
+        if history.was_gold:
+            run(_FORGET_GOLD, every)
+        if standing.gold:
+            run(_ADD_GOLD, every)
+        return closure(vote.words) != closure(history.vote)

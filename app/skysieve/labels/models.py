@@ -37,7 +37,12 @@ class WordList(sa.TypeDecorator[tuple[str, ...]]):
         return None if value is None else orjson.dumps(value).decode()
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> tuple[str, ...] | None:
-        return None if value is None else tuple(orjson.loads(value))
+        return None if value is None else _parse_list(value)
+
+
+@lru_cache(maxsize=1024)
+def _parse_list(text: str) -> tuple[str, ...]:
+    return tuple(orjson.loads(text))
 
 
 class Submission(Base):

@@ -15,6 +15,7 @@ from skysieve.core.errors import Conflict, Forbidden, NotFound
 from skysieve.core.home import Home
 from skysieve.items.editions import is_edition_of, stands_for_its_object
 from skysieve.items.models import Entry, Item
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.counting import Act, Statement, Vote
 from skysieve.labels.history import Histories
 from skysieve.labels.models import Consensus, Label, Submission
@@ -235,11 +236,22 @@ def count_labelled(session: Session, project: Project) -> int:
     return session.scalars(query.where(stands_for_its_object(project, Consensus.item_id))).one()
 
 
+def _select_has_entry(is_its_entry: sa.ColumnElement[bool]) -> sa.Select[int, int, bool]:
+    query = sa.select(Item.id, Item.project_id, sa.exists().where(is_its_entry))
+    return query.where(Item.id.in_(sa.bindparam("items", expanding=True)))
+
+
+# Every label of an image runs this, so it is built once.
+_HAS_ENTRY = _select_has_entry(Entry.item_id == Item.id)
+
+
 def _histories(session: Session, project: Project, author: User, item_ids: Collection[int]) -> Histories:
     """Refuse an item that has left every dataset, since what is said of it would show nowhere."""
-    has_entry = sa.exists().where(is_edition_of(project, Entry.item_id, Item.id))
-    query = sa.select(Item.id, Item.project_id, has_entry).where(Item.id.in_(item_ids))
-    found = {id_: listed for id_, owner, listed in session.connection().execute(query) if owner == project.id}
+    query = _HAS_ENTRY
+    if kind_of(project).has_editions:
+        query = _select_has_entry(is_edition_of(project, Entry.item_id, Item.id))
+    rows = session.connection().execute(query, {"items": list(item_ids)})
+    found = {item_id: has_entry for item_id, owner, has_entry in rows if owner == project.id}
     for item_id in item_ids:
         if item_id not in found:
             raise NotFound(f"{project.name} has no item {item_id}.")

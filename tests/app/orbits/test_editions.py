@@ -69,6 +69,13 @@ def test_ones_own_orbit_with_a_known_number_keeps_its_elements(lead, send):
     assert read_rows(lead.get(f"{ORBITS_API}/sets/mine/orbits.csv").text)[0]["e"] == "0.2"
 
 
+def test_an_object_that_comes_back_with_a_number_is_the_same_object_and_no_exposure(lead, send):
+    send("then", "designation,a,e,i\n2004 MN4,0.92,0.19,3.3\n", "name,hazard\n2004 MN4,impactor\n")
+    send("now", "designation,a,e,i\n99942 Apophis (2004 MN4),0.922,0.191,3.34\n")
+    details = lead.get(f"{ORBITS_API}/items/2/details").json
+    assert (details["tile"]["words"], details["exposure"]) == (["impactor"], None)
+
+
 def test_labels_span_editions_and_count_once(lead, send, home, project):
     send("mpc", PRECISE, "name,hazard\nApophis,impactor\n")
     send("sbdb", COARSE)

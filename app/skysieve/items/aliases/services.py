@@ -41,6 +41,6 @@ def under_known_keys(
                 if name not in known and name != key:
                     fresh.append({"project_id": project.id, "alias": name, "key": key})
                 known.setdefault(name, key)
-            settled.append(record if key == record.key else replace(record, key=key, path=key))
+            settled.append(record if key == record.key else replace(record, key=key, path=key, group=key))
         insert_rows(session, Alias, fresh if remember else [])
     return settled

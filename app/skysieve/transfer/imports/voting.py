@@ -59,7 +59,7 @@ class LabelReport:
         remarks = []
         if self.differing:
             remarks.append(
-                f"{self.differing:,} differ from a ruling or an answer given on a page, and those stand."
+                f"Rulings and answers given on a page stand. Rows that differ from one: {self.differing:,}."
             )
         if self.still_labelled:
             remarks.append(
