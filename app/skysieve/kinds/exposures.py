@@ -36,4 +36,4 @@ def split_key(key: str, group: str) -> str:
     A survey's exposure goes whole into one split. An observer may have only a few exposures, which would
     leave a split empty, so their items go one by one.
     """
-    return key if start_of(group) or group.startswith(_UNTIMED) else group
+    return key if group == key or start_of(group) or group.startswith(_UNTIMED) else group

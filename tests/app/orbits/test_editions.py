@@ -76,6 +76,10 @@ def test_an_object_that_comes_back_with_a_number_is_the_same_object_and_no_expos
     assert (details["tile"]["words"], details["exposure"]) == (["impactor"], None)
 
 
+def test_a_designation_is_never_read_as_an_exposures_time(send):
+    assert send("comets", "designation,a,e,i\n141P-A,3.0,0.75,12.8\n")["new"] == 1
+
+
 def test_labels_span_editions_and_count_once(lead, send, home, project):
     send("mpc", PRECISE, "name,hazard\nApophis,impactor\n")
     send("sbdb", COARSE)
