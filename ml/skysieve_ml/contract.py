@@ -3,10 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from skysieve_ml.classes import Classes
 
 Split = Literal["train", "validation", "test"]
 
@@ -64,7 +67,8 @@ class Example:
 @dataclass(frozen=True)
 class TrainingRun:
     recipe: str
-    # The folder of the ensemble to beat, and an empty one for the challenger.
+    # The folder of the ensemble to beat, which does not exist before a project's first, and an empty one
+    # for the challenger.
     current: Path
     out: Path
     labelled: Sequence[Example]
@@ -85,6 +89,8 @@ class TrainingRun:
     decode: Callable[[bytes], Any] | None = None
     # The width of a star in the project's images, in their own pixels, which simulated ones then follow.
     seeing_px: float | None = None
+    # The project's own classes, where the ensemble is to predict those.
+    classes: "Classes | None" = None
 
 
 @dataclass(frozen=True)

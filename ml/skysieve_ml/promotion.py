@@ -26,18 +26,22 @@ def objection(evidence: Evidence) -> str | None:
     found, sample, right = evidence.found, evidence.sample_passed, evidence.validation_right
     if -found.change - evidence.conceded > COMPLETENESS_TOLERANCE + _CLEAR * found.standard_error:
         return f"It finds fewer simulated objects: {_against(found)}."
-    if sample.shares[1] > 2 * sample.shares[0] and _clearly_more(sample):
-        if not _clearly_more(found):
+    if sample.shares[1] > 2 * sample.shares[0] and clearly_more(sample):
+        if not clearly_more(found):
             return f"It passes over twice as much without finding clearly more: {_against(sample)}."
         if sample.shares[1] > 0.5:  # Passing nearly everything finds more, but is of no use.
             return f"It passes most of what it sees: {_against(sample)}."
-    if -right.change > _CLEAR * right.standard_error:
+    if clearly_fewer(right):
         return f"It agrees with fewer validation labels: {_against(right)}."
     return None
 
 
-def _clearly_more(paired: Paired) -> bool:
+def clearly_more(paired: Paired) -> bool:
     return paired.change > _CLEAR * paired.standard_error
+
+
+def clearly_fewer(paired: Paired) -> bool:
+    return -paired.change > _CLEAR * paired.standard_error
 
 
 def _against(paired: Paired) -> str:

@@ -127,6 +127,12 @@ def _is_fair_sample(counts: ErrorCounts, drawn_by_score: bool) -> bool:
     return first.low <= second.high and second.low <= first.high
 
 
+def share_text(hits: int, count: int) -> str:
+    """As in "82.0% of 300 (77% to 86%)"."""
+    value, low, high = share_of(hits, count)
+    return f"{value:.1%} of {count:,} ({low:.0%} to {high:.0%})"
+
+
 def _weighted_share(hits: ArrayLike, chances: ArrayLike, population: int) -> Estimate:
     """Hajek's estimate, with the interval of a plain sample that is as precise (Korn and Graubard 1998)."""
     weights = 1 / np.asarray(chances, float)

@@ -1,0 +1,1 @@
+"""Learning any classes from any pictures, with nothing downloaded."""

@@ -1,0 +1,113 @@
+"""From a picture of any size, depth and number of planes to the small square frame that a network sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Rows, columns and planes, in the file's own units.
+Pixels = NDArray[Any]
+# Pictures, rows, columns and planes.
+Frames = NDArray[np.float32]
+Stretch = Literal["linear", "square root", "noise"]
+
+SIDE_PX = 64
+MAX_PLANES = 8
+# A frame's values have about this spread, and none is further from zero than `_LIMIT`.
+_SPREAD, _LIMIT = 0.5, 12.0
+# Resampling leaves a flat background uneven by less than this share of its level, which is not detail.
+_ROUNDING = 3e-6
+_STRETCH_NAMES = {
+    "linear": "linear",
+    "square root": "square root, from each picture's background",
+    "noise": "asinh, in units of each picture's noise",
+}
+
+
+@dataclass(frozen=True)
+class Framing:
+    planes: int = 1
+    # The share of the height and of the width that is kept, about the middle.
+    crop: float = 1.0
+    stretch: Stretch = "linear"
+    # What is taken from each plane after the stretch, and what the rest is multiplied by.
+    levels: tuple[float, ...] = (0.0,)
+    gains: tuple[float, ...] = (1.0,)
+
+    def frames(self, pictures: Sequence[Pixels]) -> Frames:
+        return self.finish(self.cut(pictures))
+
+    def cut(self, pictures: Sequence[Pixels]) -> Frames:
+        """The crops at the frame's size, still in their own units."""
+        cuts = np.empty((len(pictures), SIDE_PX, SIDE_PX, self.planes), np.float32)
+        for cut, pixels in zip(cuts, pictures, strict=True):
+            cut[:] = resample(pixels, self.crop, (SIDE_PX, SIDE_PX, self.planes))
+        return cuts
+
+    def finish(self, cuts: Frames) -> Frames:
+        frames = _stretched(cuts, self.stretch) - np.array(self.levels, np.float32)
+        frames *= np.array(self.gains, np.float32)
+        return frames.clip(-_LIMIT, _LIMIT, out=frames)
+
+    def scaled_to(self, cuts: Frames) -> "Framing":
+        """With the levels and gains that give these cuts' frames the usual spread about zero."""
+        planes = _stretched(cuts, self.stretch).reshape(len(cuts), -1, self.planes)
+        levels = np.median(planes[:, ::7], axis=(0, 1))
+        # The median over pictures, so that a few with huge values do not flatten the rest.
+        spreads = np.sqrt(np.square(planes - levels, dtype=np.float64).mean(axis=1))
+        spreads[spreads < _ROUNDING * np.abs(levels)] = 0
+        usual = np.array([np.median(each[each > 0]) if each.any() else 1.0 for each in spreads.T])
+        return replace(self, levels=tuple(levels.tolist()), gains=tuple((_SPREAD / usual).tolist()))
+
+    def describe(self) -> dict[str, str]:
+        crop = "the whole picture" if self.crop == 1 else f"the middle {self.crop:.0%} of each side"
+        return {"crop": crop, "stretch": _STRETCH_NAMES[self.stretch], "planes": str(self.planes)}
+
+
+def usual_planes(counts: Sequence[int]) -> int:
+    """How many planes to learn from. Grey pictures among colour ones are taken as colour."""
+    return min(int(np.quantile(counts, 0.9, method="higher")), MAX_PLANES)
+
+
+def resample(pixels: Pixels, crop: float, shape: tuple[int, int, int]) -> Pixels:
+    """The middle of a picture at another shape. Planes are averaged or repeated to give the number asked."""
+    height, width, planes = pixels.shape
+    (rows, down), (columns, across) = _weights(height, crop, shape[0]), _weights(width, crop, shape[1])
+    part = pixels[rows, columns].astype(np.float32, copy=False)
+    if planes != shape[2]:
+        part = part @ _weights(planes, 1.0, shape[2])[1].T
+    if part.shape == shape:
+        return part
+    return np.moveaxis(down @ np.ascontiguousarray(np.moveaxis(part, 2, 0)) @ across.T, 0, 2)
+
+
+@lru_cache(maxsize=256)
+def _weights(length: int, crop: float, count: int) -> tuple[slice, NDArray[np.float32]]:
+    """The pixels along one axis that a crop keeps, and the triangle filter that makes `count` of them."""
+    margin = min(round(length * (1 - crop) / 2), (length - 1) // 2)
+    kept = length - 2 * margin
+    step = kept / count
+    distance = np.abs(np.arange(kept) + 0.5 - (np.arange(count)[:, None] + 0.5) * step)
+    weights = np.maximum(1 - distance / max(step, 1), 0)
+    return slice(margin, length - margin), (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _stretched(cuts: Frames, stretch: Stretch) -> Frames:
+    if stretch == "linear":
+        return cuts
+    sample = np.sort(cuts[:, 1::4, 1::4].reshape(len(cuts), -1, cuts.shape[3]), axis=1)
+    low, background, high = (sample[:, None, None, sample.shape[1] * quarter // 4] for quarter in (1, 2, 3))
+    rounding = _ROUNDING * np.abs(background)
+    above = cuts - background
+    above[np.abs(above) < rounding] = 0
+    if stretch == "square root":
+        return np.asarray(np.copysign(np.sqrt(np.abs(above)), above))
+    # A picture whose background was set to one value has no noise to measure, so its peak gives the unit.
+    noise = np.where(
+        high - low > 2 * rounding, high - low, np.abs(above).max(axis=(1, 2), keepdims=True) / 30
+    )
+    stretched: Frames = np.arcsinh(above / np.maximum(2 * noise, 1e-30))
+    return stretched
