@@ -19,6 +19,7 @@ NAMES = (
     "telescopes",
     "enrichment",
     "scoring",
+    "own_classes",
     "night",
     "workbench",
     "pages",
@@ -33,7 +34,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(NAMES))
-@click.option("--data", type=FOLDER, help="The real data: a folder with ztf/ and orbits/.")
+@click.option("--data", type=FOLDER, help="The real data: a folder with ztf/, radio/ and orbits/.")
 @click.option("--work", type=FOLDER, default=".benchmarks", help="Keeps inputs and results for later runs.")
 @click.option("--scale", default=1.0, help="Shrinks the inputs, for a quick trial.")
 @click.option("--page", type=Path, help="Write every benchmark's latest result to this Markdown file.")

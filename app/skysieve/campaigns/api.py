@@ -1,23 +1,27 @@
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 from apiflask import APIBlueprint, FileSchema
 from flask import Response
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, model_validator
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.visitor import me
 from skysieve.campaigns.drawing import request_campaign
 from skysieve.campaigns.handout import hand_out, release
 from skysieve.campaigns.models import Campaign, Draw
-from skysieve.campaigns.requests import CampaignRequest
+from skysieve.campaigns.requests import MAX_SIZE, CampaignOptions
 from skysieve.campaigns.services import export_draws, get_campaign, progress_by_band, set_closed
 from skysieve.ensembles.lookalikes import in_order_of_likeness
 from skysieve.projects.models import Project
+from skysieve.review.browsing import campaigning
+from skysieve.review.browsing.filters import Filter
+from skysieve.review.visitor import viewer_of
+from skysieve.transfer.imports.named_rows import rows_for
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download
-from skysieve.web.schemas import Body, Id, Page, Paging
+from skysieve.web.schemas import Body, Id, Page, Paging, RejectionOut, Text
 
 api = APIBlueprint("campaign_api", __name__, tag="Campaigns")
 
@@ -37,9 +41,25 @@ class CampaignPage(Page[CampaignOut]):
     pass
 
 
+class CampaignIn(CampaignOptions):
+    datasets: list[Text] = Field(default=[], max_length=1000, description="With a list, those that hold it.")
+    size: int | None = Field(default=None, ge=1, le=MAX_SIZE, description="With a list, all of it.")
+    item_ids: list[Id] | None = Field(default=None, max_length=MAX_SIZE, description="Draw only from these.")
+    names: list[Text] | None = Field(default=None, max_length=MAX_SIZE, description="Or from these.")
+    filter: Filter | None = Field(default=None, description="Or from what this filter of Browse finds.")
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        lists = sum(each is not None for each in (self.item_ids, self.names, self.filter))
+        if lists > 1 or not (lists or (self.datasets and self.size)):
+            raise ValueError("give datasets and a size, or one of item_ids, names and filter")
+        return self
+
+
 class DrawnOut(Body):
     campaign: CampaignOut | None = Field(description="Null when the datasets must be scored first.")
     job_id: Id | None = Field(description="The job that then scores them and draws the campaign.")
+    rejections: list[RejectionOut] = Field(description="The first of the `names` that mean no one item.")
 
 
 class CampaignChange(Body):
@@ -93,16 +113,27 @@ def campaigns(project: Project, query_data: Paging) -> dict[str, Any]:
 
 
 @api.post("/projects/<project>/campaigns")
-@api.input(CampaignRequest)
+@api.input(CampaignIn)
 @api.output(DrawnOut, status_code=201)
 @allow("lead")
-def create(project: Project, json_data: CampaignRequest) -> dict[str, object]:
+def create(project: Project, json_data: CampaignIn) -> dict[str, object]:
     """Draw a campaign"""
-    made = request_campaign(home(), project, json_data)
-    if not isinstance(made, Campaign):
-        return {"campaign": None, "job_id": made.id}
+    item_ids, rejections = None if json_data.item_ids is None else [*map(int, json_data.item_ids)], []
     with home().db.read() as session:
-        return {"campaign": _shape(session, made), "job_id": None}
+        if json_data.names is not None:
+            item_ids, unknown = campaigning.named_items(
+                session, project, json_data.datasets, rows_for(json_data.names)
+            )
+            rejections = unknown[:1000]
+        elif json_data.filter:
+            item_ids = campaigning.filtered_items(session, viewer_of(project), json_data.filter)
+        fields = json_data.model_dump(exclude={"item_ids", "names", "filter"})
+        wanted = campaigning.request_for(session, project, fields, item_ids)
+    made = request_campaign(home(), project, wanted)
+    if not isinstance(made, Campaign):
+        return {"campaign": None, "job_id": made.id, "rejections": rejections}
+    with home().db.read() as session:
+        return {"campaign": _shape(session, made), "job_id": None, "rejections": rejections}
 
 
 @api.get("/projects/<project>/campaigns/<int:campaign_id>")

@@ -23,7 +23,7 @@ class Campaign(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
-    # Whose scores the bands were cut from. A project with no ensemble draws at random.
+    # Whose scores the bands were cut from. None before a project has an ensemble.
     ensemble_id: Mapped[int | None] = mapped_column(sa.ForeignKey("ensembles.id"))
     # The request, seed included: enough to draw the same sample again.
     settings: Mapped[dict[str, Any]]
@@ -38,6 +38,8 @@ class Campaign(Base):
     pool_plausible: Mapped[int | None]
     # Until the retrain that was asked for on completion has been queued.
     retrain_due: Mapped[bool] = mapped_column(default=False)
+    # If it retrains as answers arrive: how many items must be done before it next does.
+    retrain_at: Mapped[int | None]
     closed: Mapped[bool] = mapped_column(default=False)
     # It was open when one of its datasets was deleted, so restoring that opens it again.
     closed_by_deletion: Mapped[bool] = mapped_column(server_default=sa.false())

@@ -1,7 +1,10 @@
 from collections.abc import Collection
+from typing import Any
 
 from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from pydantic import TypeAdapter
+from sqlalchemy.orm import Session
 
 from skysieve.accounts.visitor import me
 from skysieve.campaigns import services
@@ -14,9 +17,15 @@ from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
 from skysieve.projects.visitor import my_roles
+from skysieve.projects.vocabulary import classes_of
+from skysieve.review.browsing import campaigning
+from skysieve.review.browsing.filters import Filter
+from skysieve.review.visitor import viewer_of
+from skysieve.transfer.imports.named_rows import left_out, read_named_table
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
+from skysieve.web.schemas import Id
 
 pages = Blueprint("campaigns", __name__)
 
@@ -35,6 +44,7 @@ def campaigns(project: Project, before: int | None = None) -> ResponseReturnValu
             older=found[_PAGE - 1].id if len(found) > _PAGE else None,
             datasets=list_datasets(session, project),
             latest=next((each.name for each in observed_datasets(session, project)), None),
+            classes=classes_of(project.taxonomy),
             defaults=CampaignRequest.model_fields,
             jobs=active_jobs(session, project, "draw"),
         )
@@ -43,10 +53,11 @@ def campaigns(project: Project, before: int | None = None) -> ResponseReturnValu
 @pages.post("/projects/<project>/campaigns")
 @allow("lead")
 def create(project: Project) -> ResponseReturnValue:
+    fields: dict[str, Any] = {**filled_fields(), "datasets": request.form.getlist("datasets")}
     with flashing_refusals():
-        wanted = CampaignRequest.model_validate(
-            {**filled_fields(), "datasets": request.form.getlist("datasets")}
-        )
+        with home().db.read() as session:
+            item_ids = _listed(session, project, fields.pop("marked", None), fields.pop("filter", None))
+            wanted = campaigning.request_for(session, project, fields, item_ids)
         if isinstance(made := request_campaign(home(), project, wanted), Campaign):
             flash(describe(made), "success")
     return redirect(url_for(".campaigns", project=project.name))
@@ -86,6 +97,26 @@ def grid(project: Project, campaign_id: int) -> ResponseReturnValue:
     with home().db.read() as session:
         campaign = services.get_campaign(session, project, campaign_id)
     return render_template("campaigns/grid.html", campaign=campaign)
+
+
+def _listed(session: Session, project: Project, marked: Any, browsed: Any) -> list[int] | None:
+    """The items of the form's table, or else those that were marked in Browse, or that its filter finds."""
+    if table := request.files.get("items"):
+        rows = read_named_table(table.stream).rows
+        item_ids, unknown = campaigning.named_items(session, project, request.form.getlist("datasets"), rows)
+        if unknown:
+            flash(
+                left_out(unknown),
+                "warning",
+            )
+        return item_ids
+    if marked:
+        return [*map(int, TypeAdapter(list[Id]).validate_python(marked.split(",")))]
+    return (
+        campaigning.filtered_items(session, viewer_of(project), Filter.model_validate_json(browsed))
+        if browsed
+        else None
+    )
 
 
 def _open_newest(projects: Collection[Project]) -> ResponseReturnValue:

@@ -1,8 +1,8 @@
 """What a campaign can be drawn from: the unlabelled items of some datasets, cut into score bands."""
 
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from itertools import chain, takewhile
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -12,18 +12,24 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.database import SHUFFLE_RANGE, shuffled
 from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.predictions import class_named, score_for
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.ensembles.services import current_ensemble
 from skysieve.items.damage import IS_WHOLE
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve_ml.sampling import SHORTLIST, Band, Candidate
 
+Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
+
 BINS = 20
 _PREVIEW_SAMPLE = 3000
+# Where the mid band starts by default: as a score whose threshold is 0.5, and as a confidence.
+_FAR_BELOW, _UNSURE = 0.1, 0.6
 
 
 class Preview(NamedTuple):
@@ -37,42 +43,70 @@ class Preview(NamedTuple):
 
 
 class Pool:
-    def __init__(self, session: Session, project: Project, request: CampaignRequest) -> None:
-        questions = list(project.taxonomy.questions)
-        if request.question not in (choices := (VERDICT, *questions)):
-            raise Refused(
-                f"There is no question called {request.question}. Choose from: {', '.join(choices)}."
-            )
-        self._session, self._request = session, request
+    def __init__(
+        self, session: Session, project: Project, request: CampaignRequest, leave_out: Collection[int] = ()
+    ) -> None:
+        self._session, self._request, self._project = session, request, project
         self.datasets = list(dict.fromkeys(get_dataset(session, project, name) for name in request.datasets))
         self.ensemble: Ensemble | None = current_ensemble(session, project) if project.ensemble_id else None
+        # Where a project has its own classes, the bands are of confidence, and there is no threshold.
+        self.by_confidence = kind_of(project).predicts_classes
+        self.find = class_named(project, request.find) if request.find else None
+        self.edges = request.mid_from or (_UNSURE if self.by_confidence else _FAR_BELOW), request.mid_to
+        self._check()
         self._entries = sa.select(Entry.id).where(
-            Entry.dataset_id.in_(dataset.id for dataset in self.datasets)
+            Entry.dataset_id.in_(dataset.id for dataset in self.datasets),
+            Entry.item_id.in_(_written_out(request.item_ids)) if request.item_ids is not None else sa.true(),
+            Entry.item_id.not_in(_written_out(leave_out)) if leave_out else sa.true(),
         )
         self._score: sa.SQLColumnExpression[Any] = Entry.verdict
         self._threshold = PLAUSIBLE
         # Only the verdict has an index. A question's bands are counted from a sample.
         self._indexed = not self.ensemble or request.question == VERDICT
         if self.ensemble and not self._indexed:
-            thresholds = self.ensemble.thresholds
-            self._score = Score.questions[request.question].as_float()
-            self._threshold = thresholds[request.question]
-            of_entry = sa.and_(Score.ensemble_id == self.ensemble.id, Score.item_id == Entry.item_id)
-            # The paper's gates: a question is only asked of what passes the ones before it.
-            gates = (
-                Score.questions[q].as_float() >= thresholds[q]
-                for q in questions[: questions.index(request.question)]
+            self._score, self._threshold = (
+                score_for(request.question),
+                self.ensemble.thresholds[request.question],
             )
-            self._entries = self._entries.join(Score, of_entry).where(
-                Entry.ensemble_id == self.ensemble.id, *gates
+            self._entries = self._with_scores(self._entries, self.ensemble, request.question)
+
+    def _check(self) -> None:
+        request, (start, end) = self._request, self.edges
+        choices = VERDICT, *(self.ensemble.thresholds if self.ensemble else ())
+        if request.question not in choices:
+            raise Refused(
+                f"There is no question called {request.question}. Choose from: {', '.join(choices)}."
             )
+        if not self.ensemble and request.strategy in ("bands", "uncertainty"):
+            raise Refused(
+                f"The {request.strategy} strategy needs scores, and {self._project.name} has none yet. "
+                "Start with spread or random, label that campaign, and train."
+            )
+        if self.by_confidence and start > end:
+            raise Refused("The mid band must start below where it ends.")
+        if not self.by_confidence and not start <= PLAUSIBLE <= end:
+            raise Refused("The mid band must start at 0.5 or below, and end at 0.5 or above.")
+
+    def _with_scores(self, entries: Query, ensemble: Ensemble, question: str) -> Query:
+        """The paper's gates: a question is only asked of what passes the ones before it."""
+        earlier = takewhile(
+            lambda each: each != question, () if self.by_confidence else self._project.taxonomy.questions
+        )
+        gates = (
+            score_for(each) >= ensemble.thresholds[each] for each in earlier if each in ensemble.thresholds
+        )
+        of_entry = sa.and_(Score.ensemble_id == ensemble.id, Score.item_id == Entry.item_id)
+        return entries.join(Score, of_entry).where(Entry.ensemble_id == ensemble.id, *gates)
 
     def bands(self) -> dict[str, Band]:
         """The bands that the request's strategy draws from, each in the order to take it."""
-        request, cuts = self._request, self._cuts()
-        if self.ensemble and request.strategy == "uncertainty":
-            return {"uncertain": Band(1, sum(each.size for each in self.datasets), self._nearest_first())}
-        if not self.ensemble or request.strategy == "random":
+        request, cuts, everything = self._request, self._cuts(), sum(each.size for each in self.datasets)
+        if likeliest := self._likeliest_first():
+            return {"high": Band(1, everything, likeliest)}
+        if self.ensemble and request.strategy == "uncertainty" and not self.find:
+            return {"uncertain": Band(1, everything, self._least_sure_first())}
+        takes_whole_list = request.item_ids is not None and len(request.item_ids) <= request.size
+        if not self.ensemble or request.strategy == "random" or self.find or takes_whole_list:
             size = self._count(self._entries) if self._indexed else sum(self._sizes().values())
             return {"random": self._shuffled(1, sa.true(), size)}
         sizes = self._sizes()
@@ -106,8 +140,8 @@ class Pool:
                 yield band, score, step
 
     def _cuts(self) -> dict[str, sa.ColumnElement[bool]]:
-        request, score = self._request, self._score
-        start, end = (_moved(edge, PLAUSIBLE, self._threshold) for edge in (request.mid_from, request.mid_to))
+        score = self._score
+        start, end = (_moved(edge, PLAUSIBLE, self._threshold) for edge in self.edges)
         return {"low": score < start, "mid": score.between(start, end), "high": score > end}
 
     def _sizes(self) -> dict[str, int]:
@@ -124,10 +158,32 @@ class Pool:
             self._eligible(Entry.verdict >= PLAUSIBLE).with_only_columns(Entry.item_id).distinct()
         )
 
-    def _nearest_first(self) -> Iterator[Candidate]:
+    def _likeliest_first(self) -> Iterator[Candidate] | None:
+        """The order of a hunt, if the request is one and the ensemble has a score for what it is after."""
+        if not self.find or not self.ensemble:
+            return None
+        taxonomy = self._project.taxonomy
+        scored = self.find if self.by_confidence else taxonomy.question_of[self.find]
+        if scored not in self.ensemble.thresholds:
+            return None
+        is_denial = not self.by_confidence and self.find != taxonomy.questions[scored][0]
+        query = self._eligible(sa.true())
+        if not self.by_confidence and self.find == taxonomy.keeper:
+            query = query.where(Entry.verdict.is_not(None)).order_by(Entry.verdict.desc())
+        else:
+            query = self._with_scores(query, self.ensemble, scored) if self._indexed else query
+            query = query.order_by(score_for(scored) if is_denial else score_for(scored).desc())
+        return (each._replace(at_random=False) for each in self._stream(query.order_by(Entry.id)))
+
+    def _least_sure_first(self) -> Iterator[Candidate]:
         """The bulk of a night, far from the threshold, is sorted only if a draw gets that far."""
+        near: sa.ColumnElement[bool]
         near = self._score.between(*(_moved(edge, PLAUSIBLE, self._threshold) for edge in (0.1, 0.9)))
-        distance = sa.func.abs(_moved(self._score, self._threshold, PLAUSIBLE) - PLAUSIBLE)
+        distance: sa.SQLColumnExpression[Any] = sa.func.abs(
+            _moved(self._score, self._threshold, PLAUSIBLE) - PLAUSIBLE
+        )
+        if self.by_confidence and self._indexed:
+            near, distance = Entry.verdict < _UNSURE, Entry.verdict
         for within in (near, ~near):
             for candidate in self._stream(self._eligible(within).order_by(distance, Entry.id)):
                 yield candidate._replace(at_random=False)
@@ -161,6 +217,11 @@ class Pool:
 
     def _count(self, query: sa.Select[int]) -> int:
         return self._session.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
+
+
+def _written_out(item_ids: Collection[int]) -> sa.BindParameter[list[int]]:
+    """As part of the statement, since a list can be longer than the databases' limits on parameters."""
+    return sa.bindparam(None, list(item_ids), expanding=True, literal_execute=True)
 
 
 def _moved(score: Any, threshold: float, to: float) -> Any:

@@ -1,14 +1,16 @@
 from typing import Any
 
 from apiflask import APIBlueprint, FileSchema
+from apiflask.fields import UploadFile
 from flask import Response
+from pydantic import Field
 
 from skysieve.ensembles import services
 from skysieve.ensembles.models import Ensemble
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
-from skysieve.training import promotion
+from skysieve.training import exchange, promotion
 from skysieve.training.retraining import TrainingRequest, queue_training
 from skysieve.training.snapshots import export_snapshot
 from skysieve.web.access import allow, home
@@ -36,6 +38,10 @@ class EnsembleReportOut(EnsembleOut):
     report: dict[str, Any]
 
 
+class VersionIn(Body):
+    file: UploadFile = Field(description="A zip file, as `version.zip` gives it.")
+
+
 @api.get("/projects/<project>/ensembles")
 @api.input(Paging, location="query")
 @api.output(EnsemblePage)
@@ -57,7 +63,6 @@ def retrain(project: Project, json_data: TrainingRequest) -> Job:
     The job trains a challenger, compares it with the current ensemble, and promotes it unless it is worse.
     """
     with home().db.write() as session:
-        services.current_ensemble(session, project)
         return queue_training(session, project, json_data)
 
 
@@ -78,6 +83,27 @@ def snapshot(project: Project, version: int) -> Response:
     with home().db.read() as session:
         ensemble = services.get_ensemble(session, project, version)
     return download(export_snapshot(home(), project, ensemble), f"snapshot-{version}.csv")
+
+
+@api.get("/projects/<project>/ensembles/<int:version>/version.zip")
+@api.output(FileSchema(), content_type="application/zip")
+@allow("lead")
+def export_version(project: Project, version: int) -> Response:
+    """Export a version as one file that holds no code"""
+    with home().db.read() as session:
+        ensemble = services.get_ensemble(session, project, version)
+    return download(exchange.export_version(home(), project, ensemble), f"{project.name}-{version}.zip")
+
+
+@api.post("/projects/<project>/ensembles/imports")
+@api.input(VersionIn, location="files")
+@api.output(JobOut, status_code=202)
+@allow("lead")
+def import_version(project: Project, files_data: VersionIn) -> Job:
+    """Import an exported version, and make it current"""
+    stored = exchange.store_version(home(), project, files_data.file.stream)
+    with home().db.write() as session:
+        return exchange.queue_import(session, project, stored)
 
 
 @api.post("/projects/<project>/ensembles/<int:version>/promote")

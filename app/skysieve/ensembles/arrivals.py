@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from skysieve.core.errors import Rejection
 from skysieve.core.home import Home
-from skysieve.ensembles.scoring import current_scorer, score_and_store
+from skysieve.ensembles.scoring import score_and_store, scorer_of
+from skysieve.ensembles.services import current_ensemble
 from skysieve.items.checking import Checked
 from skysieve.items.ingest import IngestReport, ingest_by_chunk
 from skysieve.items.models import Dataset, Entry
@@ -39,7 +40,11 @@ class ArrivalScorer:
             self._last = self._thread.submit(self._score, stored.dataset, stored)
 
     def _score(self, dataset: Dataset, stored: Checked) -> None:
-        ensemble, scorer = current_scorer(self._home, self._project)
+        with self._home.db.read() as session:
+            ensemble = current_ensemble(session, self._project)
+        if ensemble.holds_only_scores:
+            return
+        scorer = scorer_of(self._home, self._project, ensemble)
         item_at = {each.path: id_ for each, id_ in zip(stored.added, stored.added_ids, strict=True)}
         query = sa.select(Entry.id, Entry.path).where(Entry.dataset_id == dataset.id, Entry.path.in_(item_at))
         with self._home.db.read() as session:

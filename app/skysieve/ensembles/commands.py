@@ -7,6 +7,7 @@ import click
 from skysieve.core.errors import Refused, Rejection
 from skysieve.site.jobs_here import run_here, score_unless_a_worker_will
 from skysieve.site.terminal import (
+    INPUT_FILE,
     OutputFile,
     open_project,
     paths_argument,
@@ -27,12 +28,14 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
 
     from skysieve.core.spreadsheets import write_table
     from skysieve.ensembles.file_scoring import score_files
+    from skysieve.ensembles.predictions import own_classes
     from skysieve.items.notes import Notes
     from skysieve.items.sources import read_paths
     from skysieve.kinds.registry import kind_of
 
     home, project = open_project(project_name)
-    questions = list(project.taxonomy.questions)
+    classes, questions = own_classes(project), list(project.taxonomy.questions)
+    header = classes.header if classes else [*questions, "plausible"]
     files = tqdm(read_paths(paths, kind_of(project), leave_out=out), unit=" files", disable=None, leave=False)
     rejections: list[Rejection] = []
     notes = Notes()
@@ -43,22 +46,29 @@ def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
             rejections.extend(rejected)
             notes.add(noted)
             scored += len(names)
-            yield from zip(
-                names,
-                *(map("{:.6f}".format, scores.questions[question].tolist()) for question in questions),
-                scores.passed.astype(int).tolist(),
-                strict=True,
-            )
+            if classes:
+                chances = classes.chances_in(scores.questions)
+                columns = [classes.spelled(chances), *map(_decimals, chances.T)]
+            else:
+                columns = [
+                    *(_decimals(scores.questions[each]) for each in questions),
+                    scores.passed.astype(int).tolist(),
+                ]
+            yield from zip(names, *columns, strict=True)
         if not scored and not rejections:
             raise Refused("There are no files to score.")
 
-    write_output(out, write_table(["name", *questions, "plausible"], rows()))
+    write_output(out, write_table(["name", *header], rows()))
     report_notes(notes)
     report_rejections(rejections)
 
 
+def _decimals(column: Any) -> list[str]:
+    return [f"{number:.6f}" for number in column.tolist()]
+
+
 @click.command()
-@click.option("--recipe", help="How to train.  [default: fast]")
+@click.option("--recipe", help="How to train.  [default: the kind's first, as in fast]")
 @click.option("--families", help="Retrain only these families of the paper recipe, as in rb,kd.")
 @click.option("--completeness", type=float, help="The share of streaks to keep.  [default: 0.99]")
 @click.option("--seed", type=int)
@@ -92,4 +102,43 @@ def promote(version: int, project_name: str) -> None:
     score_unless_a_worker_will(home, project)
 
 
-COMMANDS = [score, train, promote]
+@click.group()
+def ensembles() -> None:
+    """Take versions from one project or home to another."""
+
+
+@ensembles.command()
+@click.argument("version", type=click.IntRange(1, 2**31), required=False)
+@click.option("--out", required=True, type=OutputFile(), help="The zip file to write.")
+@project_option
+def export(version: int | None, out: Path, project_name: str) -> None:
+    """Write a version, by default the current one, as a file that holds no code."""
+    from skysieve.ensembles.services import current_ensemble, get_ensemble
+    from skysieve.training.exchange import export_version
+
+    home, project = open_project(project_name)
+    with home.db.read() as session:
+        ensemble = get_ensemble(session, project, version) if version else current_ensemble(session, project)
+    content = export_version(home, project, ensemble)
+    with click.open_file(out, "wb", atomic=True) as file:
+        file.write(content)
+
+
+@ensembles.command("import")
+@click.argument("file", type=INPUT_FILE)
+@project_option
+def import_(file: Path, project_name: str) -> None:
+    """Add an exported version, and make it current."""
+    from skysieve.jobs.services import claim_for_command
+    from skysieve.training.exchange import queue_import, store_version
+
+    home, project = open_project(project_name)
+    with file.open("rb") as zipped:
+        stored = store_version(home, project, zipped)
+    with home.db.write() as session:
+        claim_for_command(job := queue_import(session, project, stored))
+    run_here(home, job)
+    score_unless_a_worker_will(home, project)
+
+
+COMMANDS = [score, train, promote, ensembles]

@@ -1,4 +1,4 @@
-"""Look-alikes, by the cosine between the current ensemble's embeddings."""
+"""Look-alikes, by the cosine between the current networks' embeddings, or between first looks before any."""
 
 import threading
 from collections.abc import Sequence
@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from skysieve.core.batching import chunked
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
-from skysieve.ensembles.models import Embeddings
-from skysieve.ensembles.scoring import current_scorer
+from skysieve.ensembles.first_looks.services import first_embeddings, latest_items
+from skysieve.ensembles.models import Embeddings, Ensemble
+from skysieve.ensembles.scoring import scorer_of
+from skysieve.ensembles.services import with_networks
 from skysieve.items.damage import read_contents
 from skysieve.items.models import Item
 from skysieve.kinds.registry import kind_of
@@ -81,10 +83,13 @@ def _index(home: Home, ensemble_id: int) -> _Index:
 
 def most_alike(home: Home, project: Project, item: Item, count: int) -> list[int]:
     """The ids of up to `count` items, the most like this one first. It is among them itself."""
-    if not project.ensemble_id:
-        raise Refused(f"{project.name} has no ensemble to tell what looks alike.")
-    blocks = _index(home, project.ensemble_id).refreshed()
-    vector = _vectors(home, project, blocks, [item.id]).get(item.id)
+    if ensemble := _embedder(home, project):
+        blocks = _index(home, ensemble.id).refreshed()
+        vector = _vectors(home, project, ensemble, blocks, [item.id]).get(item.id)
+    else:
+        looks = first_embeddings(home, project, list(dict.fromkeys([item.id, *latest_items(home, project)])))
+        vectors = np.array(list(looks.values()), np.int8, ndmin=2)
+        blocks, vector = [_Block(np.array(list(looks)), vectors, _lengths(vectors))], looks.get(item.id)
     if vector is None:
         raise Refused("This item has neither pixels nor a score from the current ensemble.")
     if not blocks:
@@ -117,13 +122,18 @@ def in_order_of_likeness(home: Home, project: Project, item_ids: Sequence[int]) 
 
 def embeddings_of(home: Home, project: Project, item_ids: Sequence[int]) -> dict[int, NDArray[np.int8]]:
     """By item id, leaving out any that has neither a stored embedding nor pixels."""
-    if not project.ensemble_id:
-        return {}
-    return _vectors(home, project, _index(home, project.ensemble_id).refreshed(), item_ids)
+    if ensemble := _embedder(home, project):
+        return _vectors(home, project, ensemble, _index(home, ensemble.id).refreshed(), item_ids)
+    return first_embeddings(home, project, item_ids) if kind_of(project).predicts_classes else {}
+
+
+def _embedder(home: Home, project: Project) -> Ensemble | None:
+    with home.db.read() as session:
+        return with_networks(session, project)
 
 
 def _vectors(
-    home: Home, project: Project, blocks: Sequence[_Block], item_ids: Sequence[int]
+    home: Home, project: Project, ensemble: Ensemble, blocks: Sequence[_Block], item_ids: Sequence[int]
 ) -> dict[int, NDArray[np.int8]]:
     """The items' embeddings, made on the spot for those of older nights."""
     found, wanted = {}, np.array(item_ids, np.int64)
@@ -134,7 +144,7 @@ def _vectors(
         with home.db.read() as session:
             items = session.scalars(sa.select(Item).where(Item.id.in_(missing), Item.pack.is_not(None))).all()
         if contents := read_contents(home, {item.id: item.location for item in items}):
-            scores = current_scorer(home, project)[1].score(
+            scores = scorer_of(home, project, ensemble).score(
                 list(map(kind_of(project).decode, contents.values()))
             )
             found.update(zip(contents, scores.embedding, strict=True))

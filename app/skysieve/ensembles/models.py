@@ -6,6 +6,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from skysieve.core.database import Base, now
 
+# The recipe of a version that holds scores which were made elsewhere.
+IMPORTED_SCORES = "imported scores"
+
 
 class Ensemble(Base):
     """An immutable version. The starter has no parent, snapshot or job."""
@@ -27,6 +30,11 @@ class Ensemble(Base):
     outcome: Mapped[str]
     report: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def holds_only_scores(self) -> bool:
+        """Then its parent is the last version with networks, if any, and its folder is a copy of those."""
+        return self.recipe == IMPORTED_SCORES
 
 
 class Score(Base):

@@ -10,7 +10,7 @@ from skysieve.jobs.services import active_jobs, recent_jobs
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.services import count_labelled
 from skysieve.projects.models import Project
-from skysieve.training import promotion
+from skysieve.training import exchange, promotion
 from skysieve.training.models import Snapshot
 from skysieve.training.retraining import TrainingRequest, queue_training
 from skysieve.web.access import allow, home
@@ -37,7 +37,7 @@ def ensembles(project: Project) -> ResponseReturnValue:
 
 def _jobs(session: Session, project: Project) -> list[Job]:
     """What is under way, and how the last thing that was asked for here ended."""
-    tasks = ("train", *kind_of(project).training_tasks)
+    tasks = ("train", "import_version", *kind_of(project).training_tasks)
     active = [job for task in (*tasks, "score") for job in active_jobs(session, project, task)]
     latest = [job for task in tasks for job in recent_jobs(session, project, 1, task)]
     return [job for job in sorted(latest, key=lambda job: job.id)[-1:] if not job.active] + active
@@ -49,6 +49,15 @@ def retrain(project: Project) -> ResponseReturnValue:
     with flashing_refusals(), home().db.write() as session:
         fields = {**filled_fields(), "families": request.form.getlist("families")}
         queue_training(session, project, TrainingRequest.model_validate(fields))
+    return redirect(url_for(".ensembles", project=project.name))
+
+
+@pages.post("/imports")
+@allow("lead")
+def import_version(project: Project) -> ResponseReturnValue:
+    stored = exchange.store_version(home(), project, request.files["file"].stream)
+    with home().db.write() as session:
+        exchange.queue_import(session, project, stored)
     return redirect(url_for(".ensembles", project=project.name))
 
 

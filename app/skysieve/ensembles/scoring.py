@@ -17,16 +17,17 @@ from skysieve.core.home import Home
 from skysieve.core.storage import Location
 from skysieve.ensembles.feed.services import announce
 from skysieve.ensembles.models import Embeddings, Ensemble, Score, ScoringCounts
-from skysieve.ensembles.services import current_ensemble
+from skysieve.ensembles.services import current_ensemble, require_networks
 from skysieve.items.damage import damage_note, read_contents
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.parts import share
+from skysieve.jobs.registry import Done
 from skysieve.jobs.services import count_workers
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve_ml.contract import Progress, Scorer
+from skysieve_ml.contract import Progress, Scorer, Scores
 
 PLAUSIBLE = 0.5
 _MAX_PARTS = 50
@@ -49,7 +50,9 @@ def score_dataset(
 ) -> Ensemble:
     """Bring a dataset, or a span of its entry ids, up to the current ensemble, even one that changes."""
     while True:
-        ensemble, scorer = current_scorer(home, project)
+        with home.db.read() as session:
+            ensemble = current_ensemble(session, project)
+        scorer = None if ensemble.holds_only_scores else scorer_of(home, project, ensemble)
         pending = _pending(home, dataset, ensemble.id)
         pending = pending[(pending >= span[0]) & (pending <= span[1])]
         if not len(pending):
@@ -61,7 +64,7 @@ def score_dataset(
             score_and_store(home, project, dataset, ensemble, scorer, entries, items)
 
 
-def score_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def score_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     with home.db.read() as session:
         dataset = session.get_one(Dataset, job.arguments["dataset_id"])
         others = count_workers(session) > 1
@@ -75,7 +78,8 @@ def score_task(home: Home, project: Project, job: Job, progress: Progress) -> st
         share(home, job, "score_part", parts, score_part, progress)
     ensemble = score_dataset(home, project, dataset, progress)
     damage = damage_note(home, project, [dataset.name])
-    return f"Scored {dataset.name} with version {ensemble.version}.{damage}"
+    result = {"dataset": dataset.name, "version": ensemble.version}
+    return Done(f"Scored {dataset.name} with version {ensemble.version}.{damage}", result)
 
 
 def score_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
@@ -109,7 +113,11 @@ def _unscored(dataset: Dataset, ensemble_id: int) -> sa.CompoundSelect[int]:
 def current_scorer(home: Home, project: Project) -> tuple[Ensemble, Scorer]:
     with home.db.read() as session:
         ensemble = current_ensemble(session, project)
-    return ensemble, _scorer(kind_of(project), home.storage.ensemble_folder(ensemble.folder))
+    return ensemble, scorer_of(home, project, ensemble)
+
+
+def scorer_of(home: Home, project: Project, ensemble: Ensemble) -> Scorer:
+    return _scorer(kind_of(project), home.storage.ensemble_folder(require_networks(ensemble).folder))
 
 
 @lru_cache(maxsize=2)
@@ -126,6 +134,8 @@ def _load(
         rows = session.execute(query.where(Entry.id.in_(entry_ids))).all()
         entries = {entry_id: item_id for entry_id, item_id, *_ in rows}
         scored = _results(session, ensemble, entries.values())
+    if ensemble.holds_only_scores:
+        return entries, {}
     wanted = {id_: Location(pack, *place) for _, id_, pack, *place in rows if pack and id_ not in scored}
     decode = kind_of(project).decode
     return entries, {id_: decode(content) for id_, content in read_contents(home, wanted).items()}
@@ -136,20 +146,16 @@ def score_and_store(
     project: Project,
     dataset: Dataset,
     ensemble: Ensemble,
-    scorer: Scorer,
+    scorer: Scorer | None,
     entries: Mapping[int, int],
     items: Mapping[int, Any],
 ) -> None:
-    scores = scorer.score(list(items.values()))
-    rows = [
-        {"ensemble_id": ensemble.id, "item_id": id_, "verdict": verdict, "questions": answers, "members": ran}
-        for id_, verdict, answers, ran in zip(
-            items, scores.verdict.tolist(), _by_item(scores.questions), _by_item(scores.members), strict=True
-        )
-    ]
+    scores = scorer.score(list(items.values())) if scorer else None
+    rows = score_rows(ensemble, items, scores) if scores else []
     with home.db.write() as session:
         results = _results(session, ensemble, entries.values())
-        if fresh := [place for place, item_id in enumerate(items) if item_id not in results]:
+        fresh = [place for place, item_id in enumerate(items) if item_id not in results]
+        if scores and fresh:
             insert_rows(session, Score, [rows[place] for place in fresh])
             item_ids = np.array(list(items), "<i8")[fresh].tobytes()
             vectors = scores.embedding[fresh].tobytes()
@@ -177,6 +183,16 @@ def score_and_store(
         _add_to_counts(
             session, dataset, ensemble, [results[item] for item in entries.values() if item in results]
         )
+
+
+def score_rows(ensemble: Ensemble, item_ids: Iterable[int], scores: Scores) -> list[dict[str, Any]]:
+    members = _by_item(scores.members) if scores.members else [{}] * len(scores.verdict)
+    return [
+        {"ensemble_id": ensemble.id, "item_id": id_, "verdict": verdict, "questions": answers, "members": ran}
+        for id_, verdict, answers, ran in zip(
+            item_ids, scores.verdict.tolist(), _by_item(scores.questions), members, strict=True
+        )
+    ]
 
 
 def uncount(session: Session, dataset: Dataset, entry_ids: Collection[int]) -> None:

@@ -44,7 +44,25 @@ def current_ensemble(session: Session, project: Project) -> Ensemble:
     query = sa.select(Ensemble).join(Project, Project.ensemble_id == Ensemble.id)
     ensemble = session.scalar(query.where(Project.id == project.id))
     if not ensemble:
-        raise Refused(f"{project.name} has no ensemble to score with.")
+        raise Refused(f"{project.name} has no ensemble to score with yet. Label some items, and train.")
+    return ensemble
+
+
+def with_networks(session: Session, project: Project) -> Ensemble | None:
+    """The current version, or the one before it if it holds only scores that were made elsewhere."""
+    query = sa.select(Ensemble).join(Project, Project.ensemble_id == Ensemble.id)
+    current = session.scalar(query.where(Project.id == project.id))
+    if current and current.holds_only_scores:
+        return session.get(Ensemble, current.parent_id) if current.parent_id else None
+    return current
+
+
+def require_networks(ensemble: Ensemble) -> Ensemble:
+    if ensemble.holds_only_scores:
+        raise Refused(
+            f"Version {ensemble.version} holds scores that were made elsewhere, and no networks. "
+            "Train, or choose another version."
+        )
     return ensemble
 
 

@@ -57,7 +57,8 @@ class ScoreOut(Body):
 
 
 class ItemOut(Body):
-    id: Id
+    item_id: Id
+    id: Id = Field(description="The same as `item_id`.")
     name: str
     path: str
     split: str
@@ -207,6 +208,7 @@ def _item(row: Any) -> dict[str, Any]:
     entry, found, agreed, scored, version = row
     return ItemOut.fields_of(
         found,
+        item_id=found.id,
         name=entry.name,
         path=entry.path,
         label=agreed and sorted(agreed.words),

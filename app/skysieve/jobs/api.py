@@ -20,6 +20,7 @@ class JobOut(Body):
     active: bool
     progress: float
     message: str
+    result: dict[str, Any] | None = Field(description="Once it is done: what it made, such as a `version`.")
     started_by: str | None
     created_at: Time
 

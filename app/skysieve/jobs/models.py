@@ -33,6 +33,8 @@ class Job(Base):
     progress: Mapped[float] = mapped_column(default=0.0)
     # What is under way, and at the end the outcome.
     message: Mapped[str] = mapped_column(default="Waiting for a worker")
+    # The outcome as data, once it is done.
+    result: Mapped[dict[str, Any] | None]
     # Each step with its time, and the traceback of a failure.
     log: Mapped[str] = mapped_column(default="", deferred=True)
     cancel_requested: Mapped[bool] = mapped_column(default=False)

@@ -1,7 +1,7 @@
 """The tasks that a job can run. Each package registers its own, in its `tasks.py`."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
@@ -9,10 +9,18 @@ from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
 
+
+class Done(NamedTuple):
+    """A task's outcome as a sentence, and as data for a program. Ids in it are strings, as in the API."""
+
+    message: str
+    result: dict[str, Any]
+
+
 # "live" is for what someone is waiting for, "cpu" for long work, and "gpu" for training.
 Queue = Literal["live", "cpu", "gpu"]
-# It returns its outcome as a sentence. A task runs again after a crash, so it must be safe to repeat.
-Run = Callable[[Home, Project, Job, Progress], str]
+# It returns at least a sentence. A task runs again after a crash, so it must be safe to repeat.
+Run = Callable[[Home, Project, Job, Progress], Done | str]
 
 
 class Task(NamedTuple):

@@ -11,7 +11,7 @@ from skysieve.core.database import OUTAGES, is_passing, now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.jobs.models import Job
-from skysieve.jobs.registry import task_named
+from skysieve.jobs.registry import Done, task_named
 from skysieve.jobs.services import finish
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
@@ -39,11 +39,12 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
         job.state, job.message, job.updated_at = "running", "Starting", now()
         project = session.get_one(Project, job.project_id)
     reporter = _Reporter(home, job, show)
-    state, message, trace = "cancelled", "Interrupted.", ""
+    state, message, trace, result = "cancelled", "Interrupted.", "", None
     try:
         with acting_for(job.started_by, f"job {job.id} ({job.title})"), reporter as progress:
             progress(0.0, job.message)
-            state, message = "done", task_named(job.task).run(home, project, job, progress)
+            done = task_named(job.task).run(home, project, job, progress)
+            state, (message, result) = "done", done if isinstance(done, Done) else (done, {})
     except Refused as error:
         state, message = "cancelled" if isinstance(error, Cancelled) else "failed", str(error)
     except Exception as error:
@@ -56,6 +57,7 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
         with home.db.write() as session:
             finish(session, job_id, state, message)
             job = session.get_one(Job, job_id)
+            job.result = result
             job.log = f"{reporter.log}{now():%H:%M:%S} {message}\n{trace}"
     return job
 

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
@@ -17,6 +17,7 @@ from pydantic.fields import FieldInfo
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.projects.taxonomy import Taxonomy
+from skysieve_ml.classes import Classes
 from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
 
 
@@ -161,10 +162,15 @@ class Kind(ABC):
     training_tasks: tuple[str, ...] = ()
     learns_from_mapped_projects = False
     measures_completeness = False
+    # Its ensembles say which of a project's own classes an item has. Scores are then by class, the verdict is
+    # the confidence in the prediction, and no item is "plausible". It has the last three methods below.
+    predicts_classes = False
 
     # Its folder of templates. The shared pages include these from it, where it has them:
     # navigation.html, training.html, report.html and quality.html.
     templates = ""
+    # The endpoint of a page of its own that takes the dashboard's place.
+    dashboard: str | None = None
     # What its pages call a dataset, and the one that grew last.
     dataset_noun = "dataset"
     latest_dataset = "The latest"
@@ -230,6 +236,17 @@ class Kind(ABC):
 
     def train(self, run: TrainingRun, progress: Progress) -> Outcome:
         raise Refused(f"SkySieve cannot train on {self.name}s.")
+
+    def first_looks(self, decoded: Sequence[Any]) -> NDArray[np.float32]:
+        """A row of features for each item, which tell what looks alike before there is any ensemble."""
+        raise Refused(f"It takes an ensemble to tell which {self.name}s look alike.")
+
+    def classes_predicted_by(self, folder: Path, /) -> Classes | None:
+        return None
+
+    def held_out_scores(self, folder: Path, chunks: Iterable[Sequence[Any]]) -> Iterator[Mapping[str, float]]:
+        """Each decoded item's scores, by a part of the ensemble that was not trained on its label."""
+        raise Refused(f"SkySieve cannot score {self.name}s without their labels.")
 
 
 def name_of(path: str) -> str:

@@ -23,9 +23,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 MANIFEST_MARK = "skysieve_export"
 
 # The first of these that a table has says which item a row is about.
-_NAME_COLUMNS = ("path", "designation", "name", "filename", "file_name", "file", "image")
+NAME_COLUMNS = ("path", "designation", "name", "filename", "file_name", "file", "image")
 _LABEL_COLUMNS = ("label", "labels", "class", "classes")
-_RESERVED_COLUMNS = (*_NAME_COLUMNS, *_LABEL_COLUMNS, "voter")
+_RESERVED_COLUMNS = (*NAME_COLUMNS, *_LABEL_COLUMNS, "voter")
 # In front of a class's column, where its name alone would mean something else.
 _CLASS_PREFIX = "class:"
 _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\]"])')
@@ -87,13 +87,13 @@ def read_labels(
             return []
         columns = list({column: None for _, cells, _ in rows for column in cells})
     else:
-        unit, (columns, rows) = "line", read_table(io.BytesIO(content), _NAME_COLUMNS)
+        unit, (columns, rows) = "line", read_table(io.BytesIO(content), NAME_COLUMNS)
     if len(columns) > MAX_TABLE_COLUMNS:
         raise Refused(f"The table has {len(columns):,} columns, and the limit is {MAX_TABLE_COLUMNS}.")
     origin = Origin(f"{path}, {unit}" if path else unit, re.sub(r"[^/\\]*$", "", path))
-    name_column = next((column for column in _NAME_COLUMNS if column in columns), None)
+    name_column = next((column for column in NAME_COLUMNS if column in columns), None)
     if not name_column:
-        raise Refused(f"The table needs a column called one of: {', '.join(_NAME_COLUMNS)}.")
+        raise Refused(f"The table needs a column called one of: {', '.join(NAME_COLUMNS)}.")
     if "voter" in columns:
         raise Refused("This table lists every person's vote, but an import votes as its uploader alone.")
     answer_columns, words_of = _answer_reader(columns, vocabulary)
@@ -158,7 +158,7 @@ def _json_rows(content: bytes) -> tuple[str, list[_RawRow]]:
     if isinstance(whole, dict):
         if MANIFEST_MARK in whole:
             whole = []
-        elif any(key.lower() in _NAME_COLUMNS for key in whole):
+        elif any(key.lower() in NAME_COLUMNS for key in whole):
             whole = [whole]
         else:
             whole = [

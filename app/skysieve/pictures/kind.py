@@ -1,24 +1,32 @@
-"""Images of anything, for projects with their own classes. They are labelled and exported, never scored."""
+"""Images of anything, for projects with their own classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from skysieve.kinds.contract import Survey
 from skysieve.kinds.images import ImageKind
 from skysieve.kinds.registry import mapping_target, register_kind
 from skysieve.pictures.classes import questions_from
 from skysieve.projects.taxonomy import Taxonomy
-from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import files
-from skysieve_ml.imaging.planes import Pixels
-
-MAX_PICTURE_SIDE_PX = 4096
+from skysieve_ml.classes import Classes
+from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
+from skysieve_ml.pictures import features, reading
+from skysieve_ml.pictures.classifier import Classifier
+from skysieve_ml.pictures.framing import Pixels
+from skysieve_ml.pictures.manifest import Manifest
 
 
 class Pictures(ImageKind):
     name = "image"
     title = "images"
-    purpose = "Label any images with classes of your own."
+    purpose = "Label any images with classes of your own, and train a model on them."
     templates = "pictures"
+    dashboard = "pictures.predictions"
+    recipes = ("pictures",)
+    predicts_classes = True
 
     @property
     def survey(self) -> Survey | None:
@@ -29,10 +37,30 @@ class Pictures(ImageKind):
         return questions_from(classes, multiple=multiple)
 
     def decode(self, content: bytes) -> Pixels:
-        image = files.first_image(content)
-        if max(image.shape) > MAX_PICTURE_SIDE_PX:
-            raise Unreadable(f"the image is over the limit of {MAX_PICTURE_SIDE_PX} px a side")
-        return image.pixels()
+        return reading.decode(content)
+
+    def load(self, folder: Path, /) -> Scorer:
+        return Classifier(folder)
+
+    def train(self, run: TrainingRun, progress: Progress) -> Outcome:
+        # Importing Keras takes seconds, and the web process must never do it.
+        from skysieve_ml.pictures.training import train
+
+        return train(run, progress)
+
+    def first_looks(self, decoded: Sequence[Pixels]) -> NDArray[np.float32]:
+        return features.first_looks(decoded)
+
+    def classes_predicted_by(self, folder: Path, /) -> Classes:
+        return Manifest.read(folder).classes
+
+    def held_out_scores(
+        self, folder: Path, chunks: Iterable[Sequence[Pixels]]
+    ) -> Iterator[Mapping[str, float]]:
+        classifier = Classifier(folder)
+        for chunk in chunks:
+            for chances in classifier.held_out(chunk).tolist():
+                yield dict(zip(classifier.classes.names, chances, strict=True))
 
 
 register_kind(Pictures())

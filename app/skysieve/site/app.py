@@ -62,6 +62,7 @@ def create_app(home: Home) -> APIFlask:
     app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
     app.spec_processor(complete)
     app.config.update(
+        AUTO_OPERATION_ID=True,
         BOOTSTRAP_SERVE_LOCAL=True,
         OPENAPI_VERSION="3.1.0",
         SESSION_COOKIE_NAME="skysieve",

@@ -10,6 +10,7 @@ from typing import IO
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import Done
 from skysieve.jobs.services import claim_for_command, queue
 from skysieve.kinds.contract import name_of
 from skysieve.projects.models import Project
@@ -65,7 +66,7 @@ def queue_import(
     return job
 
 
-def import_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def import_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     try:
         return train_task(home, project, job, progress)
     finally:

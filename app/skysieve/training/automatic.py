@@ -3,22 +3,28 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.accounts.audit.services import acting_for
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
-from skysieve.ensembles.services import current_ensemble
+from skysieve.ensembles.services import with_networks
+from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
 from skysieve.training.retraining import TrainingRequest, training_job
 
 
 def queue_due_retrains(session: Session) -> None:
-    """Retrain once for each campaign that asked for it and is now complete, at the current target."""
+    """Retrain for each campaign that asked for it: when it is complete, or has another round of answers."""
     unfinished = sa.exists().where(Draw.campaign_id == Campaign.id, IS_WANTED)
-    due = (
-        sa.select(Campaign, Project).join(Project).where(Campaign.retrain_due, ~Campaign.closed, ~unfinished)
+    done = sa.select(sa.func.count()).where(Draw.campaign_id == Campaign.id, ~IS_WANTED).scalar_subquery()
+    asking = (
+        sa.select(Campaign, Project, unfinished, done)
+        .join(Project)
+        .where(Campaign.retrain_due, ~Campaign.closed)
     )
-    for campaign, project in session.execute(due).all():
-        campaign.retrain_due = False
-        settings = current_ensemble(session, project).settings
-        target = {"completeness": settings["completeness"]} if "completeness" in settings else {}
-        with acting_for(campaign.started_by):
-            training_job(session, project, TrainingRequest(**target))
+    due = asking.where(sa.or_(~unfinished, done >= Campaign.retrain_at))
+    for campaign, project, is_unfinished, answered in session.execute(due).all():
+        if is_unfinished and active_jobs(session, project, "train"):
+            continue  # Answers come faster than a retrain, so the next takes all that have come by then.
+        campaign.retrain_due = is_unfinished
+        campaign.retrain_at = answered + campaign.settings["retrain_every"] if is_unfinished else None
+        current = with_networks(session, project)
+        target = current.settings.get("completeness") if current else None
+        training_job(session, project, TrainingRequest(completeness=target) if target else TrainingRequest())

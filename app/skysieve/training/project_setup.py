@@ -10,7 +10,7 @@ from skysieve.accounts.models import User
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
-from skysieve.ensembles.services import add_version, current_ensemble, install_starter, queue_scoring
+from skysieve.ensembles.services import add_version, install_starter, queue_scoring, with_networks
 from skysieve.items.services import list_datasets
 from skysieve.kinds.projects import checked_settings, create_project
 from skysieve.kinds.registry import kind_of, kind_titled
@@ -54,9 +54,10 @@ def change_settings(home: Home, session: Session, project: Project, changes: Map
     project.settings = settings
     audit(session, f"changed the settings of {project.name}")
     datasets = list_datasets(session, project)
-    if kind_of(project).settings.reads_like(before) or not project.ensemble_id or not datasets:
+    if kind_of(project).settings.reads_like(before) or not datasets:
         return False
-    current = current_ensemble(session, project)
+    if not (current := with_networks(session, project)):
+        return False
     again = Ensemble(
         folder=home.storage.write_ensemble(home.storage.ensemble_folder(current.folder)),
         recipe=current.recipe,

@@ -3,6 +3,7 @@
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.audit.services import audit
+from skysieve.campaigns.redrawing import queue_redraws
 from skysieve.campaigns.services import datasets_being_labelled
 from skysieve.ensembles.services import get_ensemble, queue_scoring
 from skysieve.items.services import list_datasets
@@ -14,8 +15,10 @@ RESCORED_DATASETS = 3
 
 def promote(session: Session, project: Project, version: int) -> None:
     """Make any version current, and queue the rescoring that follows."""
-    session.get_one(Project, project.id).ensemble_id = get_ensemble(session, project, version).id
+    project = session.get_one(Project, project.id)
+    project.ensemble_id = get_ensemble(session, project, version).id
     audit(session, f"made version {version} of {project.name} current")
     latest = list_datasets(session, project)[:RESCORED_DATASETS]
     for dataset in (*datasets_being_labelled(session, project), *latest):
         queue_scoring(session, project, dataset)
+    queue_redraws(session, project)

@@ -11,9 +11,11 @@ from skysieve.core.database import now
 from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
-from skysieve.ensembles.services import add_version, current_ensemble
+from skysieve.ensembles.predictions import own_classes
+from skysieve.ensembles.services import add_version, with_networks
 from skysieve.items.damage import damage_note
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import Done
 from skysieve.jobs.services import SILENCE, active_jobs, queue, recent_jobs
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -24,6 +26,8 @@ from skysieve.training.snapshots import gather
 from skysieve.training.workspace import workspace
 from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
 from skysieve_ml.machine import training_device
+
+_NO_VERSION = {"version": None, "promoted": False}
 
 
 class TrainingRequest(BaseModel):
@@ -69,27 +73,38 @@ def _choose_seed(session: Session, project: Project, settings: dict[str, Any]) -
     return secrets.randbits(31)
 
 
-def train_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def train_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     """Make a version. With the argument `imported`, a stored folder's models take the place of training."""
     kind, settings = kind_of(project), job.arguments
     with home.db.read() as session:
         if made_before_a_crash := session.scalar(sa.select(Ensemble).where(Ensemble.job_id == job.id)):
-            return made_before_a_crash.outcome
-        current = current_ensemble(session, project)
-        seen = session.scalar(sa.select(Snapshot.digest).where(Snapshot.id == current.snapshot_id))
+            return _made(made_before_a_crash, promoted=made_before_a_crash.id == project.ensemble_id)
+        current, current_id = with_networks(session, project), _current_id(session, project)
+        seen = current and session.scalar(
+            sa.select(Snapshot.digest).where(Snapshot.id == current.snapshot_id)
+        )
 
     progress(0.0, "Freezing the labels")
     copy_mapped_labels(home, project)
     examples, imported = gather(home, project, settings["seed"]), settings.get("imported")
     if not examples.labelled and not imported:
-        return f"There are no labels to train on, so version {current.version} stays current."
-    if examples.digest == seen and settings | {"seed": current.settings["seed"]} == current.settings:
-        return f"There are no new labels since version {current.version}, which stays current."
+        if not current:
+            raise Refused(f"{project.name} has no labels to train on. Draw a campaign, and label it first.")
+        stays = f"version {current.version} stays current" if current.id == current_id else "nothing changes"
+        return Done(f"There are no labels to train on, so {stays}.", _NO_VERSION)
+    if (
+        current
+        and examples.digest == seen
+        and settings | {"seed": current.settings["seed"]} == current.settings
+    ):
+        stays = ", which stays current" if current.id == current_id else ""
+        return Done(f"There are no new labels since version {current.version}{stays}.", _NO_VERSION)
 
     with workspace(home, project, job, current, examples) as space:
         run = TrainingRun(
             recipe=settings["recipe"],
-            current=home.storage.ensemble_folder(current.folder),
+            current=home.storage.ensemble_folder(current.folder) if current else space.out / "none",
+            classes=own_classes(project),
             out=space.out,
             labelled=space.labelled,
             sample=space.sample,
@@ -110,7 +125,7 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
             folder=home.storage.write_ensemble(run.out),
             recipe=run.recipe,
             thresholds=dict(kind.thresholds(run.out)),
-            parent_id=current.id,
+            parent_id=current.id if current else None,
             snapshot_id=space.snapshot_id,
             job_id=job.id,
             settings=settings,
@@ -120,7 +135,8 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
         with home.db.write() as session:
             version = add_version(session, project, challenger).version
             promoted, reason = outcome.promote, outcome.reason
-            if (rival := current_ensemble(session, project)).id != current.id:
+            if (rival_id := _current_id(session, project)) != current_id:
+                rival = session.get_one(Ensemble, rival_id)
                 promoted = False
                 reason = (
                     f"Version {rival.version} became current while it trained, and the two were not compared."
@@ -130,4 +146,14 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> st
             challenger.outcome = (
                 f"Version {version} was {'promoted' if promoted else 'not promoted'}. {reason}"
             )
-    return f"{challenger.outcome} It ran on {device}.{damage_note(home, project)}"
+    return _made(challenger, f" It ran on {device}.{damage_note(home, project)}", promoted=promoted)
+
+
+def _current_id(session: Session, project: Project) -> int | None:
+    return session.scalar(sa.select(Project.ensemble_id).where(Project.id == project.id))
+
+
+def _made(ensemble: Ensemble, note: str = "", *, promoted: bool) -> Done:
+    result = {"version": ensemble.version, "promoted": promoted, "comparison": ensemble.report["comparison"]}
+    accuracy = ensemble.report["details"].get("accuracy")
+    return Done(ensemble.outcome + note, result | ({"accuracy": accuracy} if accuracy else {}))

@@ -34,7 +34,7 @@ class Workspace(NamedTuple):
 
 @contextmanager
 def workspace(
-    home: Home, project: Project, job: Job, current: Ensemble, examples: TrainingSet
+    home: Home, project: Project, job: Job, current: Ensemble | None, examples: TrainingSet
 ) -> Iterator[Workspace]:
     """Take over the last attempt with this recipe if it was at the same run, or else start afresh.
 
@@ -48,7 +48,7 @@ def workspace(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Conflict("A retrain is already under way.") from None
-        run = [job.arguments, current.folder, home.settings.training_effort]
+        run = [job.arguments, current and current.folder, home.settings.training_effort]
         last = json.loads(record.read_text()) if record.exists() else {}
         if last.get("run") == run and (last["job"] == job.id or last["digest"] == examples.digest):
             labelled, sample = _examples(home, last["labelled"]), _examples(home, last["sample"])

@@ -14,6 +14,7 @@ from skysieve.core.database import now
 from skysieve.core.errors import NotFound
 from skysieve.core.home import Home
 from skysieve.core.schema import METADATA
+from skysieve.ensembles.first_looks.models import FirstLook
 from skysieve.items.editions import editions_of, is_edition_of, stands_for_its_object
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import find_dataset, get_dataset, in_project
@@ -25,7 +26,7 @@ from skysieve.training.sets.labels import as_set
 
 UNDO_DAYS = 30
 # What goes with an item's last dataset. Its row, scores, finds and places in snapshots stay, as history.
-GONE_WITH_AN_ITEM = (Consensus, Label, Note, Gold, Suspect, Draw, Lease, Skip)
+GONE_WITH_AN_ITEM = (Consensus, Label, Note, Gold, Suspect, Draw, Lease, Skip, FirstLook)
 
 
 class Loss(NamedTuple):

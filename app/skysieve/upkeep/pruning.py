@@ -95,7 +95,7 @@ def _superseded(session: Session, project: Project) -> list[int]:
         Ensemble.project_id == project.id, Ensemble.created_at < now() - VERSIONS_KEPT_FOR
     )
     kept = current.id, current.parent_id
-    return [each.id for each in session.scalars(old) if each.folder and each.id not in kept]
+    return [each.id for each in session.scalars(old) if not each.holds_only_scores and each.id not in kept]
 
 
 def _is_spare(ensemble_id: int) -> sa.ColumnElement[bool]:

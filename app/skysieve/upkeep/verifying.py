@@ -65,7 +65,8 @@ def stored_ensembles(session: Session) -> list[tuple[Project, Ensemble]]:
 def ensemble_damage(home: Home, project: Project, ensemble: Ensemble) -> str | None:
     try:
         home.storage.check_ensemble(ensemble.folder)
-        kind_of(project).load(home.storage.ensemble_folder(ensemble.folder))
+        if not ensemble.holds_only_scores:
+            kind_of(project).load(home.storage.ensemble_folder(ensemble.folder))
     except ConnectionError:
         raise  # an outage says nothing about the files
     except Exception as error:  # each runtime has errors of its own

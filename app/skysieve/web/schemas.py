@@ -6,13 +6,23 @@ from operator import attrgetter
 from typing import Annotated, Any, Generic, TypeVar
 
 import sqlalchemy as sa
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
 T = TypeVar("T")
 Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
 
 # Ids travel as strings, because JavaScript rounds long numbers.
 Id = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,18}$"), BeforeValidator(str)]
+# A body's `item_id`, which it may also give under the name that the first release had for it.
+ItemId = Annotated[Id, Field(validation_alias=AliasChoices("item_id", "item"))]
 # PostgreSQL cannot store a NUL.
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=2000)]
 Time = Annotated[datetime, AfterValidator(lambda stored: stored.replace(tzinfo=UTC))]

@@ -22,7 +22,7 @@ _FAILURES = {
 
 
 def complete(spec: Any) -> Any:
-    """Add the token, the one shape of failure, required bodies, and ids as strings in paths."""
+    """Add the token, the one shape of failure, required bodies, short operation ids, and ids as strings."""
     failure = {"application/json": {"schema": {"$ref": "#/components/schemas/Failure"}}}
     schemas = spec["components"]["schemas"]
     for replaced in ("HTTPError", "ValidationError"):
@@ -30,6 +30,8 @@ def complete(spec: Any) -> Any:
     schemas["Failure"] = _FAILURE
     for operations in spec["paths"].values():
         for operation in operations.values():
+            # From APIFlask's "post_campaign_api_create" to "campaign_create".
+            operation["operationId"] = operation["operationId"].partition("_")[2].replace("_api_", "_", 1)
             for status, meaning in _FAILURES.items():
                 operation["responses"][status] = {"description": meaning, "content": failure}
             if "requestBody" in operation:

@@ -1,132 +1,132 @@
+"""The loop from a notebook: arrays in, a campaign, labels, a retrain, and scores or a version out."""
+
+import csv
+import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from os import PathLike
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-import requests
-
-from skysieve_client.batches import Body, find_parts, folders_of, in_batches
-from skysieve_client.connection import Connection, SkySieveError
-from skysieve_client.journal import Journal, fingerprint
+from skysieve_client.connection import SkySieveError
+from skysieve_client.project import FilePath, Project
 from skysieve_client.report import Report
 
-FilePath = str | PathLike[str]
-# Called with the bytes sent so far, and the bytes in all.
-Progress = Callable[[int, int], None]
+# The server takes a last axis up to this long for an image's planes.
+_MAX_PLANES = 8
+_TEXT_COLUMNS = ("name", "predicted", "path")
+_LONGEST_POLL_S = 2
 
 
-class Client:
-    """One project of a SkySieve site. `path` arguments are the parts of a URL below the project's."""
+class Client(Project):
+    """One project of a SkySieve site. Each of these waits until the server has done what it asks."""
 
-    def __init__(self, url: str, token: str, project: str = "streaks", *, retries: int = 8) -> None:
-        self.project = project
-        self._connection = Connection(url, token, retries)
+    def create(self, classes: Sequence[str], *, multiple: bool = False) -> None:
+        """Make this client's project, with classes of its own."""
+        body = {"name": self.project, "classes": list(classes), "multiple": multiple}
+        self._connection.send("POST", "projects", repeatable=False, json=body)
 
-    def __enter__(self) -> "Client":
-        return self
-
-    def __exit__(self, *_error: object) -> None:
-        self._connection.close()
-
-    def call(self, method: str, *path: str, body: object = None, **query: str | int) -> Any:
-        """Any endpoint of the project, such as `call("POST", "ensembles", body={})`."""
-        repeatable = method in ("GET", "PUT")
-        response = self._connection.send(
-            method, self._url(path), repeatable=repeatable, json=body, params=query
-        )
-        return response.json() if response.content else None
-
-    def each(self, *path: str, **query: str | int) -> Iterator[dict[str, Any]]:
-        """Everything in a list, from any `cursor` on. Of the feed, it is what has been found so far."""
-        cursor = str(query.get("cursor", 0))
-        while cursor:
-            page = self.call("GET", *path, **{"limit": 1000, **query, "cursor": cursor})
-            yield from page["results"]
-            # The feed always gives a cursor, which stops moving when there is nothing new.
-            cursor = "" if page["next_cursor"] == cursor else page["next_cursor"]
-
-    def download(self, *path: str, to: FilePath, **query: str | int) -> None:
-        """Save an export. The file appears only once it is complete."""
-        partial = Path(f"{Path(to)}.partial")
-        response = self._connection.send("GET", self._url(path), repeatable=True, params=query, stream=True)
-        try:
-            with response, partial.open("wb") as file:
-                file.writelines(response.iter_content(1 << 20))
-            partial.replace(to)
-        except requests.RequestException as error:
-            raise SkySieveError(f"The download broke off: {error}") from error
-        finally:
-            partial.unlink(missing_ok=True)
-
-    def upload(
-        self,
-        dataset: str,
-        paths: FilePath | Iterable[FilePath] = (),
-        *,
-        labels: FilePath | None = None,
-        mapping: Mapping[str, str] | None = None,
-        folder_labels: bool | None = None,
-        dry_run: bool = False,
-        batch_size: int = 5000,
-        progress: Progress = lambda _sent, _total: None,
+    def upload_arrays(
+        self, dataset: str, arrays: Iterable[Any], names: Iterable[str] | None = None
     ) -> Report:
-        """Send files, folders and archives, then their labels. After an interruption, it resumes."""
-        sources = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-        self.call("GET", "imports", limit=1)  # a wrong token or role is refused before anything is sent
-        parts, unreadable = find_parts(sources, Path(labels) if labels else None)
-        report = Report(rejected=len(unreadable), rejections=unreadable)
-        url = self._url(["datasets", dataset, "items"])
-        fields = {"mapping": dict(mapping or {}), "folder_labels": folder_labels, "dry_run": dry_run}
-        state = fingerprint(self._connection.url, url, fields, [path.resolve() for path in sources])
-        journal = self._open_journal(state)
-        texts = {name: json.dumps(value) for name, value in fields.items() if value is not None}
-        texts |= {"key": journal.key, "folders": "\n".join(folders_of(parts))}
+        """Send each array as one image, of rows and columns with its planes first or last.
 
-        total, sent, unsent = sum(part.size for part in parts), 0, []
-        # A dry run stores nothing for a later request to find, so it is one request.
-        for batch in [parts] if dry_run else in_batches(parts, batch_size):
-            state = fingerprint(state, batch)
-            if answer := journal.answers.get(state):
-                report.add(answer)
-                sent += sum(part.size for part in batch)
-            else:
-                unsent.append((state, batch))
-        for state, body in _one_ahead((state, Body(texts, batch)) for state, batch in unsent):
-            body.on_sent = lambda more: progress(sent + more, total)  # noqa: B023
-            headers = {"Content-Type": body.content_type}
-            answer = self._connection.send("POST", url, repeatable=True, data=body, headers=headers).json()
-            journal.note(state, answer)
-            report.add(answer)
-            sent += body.file_bytes
-        journal.forget()
-        return report
+        Their names end in .npy, and by default count up from 000000.npy. It needs NumPy.
+        """
+        import numpy as np
 
-    def _open_journal(self, upload: str) -> Journal:
-        """What an earlier run confirmed counts only while its import still stands."""
-        journal = Journal(upload)
-        for import_id in {answer.get("import_id") for answer in journal.answers.values()} - {None}:
-            try:
-                found = self.call("GET", "imports", str(import_id))
-                if found["withdrawn_at"] or found["key"] != journal.key:
-                    journal.forget()
-            except SkySieveError as error:
-                if error.status != 404:
-                    raise
-                journal.forget()
-        journal.note("begun", None)
-        return journal
+        named = (
+            ((f"{n:06}", each) for n, each in enumerate(arrays))
+            if names is None
+            else zip(names, arrays, strict=True)
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            with zipfile.ZipFile(path := Path(folder, "arrays.zip"), "w") as archive:
+                for name, array in named:
+                    image = np.asarray(array)
+                    if image.ndim == 3 and image.shape[0] <= _MAX_PLANES < image.shape[2]:
+                        image = np.moveaxis(image, 0, 2)
+                    if image.ndim != 2 and (image.ndim != 3 or image.shape[2] > _MAX_PLANES):
+                        raise ValueError(
+                            f"{name} has the shape {image.shape}; an image has up to {_MAX_PLANES} planes."
+                        )
+                    with archive.open(f"{name.removesuffix('.npy')}.npy", "w") as file:
+                        np.save(file, image, allow_pickle=False)
+            return self.upload(dataset, path, folder_labels=False)
 
-    def _url(self, path: Iterable[str]) -> str:
-        return "/".join(quote(part, safe="") for part in ("projects", self.project, *path))
+    def draw(self, dataset: str, size: int, **options: Any) -> list[dict[str, Any]]:
+        """Draw a campaign, and return its items. The options are the endpoint's, such as `find="ring"`."""
+        drawn = self.call("POST", "campaigns", body={"datasets": [dataset], "size": size, **options})
+        campaign_id = (
+            drawn["campaign"]["id"] if drawn["campaign"] else self.wait(drawn["job_id"])["campaign_id"]
+        )
+        return list(self.each("campaigns", campaign_id, "draws"))
+
+    def label(self, labels: Mapping[str, str | Sequence[str]], dataset: str | None = None) -> dict[str, Any]:
+        """Import a class, or a list of classes, for each name. The report lists any rejections."""
+        rows = [
+            {"name": name, "label": label if isinstance(label, str) else [*label]}
+            for name, label in labels.items()
+        ]
+        return self._send_file(["labels"], "labels", json.dumps(rows).encode(), params={"dataset": dataset})
+
+    def retrain(self, **options: Any) -> dict[str, Any]:
+        """Train, and return the new `version`, whether it was `promoted`, and how it compared."""
+        return self.wait(self.call("POST", "ensembles", body=options))
+
+    def wait(self, job: str | Mapping[str, Any], timeout_s: float = 24 * 3600) -> dict[str, Any]:
+        """Wait for a job or a job's id, and return its result. One that fails raises its reason."""
+        job_id, start = job if isinstance(job, str) else job["id"], time.monotonic()
+        while (found := self.call("GET", "jobs", job_id))["active"]:
+            if (waited := time.monotonic() - start) > timeout_s:
+                raise SkySieveError(f"Job {job_id} is still {found['state']}: {found['message']}")
+            time.sleep(min(0.1 + waited / 10, _LONGEST_POLL_S))
+        if found["state"] != "done":
+            raise SkySieveError(found["message"])
+        return dict(found["result"] or {})
+
+    def scores(self, dataset: str) -> list[dict[str, Any]]:
+        """A row for each of a dataset's items, by the current version. An empty cell is None."""
+        rows = csv.DictReader(io.StringIO(self._fetch_scored(dataset, "scores.csv").decode(), newline=""))
+        return [{column: _value(column, text) for column, text in row.items()} for row in rows]
+
+    def embeddings(self, dataset: str) -> dict[str, Any]:
+        """The arrays `name`, `item_id` and `embedding`, by the current version. It needs NumPy."""
+        import numpy as np
+
+        return dict(np.load(io.BytesIO(self._fetch_scored(dataset, "embeddings.npz"))))
+
+    def download_version(self, to: FilePath, version: int | None = None) -> None:
+        """Save a version, by default the current one, as a file for `skysieve_ml.load`."""
+        version = version or next(
+            (each["version"] for each in self.each("ensembles") if each["current"]), None
+        )
+        if not version:
+            raise SkySieveError(f"{self.project} has no version yet.")
+        self.download("ensembles", str(version), "version.zip", to=to)
+
+    def import_scores(self, table: FilePath, model: str) -> dict[str, Any]:
+        """Make a version from a table of your own model's scores."""
+        return self._send_file(
+            ["ensembles", "scores"], "scores", Path(table).read_bytes(), data={"model": model}
+        )
+
+    def _send_file(self, path: Sequence[str], field: str, content: bytes, **more: Any) -> dict[str, Any]:
+        files = {field: (field, content)}
+        return dict(
+            self._connection.send("POST", self._url(path), repeatable=False, files=files, **more).json()
+        )
+
+    def _fetch_scored(self, dataset: str, export: str) -> bytes:
+        if self.call("GET", "datasets", dataset)["unscored"]:
+            self.wait(self.call("POST", "datasets", dataset, "score"))
+        return self._connection.send("GET", self._url(["datasets", dataset, export]), repeatable=True).content
 
 
-def _one_ahead(bodies: Iterator[tuple[str, Body]]) -> Iterator[tuple[str, Body]]:
-    """The next batch's files are read while the server stores this one's."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, bodies, None)
-        while ready := coming.result():
-            coming = thread.submit(next, bodies, None)
-            yield ready
+def _value(column: str, text: str) -> str | float | None:
+    if column in _TEXT_COLUMNS:
+        # The table guards against spreadsheets' formulas with an apostrophe, which is no part of the text.
+        return text[1:] if text.startswith("'") and text.lstrip("'").startswith(tuple("=+-@\t\r")) else text
+    return json.loads(text) if text else None

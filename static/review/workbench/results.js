@@ -47,5 +47,8 @@ byId("filter")?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 byId("filter")?.addEventListener("change", (event) => event.target.matches("select") && event.target.form.requestSubmit());
+byId("to-campaign")?.addEventListener("formdata", ({ formData }) => {
+  formData.set("marked", grid.onPage().filter((tile) => tile.marked).map((tile) => tile.item_id).join());
+});
 grid.settle();
 loadMore();

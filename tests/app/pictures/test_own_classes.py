@@ -16,7 +16,7 @@ def make(client, classes=("Spiral arm", "Ring"), name="zoo", **more):
     return client.post("/api/v1/projects", json={"name": name, "classes": classes, **more})
 
 
-def test_a_single_choice_project_takes_any_image_and_has_no_scores(api, app):
+def test_a_single_choice_project_takes_any_image_and_queues_no_job(api, app):
     lead = api()
     assert make(lead).json["questions"] == {"class": ["Spiral arm", "Ring"]}
     wide = io.BytesIO()
@@ -29,9 +29,8 @@ def test_a_single_choice_project_takes_any_image_and_has_no_scores(api, app):
     assert exported(lead, "zoo") == ["wide.jpg,Spiral arm", "a.jpg,Ring"]
     assert "Spiral arm/wide.jpg" in unzipped(lead.get(f"{ZOO}/images.zip").data)
     assert lead.get(f"{ZOO}/jobs").json["results"] == []
-    assert "no ensemble" in lead.post(f"{ZOO}/ensembles", json={}).json["message"]
     browser = logged_in(app, "lead")
-    for page in ("datasets", "datasets/night", "members", "campaigns"):
+    for page in ("datasets", "datasets/night", "members", "campaigns", "ensembles", "predictions"):
         assert browser.get(f"/projects/zoo/{page}").status_code == 200
 
 

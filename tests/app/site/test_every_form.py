@@ -17,6 +17,8 @@ from skysieve.ensembles.services import add_version, current_ensemble
 from skysieve.labels.models import Consensus
 from skysieve.projects.services import get_project
 from skysieve.review.suspects.models import Suspect
+from skysieve_ml.streaks.ensemble import STARTER
+from skysieve_ml.versions import Card, pack
 
 STREAKS, ORBITS = "/projects/streaks", "/projects/orbits"
 
@@ -56,6 +58,7 @@ def upload_unscored(home, boss):
         session.execute(sa.text("UPDATE jobs SET state = 'cancelled'"))
 
 
+STARTER_FILE = pack(STARTER, Card(kind="cutout", recipe="fast", project="other", version=1, outcome=""))
 MODEL_FILES = [("rb_VGG6.architecture.json", b"{}"), ("rb_VGG6.weights.h5", b"HDF")]
 
 # They run in this order in one home, so those that take something away come last.
@@ -78,8 +81,12 @@ FORMS = {
     "ensembles.retrain": Case(f"{STREAKS}/ensembles"),
     "jobs.cancel": Case(f"{STREAKS}/jobs"),
     "ensembles.promote": Case(f"{STREAKS}/ensembles", prepare=add_a_version),
+    "ensembles.import_version": Case(f"{STREAKS}/ensembles", {"file": ("v.zip", STARTER_FILE)}),
     "items.score": Case(f"{STREAKS}/datasets/spare", prepare=upload_unscored),
     "items.test_only": Case(f"{STREAKS}/datasets/spare", asks=True),
+    "scores.import_table": Case(
+        f"{STREAKS}/ensembles", {"model": "mine", "file": ("s.csv", b"name,score\nspare.jpg,0.9\n")}
+    ),
     "orbits.start_follow_up": Case(f"{ORBITS}/follow-up"),
     "orbits.phos": Case(f"{ORBITS}/sets", {"name": "PHOs"}),
     "orbits.import_set": Case(f"{ORBITS}/sets", {"name": "fell", "file": ("f.csv", (HEADER + TC3).encode())}),

@@ -22,6 +22,8 @@ from skysieve.projects.models import Project
 
 def announce(session: Session, project: Project, ensemble: Ensemble, plausible: Mapping[int, float]) -> None:
     """Add the items that have not been plausible before, given with their verdicts."""
+    if kind_of(project).predicts_classes:
+        return
     news = sa.select(Item.id).where(
         Item.id.in_(plausible),
         ~sa.exists().where(is_edition_of(project, Find.item_id, Item.id)),

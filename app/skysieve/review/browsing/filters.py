@@ -11,6 +11,8 @@ from sqlalchemy.orm import Session
 
 from skysieve.accounts.services import find_user
 from skysieve.core.errors import Refused
+from skysieve.ensembles.models import Score
+from skysieve.ensembles.predictions import class_named, is_predicted, require_classes
 from skysieve.items.models import NAMES_AN_EXPOSURE, Dataset, Entry, Item
 from skysieve.kinds.exposures import is_timed, timed_between
 from skysieve.kinds.registry import kind_of
@@ -54,6 +56,7 @@ class Filter(BaseModel):
     min_score: float | None = Field(default=None, ge=0, le=1)
     max_score: float | None = Field(default=None, ge=0, le=1)
     label: str | None = Field(default=None, description="A word of the agreed label.")
+    predicted: str | None = Field(default=None, max_length=100, description="A class that is predicted.")
     state: State | None = None
     scanner: str | None = Field(default=None, max_length=100, description="Someone who voted.")
     meta: str | None = Field(
@@ -88,6 +91,15 @@ def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Condition
         for item_id, members in (*_by_exposure(viewer, wanted), *by_votes)
     ]
     others += _on_entries(viewer, wanted)
+    if wanted.predicted:
+        predicts = is_predicted(
+            require_classes(viewer.project), class_named(viewer.project, wanted.predicted)
+        )
+        others.append(
+            sa.exists().where(
+                Score.ensemble_id == Entry.ensemble_id, Score.item_id == Entry.item_id, predicts
+            )
+        )
     if on_items := list(_on_items(session, viewer, wanted)):
         others.append(sa.exists().where(Item.id == Entry.item_id, *on_items))
     return Conditions(by_score, others)
@@ -98,7 +110,7 @@ def conditions_on_the_blind(session: Session, viewer: Viewer, wanted: Filter) ->
     # A dataset that is a label set says what its items are.
     by_set = wanted.dataset and kind_of(viewer.project).has_label_sets
     by_score = (wanted.min_score, wanted.max_score) != (None, None)
-    if by_set or by_score or wanted.meta or list(_by_votes(session, viewer, wanted)):
+    if by_set or by_score or wanted.predicted or wanted.meta or list(_by_votes(session, viewer, wanted)):
         return None
     # As far as the viewer can tell, nobody else has labelled them, and they are in no folder.
     state = "not_mine" if wanted.state == "unlabelled" else wanted.state

@@ -1,6 +1,6 @@
 import math
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
@@ -11,6 +11,7 @@ from skysieve.core.validation import explain
 from skysieve.items.services import get_dataset
 from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import recent_jobs
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.review.dashboard import figures
 from skysieve.review.dashboard.errors import errors_in
@@ -24,6 +25,8 @@ _NIGHTS, _JOBS = 14, 6
 @pages.get("")
 @allow("lead")
 def dashboard(project: Project) -> ResponseReturnValue:
+    if own := kind_of(project).dashboard:
+        return redirect(url_for(own, project=project.name))
     with home().db.read() as session:
         nights = figures.funnels(session, project, observed_datasets(session, project)[:_NIGHTS])
         measured = [each.dataset for each in nights if each.completeness]
@@ -57,12 +60,18 @@ def night(project: Project, name: str) -> ResponseReturnValue:
 @allow("lead")
 def bands(project: Project) -> ResponseReturnValue:
     """A part of the campaign form: what there is to draw from."""
-    fields = {**request.args.to_dict(), "datasets": request.args.getlist("datasets"), "size": 1, "seed": 0}
+    fields = {
+        **{name: value for name, value in request.args.items() if value},
+        "datasets": request.args.getlist("datasets"),
+        "size": 1,
+        "seed": 0,
+    }
     try:
         wanted = CampaignRequest.model_validate(fields)
     except ValidationError as error:
         raise Refused(explain(error)) from None
     with home().db.read() as session:
-        preview = Pool(session, project, wanted).preview()
+        pool = Pool(session, project, wanted)
+        preview = pool.preview()
     digits = [math.log1p(count) for count in preview.histogram]
-    return render_template("review/dashboard/bands.html", preview=preview, digits=digits, wanted=wanted)
+    return render_template("review/dashboard/bands.html", preview=preview, digits=digits, pool=pool)

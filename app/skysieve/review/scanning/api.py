@@ -20,7 +20,7 @@ from skysieve.review.scanning.guide import made_up_example
 from skysieve.review.scanning.pictures import Bundled, bundle
 from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
-from skysieve.web.schemas import Body, Id
+from skysieve.web.schemas import Body, Id, ItemId
 
 api = APIBlueprint("scanning_api", __name__, tag="Labels")
 
@@ -37,7 +37,7 @@ def signature(user: User) -> str:
 
 
 class AnswerIn(Body):
-    item: Id
+    item_id: ItemId
     words: list[str] = Field(min_length=1, max_length=200)
 
 
@@ -54,7 +54,7 @@ class SubmissionIn(Body):
     def apply(self, session: Session, project: Project) -> None:
         if self.ruling:
             _require_lead(project)
-        answers = {int(answer.item): answer.words for answer in self.answers}
+        answers = {int(answer.item_id): answer.words for answer in self.answers}
         submit(
             session,
             project,
@@ -85,11 +85,11 @@ class UndoAction(UndoIn):
 class SkipAction(Body):
     do: Literal["skip", "unskip"]
     campaign: Id
-    item: Id
+    item_id: ItemId
 
     def apply(self, session: Session, project: Project) -> None:
         campaign = get_campaign(session, project, int(self.campaign))
-        set_skipped(session, campaign, me(), int(self.item), self.do == "skip")
+        set_skipped(session, campaign, me(), int(self.item_id), self.do == "skip")
 
 
 class UnskipAllAction(Body):
@@ -102,26 +102,26 @@ class UnskipAllAction(Body):
 
 class NoteAction(Body):
     do: Literal["note"]
-    item: Id
+    item_id: ItemId
     text: str = Field(max_length=2000, pattern=r"^[^\x00]*$", description="Empty text removes your note.")
 
     def apply(self, session: Session, project: Project) -> None:
-        marks.write_note(session, project, me(), get_item(session, project, int(self.item)), self.text)
+        marks.write_note(session, project, me(), get_item(session, project, int(self.item_id)), self.text)
 
 
 class ExposureAction(Body):
     do: Literal["exposure"]
-    item: Id = Field(description="Any item of the exposure.")
+    item_id: ItemId = Field(description="Any item of the exposure.")
     bad: bool
 
     def apply(self, session: Session, project: Project) -> None:
-        marks.mark_exposure(session, me(), get_item(session, project, int(self.item)), self.bad)
+        marks.mark_exposure(session, me(), get_item(session, project, int(self.item_id)), self.bad)
 
 
 class GoldAction(Body):
     do: Literal["gold"]
     key: Key
-    item: Id
+    item_id: ItemId
     gold: bool
     words: list[str] = Field(
         default=[], max_length=200, description="Its answer. By default, its ruling, your vote or its label."
@@ -130,19 +130,19 @@ class GoldAction(Body):
     def apply(self, session: Session, project: Project) -> None:
         _require_lead(project)
         if self.gold:
-            set_gold(session, project, me(), self.key, int(self.item), self.words)
+            set_gold(session, project, me(), self.key, int(self.item_id), self.words)
         else:
-            withdraw_gold(session, project, me(), self.key, int(self.item))
+            withdraw_gold(session, project, me(), self.key, int(self.item_id))
 
 
 class WithdrawRulingAction(Body):
     do: Literal["withdraw_ruling"]
     key: Key
-    item: Id
+    item_id: ItemId
 
     def apply(self, session: Session, project: Project) -> None:
         _require_lead(project)
-        withdraw_ruling(session, project, me(), self.key, int(self.item))
+        withdraw_ruling(session, project, me(), self.key, int(self.item_id))
 
 
 Action = (

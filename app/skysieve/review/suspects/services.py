@@ -1,29 +1,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.drawing import add_campaign
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.campaigns.requests import CampaignRequest
-from skysieve.core.batching import CHUNK, chunked
 from skysieve.core.database import insert_rows
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
-from skysieve.ensembles.services import current_ensemble, get_ensemble
+from skysieve.ensembles.services import current_ensemble
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import Done
 from skysieve.jobs.services import queue
-from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import Consensus, Label
 from skysieve.projects.models import Project
 from skysieve.review.suspects.models import Suspect
+from skysieve.review.suspects.opinions import doubt_labels
 from skysieve.training.snapshots import gather
 from skysieve_ml.contract import Progress
 from skysieve_ml.sampling import Pick
-from skysieve_ml.suspects import doubts
 
 KEPT = 1000
 
@@ -40,32 +38,11 @@ def queue_ranking(session: Session, project: Project) -> Job:
     return queue(session, project, "suspects", "Rank suspect labels")
 
 
-def rank_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
-    """The starter scores the labelled items, as the one version that was trained on none of their labels."""
-    kind = kind_of(project)
-    with home.db.read() as session:
-        starter = kind.load(home.storage.ensemble_folder(get_ensemble(session, project, 1).folder))
+def rank_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     examples = [example for example in gather(home, project, seed=0).labelled if not example.presumed]
     if not examples:
-        return "There are no labels to check."
-    parts = []
-    for number, chunk in enumerate(chunked(examples)):
-        progress(number * CHUNK / len(examples), "Scoring the labelled items")
-        parts.append(starter.score([kind.decode(example.read()) for example in chunk]))
-    embeddings = np.concatenate([part.embedding for part in parts])
-    may_teach = np.array([example.split != "test" for example in examples])
-
-    worst, rng = [(0.0, "")] * len(examples), np.random.default_rng(0)
-    for question, (yes, no) in project.taxonomy.questions.items():
-        answered = np.flatnonzero([yes in example.words or no in example.words for example in examples])
-        if not len(answered):
-            continue
-        said_yes = np.array([yes in examples[place].words for place in answered])
-        scores = np.concatenate([part.questions[question] for part in parts])[answered]
-        found = doubts(scores, embeddings[answered], said_yes, may_teach[answered], rng)
-        for place, doubt, positive in zip(answered, found.tolist(), said_yes, strict=True):
-            worst[place] = max(worst[place], (doubt, yes if positive else no))
-
+        return Done("There are no labels to check.", {"labels": 0, "likely_wrong": 0})
+    worst = doubt_labels(home, project, examples, progress)
     ranked = sorted(zip(worst, examples, strict=True), key=lambda pair: pair[0], reverse=True)[:KEPT]
     rows = [
         {
@@ -76,12 +53,15 @@ def rank_task(home: Home, project: Project, job: Job, progress: Progress) -> str
             "doubt": doubt,
         }
         for (doubt, word), example in ranked
+        if word
     ]
     with home.db.write() as session:
         session.execute(sa.delete(Suspect).where(Suspect.project_id == project.id))
         insert_rows(session, Suspect, rows)
     likely = sum(doubt > 0.5 for doubt, _ in worst)
-    return f"Of {len(examples):,} labels, {likely:,} are more likely wrong than right."
+    checked = sum(bool(word) for _, word in worst)
+    message = f"Of {checked:,} labels, {likely:,} are more likely wrong than right."
+    return Done(message, {"labels": checked, "likely_wrong": likely})
 
 
 def list_suspects(session: Session, project: Project, count: int = KEPT) -> Sequence[Doubted]:

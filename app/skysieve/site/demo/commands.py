@@ -14,7 +14,7 @@ from skysieve.site.terminal import progress_bar
 @host_option
 @port_option
 def demo(host: str, port: int) -> None:
-    """Serve a simulated night and simulated orbits from a home of its own, which is deleted at the end."""
+    """Serve a simulated night, orbits and galaxies from a home of its own, which is deleted at the end."""
     from skysieve.core.settings import Settings
     from skysieve.site.demo.filling import USER, fill
     from skysieve.site.installation import open_home

@@ -8,6 +8,7 @@ from skysieve.kinds.contract import File
 from skysieve.kinds.projects import enrol
 from skysieve.projects.services import get_project
 from skysieve.site.demo.orbits import fill_orbits
+from skysieve.site.demo.pictures import fill_pictures
 from skysieve_ml.contract import Progress
 from skysieve_ml.streaks import simulate
 
@@ -18,13 +19,14 @@ _CAMPAIGN = 150
 
 
 def fill(home: Home, password: str, progress: Progress) -> None:
-    """Give an empty home an admin, a scored night, a catalogue of orbits, and a campaign on each."""
+    """Give an empty home an admin, a scored night, orbits, galaxies, and a campaign on each."""
     with home.db.write() as session:
-        enrol(session, USER, password, "admin")
+        lead = enrol(session, USER, password, "admin")
         project = get_project(session, "streaks")
 
     # First, so that the newest campaign, which /label opens, is the streaks'.
     fill_orbits(home, progress)
+    fill_pictures(home, lead, progress)
 
     def night() -> Iterator[File]:
         for number, cutout in enumerate(simulate.night(_CUTOUTS, seed=1, asteroids=0.03)):

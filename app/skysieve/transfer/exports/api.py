@@ -6,6 +6,8 @@ from flask import Response
 from skysieve.items.services import get_dataset
 from skysieve.labels.api import Scope
 from skysieve.projects.models import Project
+from skysieve.transfer.exports.embeddings import export_embeddings
+from skysieve.transfer.exports.predictions import export_predictions
 from skysieve.transfer.exports.scores import export_scores
 from skysieve.web.access import allow, home
 from skysieve.web.downloads import download, streamed_download
@@ -26,6 +28,28 @@ def scores(project: Project, dataset: str) -> Response:
     with home().db.read() as session:
         found = get_dataset(session, project, dataset)
     return download(export_scores(home(), project, found), "scores.csv")
+
+
+@api.get("/projects/<project>/predictions.csv")
+@api.input(Scope, location="query")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("lead")
+def predictions(project: Project, query_data: Scope) -> Response:
+    """Export the predicted classes of the unlabelled items"""
+    return download(export_predictions(home(), project, query_data.within(project)), "predictions.csv")
+
+
+@api.get("/projects/<project>/datasets/<dataset>/embeddings.npz")
+@api.output(FileSchema(), content_type="application/zip")
+@allow("lead")
+def embeddings(project: Project, dataset: str) -> Response:
+    """Export a dataset's embeddings
+
+    As NumPy's .npz, with the arrays `name`, `item_id` and `embedding`. Look-alikes have a high cosine.
+    """
+    with home().db.read() as session:
+        found = get_dataset(session, project, dataset)
+    return download(export_embeddings(home(), project, found), "embeddings.npz", "application/zip")
 
 
 @api.get("/projects/<project>/images.zip")

@@ -1,6 +1,7 @@
 """Exporting a dataset's scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
@@ -9,6 +10,7 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.predictions import as_chances, own_classes
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry
 from skysieve.projects.models import Project
@@ -26,7 +28,6 @@ LATEST_SCORE = sa.and_(Score.ensemble_id == _SCORED_BY, Score.item_id == Entry.i
 
 def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[str]:
     """CSV with each entry's latest scores and the version that gave them, or empty cells if it has none."""
-    questions = list(project.taxonomy.questions)
     query = (
         sa.select(Entry.name, Score.questions, Score.verdict, Ensemble.version, Entry.path)
         .select_from(Entry)
@@ -36,15 +37,30 @@ def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[st
         .order_by(Entry.id)
         .execution_options(yield_per=CHUNK)
     )
+    classes, questions = own_classes(project), list(project.taxonomy.questions)
+
+    def cells(chunk: Sequence[Any]) -> Iterator[tuple[object, ...]]:
+        stored = [row.questions or {} for row in chunk]
+        predicted = classes.spelled(as_chances(classes, stored)) if classes else []
+        for place, (name, scores, verdict, *source) in enumerate(chunk):
+            if classes:
+                yield (
+                    name,
+                    scores and predicted[place],
+                    *map(stored[place].get, classes.names),
+                    verdict,
+                    *source,
+                )
+            else:
+                yield (
+                    name,
+                    *map(stored[place].get, questions),
+                    scores and int(verdict >= PLAUSIBLE),
+                    verdict,
+                    *source,
+                )
+
+    header = [*classes.header, "confidence"] if classes else [*questions, "plausible", "verdict"]
     with home.db.read() as session:
-        rows = (
-            (
-                name,
-                *map((scores or {}).get, questions),
-                scores and int(verdict >= PLAUSIBLE),
-                verdict,
-                *source,
-            )
-            for name, scores, verdict, *source in session.connection().execute(query)
-        )
-        yield from write_table(["name", *questions, "plausible", "verdict", "version", "path"], rows)
+        rows = (row for chunk in session.connection().execute(query).partitions() for row in cells(chunk))
+        yield from write_table(["name", *header, "version", "path"], rows)

@@ -61,7 +61,12 @@ def import_(
             ensemble = score_dataset(home, project, items.dataset, progress)
         with home.db.read() as session:
             plausible = standing_of(session, items.dataset, ensemble.id).plausible
-        click.echo(f"Version {ensemble.version} finds {plausible} of {items.dataset.size} plausible.")
+        if ensemble.holds_only_scores:
+            click.echo(f"Version {ensemble.version} holds scores from elsewhere, so new items have none.")
+        elif kind_of(project).predicts_classes:
+            click.echo(f"Version {ensemble.version} has predicted their classes.")
+        else:
+            click.echo(f"Version {ensemble.version} finds {plausible} of {items.dataset.size} plausible.")
     if votes:
         report_labels(votes)
     if items.unsure_folders:

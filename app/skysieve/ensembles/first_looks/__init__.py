@@ -1,0 +1,1 @@
+"""What pictures look like to a project that has no ensemble yet."""

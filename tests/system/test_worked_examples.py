@@ -1,0 +1,40 @@
+"""The tutorial and the notebook's example, run as the docs print them."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.support import read_rows
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.MULTILINE | re.DOTALL)
+
+
+def test_the_tutorial_ends_with_predictions_for_what_was_not_labelled(settings, tmp_path):
+    (tmp_path / "galaxies.py").write_text(*blocks("tutorial.md", "python"))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | settings.as_environment() | {"PATH": path}
+    script = "python galaxies.py\n" + "".join(blocks("tutorial.md", "sh"))
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, check=True)
+    labelled, predicted, rings = (
+        {row["name"] for row in read_rows((tmp_path / name).read_text())}
+        for name in ("answers.csv", "predictions.csv", "rings.csv")
+    )
+    assert (len(labelled), len(predicted - labelled), len(rings & predicted)) == (100, 300, 30)
+    assert (tmp_path / "zoo.zip").exists()
+
+
+def test_the_notebook_runs_the_loop_against_a_live_server(server, add_user, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("SKYSIEVE_URL", server.url)
+    monkeypatch.setenv("SKYSIEVE_TOKEN", add_user("lead", "lead"))
+    exec(*blocks("own-models.md", "python"), made := {})
+    assert (made["result"]["version"], made["result"]["promoted"], len(made["rings"])) == (1, True, 20)
+    assert made["predicted"].tolist() == [row["predicted"] for row in made["scores"]]
+    assert made["embeddings"].shape == (300, 32)
