@@ -56,7 +56,7 @@ def _check_storage(home: Home) -> None:
         folders = session.scalars(sa.select(Ensemble.folder)).all()
         newest = sa.select(Item.pack).where(Item.pack.is_not(None)).order_by(Item.id.desc()).limit(1)
         packs = session.scalars(newest).all()
-    paths = [*map(ensemble_path, filter(None, folders)), *map(pack_path, filter(None, packs))]
+    paths = [*map(ensemble_path, folders), *map(pack_path, filter(None, packs))]
     if paths and not any(map(home.storage.sizes, paths)):
         raise Refused(
             f"The database's packs/ and ensembles/ are not in {home.storage.url}. Check SKYSIEVE_STORAGE_URL."

@@ -59,7 +59,7 @@ def check_known_damage(home: Home) -> None:
 
 def stored_ensembles(session: Session) -> list[tuple[Project, Ensemble]]:
     query = sa.select(Project, Ensemble).join(Ensemble, Ensemble.project_id == Project.id)
-    return [(project, each) for project, each in session.execute(query.order_by(Ensemble.id)) if each.folder]
+    return [(project, each) for project, each in session.execute(query.order_by(Ensemble.id))]
 
 
 def ensemble_damage(home: Home, project: Project, ensemble: Ensemble) -> str | None:

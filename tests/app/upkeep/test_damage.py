@@ -15,7 +15,7 @@ from skysieve.core.schema import METADATA
 from skysieve.core.settings import Settings
 from skysieve.ensembles.models import Ensemble, Score, ScoringCounts
 from skysieve.items.damage import HOLDERS
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import Job, Worker
 from skysieve.jobs.running import run_job
 from skysieve.site.installation import open_home
@@ -223,8 +223,8 @@ def test_readiness_fails_while_a_backlog_stands_still(night, api, app, home, cut
     with home.db.write() as session:
         session.execute(sa.update(Job).values(state="failed", updated_at=now() + timedelta(seconds=1)))
     assert not is_moving()
-    with home.db.write() as session:
-        session.execute(sa.update(Dataset).values(deleted_at=now()))
+    with home.db.write() as session:  # as when a project's first version is trained after its datasets came
+        session.execute(sa.update(Ensemble).where(Ensemble.id == 1).values(job_id=1, created_at=now()))
     assert is_moving()
 
 

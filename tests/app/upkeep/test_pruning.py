@@ -68,6 +68,15 @@ def test_superseded_scores_go_unless_something_rests_on_them(night, cli, home, p
     assert len(ask(home, first_scores)) == 10
 
 
+def test_scores_that_were_made_elsewhere_are_never_pruned(night, cli, home, project, tmp_path):
+    table = write_files(tmp_path, {"s.csv": "name,score\n1.jpg,0.9\n2.jpg,0.1\n"}) / "s.csv"
+    cli("scores", "import", table, "--model", "theirs")
+    cli("promote", 1)
+    age(home, Ensemble.created_at, 8)
+    tidy(home, project)
+    assert ask(home, sa.select(Score.item_id).where(Score.ensemble_id != project.ensemble_id)) == {2, 3}
+
+
 def test_old_jobs_go_except_those_that_made_a_version(home, project):
     with home.db.write() as session:
         for state in ("done", "done", "failed", "queued"):

@@ -15,7 +15,8 @@ from skysieve.core.database import OUTAGES, is_passing
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.arrivals import ingest_and_score
-from skysieve.ensembles.scoring import current_scorer, score_dataset
+from skysieve.ensembles.models import Ensemble
+from skysieve.ensembles.scoring import score_dataset, scorer_of
 from skysieve.ensembles.services import queue_unscored
 from skysieve.items.ingest import IngestReport, ingest
 from skysieve.items.models import Dataset
@@ -90,15 +91,18 @@ class Intake:
         """Leave to a worker the items that have no score, which no file will bring again."""
         if self._is_behind and self._can_score():
             with self._home.db.write() as session:
-                queue_unscored(session, session.get_one(Project, self._project.id))
+                queue_unscored(session, self._project)
             self._is_behind = False
 
     def _can_score(self) -> bool:
         """Files are stored all the same while the current ensemble does not load."""
         trouble = ""
+        with self._home.db.read() as session:
+            self._project = session.get_one(Project, self._project.id)  # it may have gained its first version
+            ensemble = session.get(Ensemble, self._project.ensemble_id or 0)
         try:
-            if self._project.ensemble_id:
-                current_scorer(self._home, self._project)
+            if ensemble and not ensemble.holds_only_scores:
+                scorer_of(self._home, self._project, ensemble)
         except Exception as error:  # each runtime has errors of its own
             if _is_outage(error):
                 raise

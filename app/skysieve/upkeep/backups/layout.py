@@ -33,7 +33,7 @@ def sqlite_at(path: Path) -> Database:
 def needed_by(database: Database) -> set[str]:
     """The paths of the packs and of the ensemble folders that a database points at."""
     with database.read() as session:
-        ensembles = filter(None, session.scalars(sa.select(Ensemble.folder)))
+        ensembles = session.scalars(sa.select(Ensemble.folder))
         return {*map(pack_path, packs_in_use(session)), *map(ensemble_path, ensembles)}
 
 

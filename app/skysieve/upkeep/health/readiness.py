@@ -1,7 +1,7 @@
 """Whether an upload could be stored and scored now."""
 
 import os
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.database import now
 from skysieve.core.errors import Damaged
 from skysieve.core.home import Home
-from skysieve.ensembles.models import Ensemble, ScoringCounts
+from skysieve.ensembles.models import IMPORTED_SCORES, Ensemble, ScoringCounts
 from skysieve.ensembles.services import HAS_UNSCORED
 from skysieve.items.models import Dataset
 from skysieve.jobs.models import ACTIVE, Job
@@ -19,7 +19,7 @@ from skysieve.upkeep.health.services import free_bytes
 
 # Room for a pack, an ensemble and the database's journal.
 MIN_FREE_BYTES = 256 << 20
-# The slowest recipe scores a chunk in about two minutes on a processor.
+# Long enough for the deep networks of the `paper` recipe to score a chunk on a processor.
 STANDSTILL = timedelta(minutes=5)
 
 
@@ -27,7 +27,7 @@ def readiness(home: Home) -> dict[str, bool]:
     with home.db.read() as session:
         workers, moving = count_workers(session), _backlog_is_moving(session)
         current = sa.select(Ensemble.folder).join(Project, Project.ensemble_id == Ensemble.id)
-        ensembles = list(filter(None, session.scalars(current)))
+        ensembles = session.scalars(current).all()
     storage = _storage_answers(home)
     return {
         "worker": workers > 0,
@@ -61,14 +61,7 @@ def _backlog_is_moving(session: Session) -> bool:
         jobs.where(Job.state.in_(ACTIVE)).with_only_columns(sa.func.min(Job.created_at))
     )
     if not waiting_since:
-        scored = sa.select(Project.id).join(Ensemble, Ensemble.id == Project.ensemble_id)
-        can_be_scored = (
-            Dataset.project_id.in_(scored.where(Ensemble.folder != "")),
-            Dataset.deleted_at.is_(None),
-        )
-        waiting_since = session.scalar(
-            sa.select(sa.func.min(Dataset.grown_at)).where(*can_be_scored, HAS_UNSCORED)
-        )
+        waiting_since = session.scalar(_unscored_since())
         if not waiting_since:
             return True
         latest = session.scalar(jobs.order_by(Job.id.desc()).limit(1))
@@ -76,3 +69,14 @@ def _backlog_is_moving(session: Session) -> bool:
             return False
     scored_at = session.scalar(sa.select(sa.func.max(ScoringCounts.scored_at)))
     return max(waiting_since, scored_at or waiting_since) > now() - STANDSTILL
+
+
+def _unscored_since() -> sa.Select[datetime]:
+    """Of the datasets that should have been scored. A new version leaves older ones until they are wanted."""
+    query = sa.select(sa.func.min(Dataset.grown_at)).join(Project, Project.id == Dataset.project_id)
+    return query.join(Ensemble, Ensemble.id == Project.ensemble_id).where(
+        Dataset.deleted_at.is_(None),
+        Ensemble.recipe != IMPORTED_SCORES,
+        Ensemble.job_id.is_(None) | (Dataset.grown_at > Ensemble.created_at),
+        HAS_UNSCORED,
+    )
