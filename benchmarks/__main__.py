@@ -27,6 +27,8 @@ NAMES = (
     "bulk",
     "orbits",
     "growth",
+    "turns",
+    "ten_million",
     "faults",
 )
 FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)

@@ -44,7 +44,7 @@ DATASET, SCANNERS = "nights", [f"scanner{number}" for number in range(10)]
 def big_home(bench: Bench, items: int = 1_000_000) -> Home:
     """A fresh copy, in the scratch folder. `bench.scale` shrinks it, to no fewer than 10,000 items."""
     chunks = bench.size(items // CHUNK, least=10)
-    cached = bench.cached(f"home-of-{chunks * CHUNK}", partial(_fill, chunks=chunks))
+    cached = bench.cached(f"home-of-{chunks * CHUNK}", partial(_make, chunks=chunks))
     home = _open(shutil.copytree(cached, Path(tempfile.mkdtemp(dir=bench.scratch)) / "home"))
     os.sync()  # or the first commit would wait for the whole copy to reach the disk
     return home
@@ -71,8 +71,16 @@ def _open(path: Path) -> Home:
     return open_home(Settings(home=path, database_url=None, storage_url=None))
 
 
-def _fill(path: Path, chunks: int) -> None:
-    home, rng, size = _open(path), np.random.default_rng(1), chunks * CHUNK
+def _make(path: Path, chunks: int) -> None:
+    fill(home := _open(path), chunks)
+    with home.db.engine.connect() as connection:
+        connection.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+    home.db.engine.dispose()
+
+
+def fill(home: Home, chunks: int) -> None:
+    """Give a new home, on either database, this many thousands of items."""
+    rng, size = np.random.default_rng(1), chunks * CHUNK
     cutouts = list(simulate.night(CHUNK, seed=1, asteroids=0.005))
     contents = [
         {"pack": pack, "pack_offset": offset, "size": length, "checksum": checksum, "edition": 0}
@@ -105,7 +113,7 @@ def _fill(path: Path, chunks: int) -> None:
                 name = f"strkid{exposure}0015{n:04}_pid{exposure}0015_scimref.jpg"
                 key = sha256(name.encode()).hexdigest()[:32]
                 items.append(
-                    {"id": id_, "project_id": project.id, "key": key, "group_key": exposure}
+                    {"project_id": project.id, "key": key, "group_key": exposure}
                     | {"split": split_of(exposure), "meta": {"filter": filters[n], "length": lengths.item(n)}}
                     | contents[n]
                 )
@@ -124,6 +132,3 @@ def _fill(path: Path, chunks: int) -> None:
         for some in np.array_split(rng.choice(size, size // 50, replace=False), chunks // 50 + 1):
             record(session, project, submission, {int(n) + 1: tuple(cutouts[n % CHUNK].words) for n in some})
     create_campaign(home, project, CampaignRequest(datasets=[DATASET], size=size // 50), lambda *_: None)
-    with home.db.engine.connect() as connection:
-        connection.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
-    home.db.engine.dispose()

@@ -4,7 +4,8 @@ A web process, a worker and a watcher run on PostgreSQL while users upload, labe
 They are killed with `kill -9` at random moments of uploads, intake, scoring and training. A promotion is too
 brief to hit by chance, so a table lock holds its transaction open for the kill. The home's disk is also
 filled three times, and PostgreSQL is crashed four times. Six packs are lost, cut or overwritten, and
-then mended from a backup or by sending their files again.
+then mended from a backup or by sending their files again. The worker and the watcher are suspended five times
+each, for up to 40 seconds, and if possible while they hold a lock.
 
 One retrain loses its worker four times, and must fail visibly.
 Another, at a hundredth of the usual effort, loses it three times and the database once, and must finish.
@@ -13,11 +14,8 @@ At the end, all that was confirmed to a user is compared with what is stored.
 It needs root, to mount a small disk and to run a PostgreSQL of its own.
 """
 
-import glob
 import random
-import shutil
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -28,7 +26,9 @@ from pathlib import Path
 import sqlalchemy as sa
 from benchmarks.damaging import Damager
 from benchmarks.harness import Bench, Figure
+from benchmarks.postgresql import postgresql
 from benchmarks.survey import Survey
+from benchmarks.suspending import Suspender
 
 from skysieve.core.database import now
 from skysieve.core.settings import Settings
@@ -45,7 +45,7 @@ _KILLS = {"an upload": 34, "the watcher's intake": 34, "scoring": 13, "a promoti
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    with _small_disk(bench.scratch / "disk") as disk, _postgresql() as (url, crash):
+    with _small_disk(bench.scratch / "disk") as disk, postgresql() as (url, crash):
         settings = Settings(home=disk / "home", database_url=url, storage_url=None, training_effort=0.01)
         with Survey(open_home(settings), bench.scratch) as survey:
             kills = _Kills(survey)
@@ -54,6 +54,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
             faults += [crash, partial(_fill, disk, survey)] * bench.size(3)
             damager = Damager(survey, bench.scratch / "backups")
             faults += [damager.strike] * bench.size(6, least=2)
+            suspender = Suspender(survey)
+            faults += [partial(suspender.strike, name) for name in ("worker", "watcher")] * bench.size(5)
             for fault in random.sample(faults, len(faults)):
                 fault()
             kills.wear_a_retrain_out()
@@ -65,6 +67,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         yield Figure("kills after which the current ensemble did not load", kills.unloadable, at_most=0)
         yield Figure(f"damaged packs that went unnoticed, of {damager.damaged}", damager.unnoticed, at_most=0)
         yield Figure("backups that damage spoiled", damager.backups_spoiled, at_most=0)
+        yield Figure(f"suspensions that caught a lock, of {suspender.suspended}", suspender.with_a_lock)
+        yield Figure("the slowest answer to a label meanwhile", suspender.slowest_label_s, "s", at_most=10)
+        yield Figure("the slowest `/healthz` meanwhile", suspender.slowest_health_s, "s", at_most=1)
         yield from _outcome(survey)
 
 
@@ -179,26 +184,3 @@ def _small_disk(folder: Path) -> Iterator[Path]:
         yield folder
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-@contextmanager
-def _postgresql() -> Iterator[tuple[str, Callable[[], None]]]:
-    """The URL of a server that listens only in a folder of its own, and a function that crashes it."""
-    programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, "postgres")
-
-        def run(program: str, *arguments: str) -> None:
-            command = [f"{programs}/{program}", "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user="postgres", cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        control = partial(run, "pg_ctl", "-l", "log", "-w", "-o", f"-c listen_addresses='' -k {folder}")
-        run("initdb", "--auth", "trust", "--encoding", "UTF8", "--no-sync")
-        control("start")
-        try:
-            yield (
-                f"postgresql://postgres@/postgres?host={folder}",
-                partial(control, "-m", "immediate", "restart"),
-            )
-        finally:
-            control("-m", "immediate", "stop")

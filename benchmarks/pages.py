@@ -36,7 +36,7 @@ from skysieve.ensembles.services import add_version, current_ensemble
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import ensure_dataset, get_dataset
 from skysieve.jobs.models import Job
-from skysieve.labels.services import submit
+from skysieve.labels.services import set_gold, submit
 from skysieve.projects.services import get_project
 from skysieve.review.scanning import marks
 from skysieve.site.app import create_app
@@ -76,8 +76,21 @@ class Timing(NamedTuple):
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    small, _ = _walk(_app(big_home(bench, items=10_000)))
-    app = _app(big_home(bench), _a_year_on)
+    small_home, home = big_home(bench, items=10_000), big_home(bench)
+    _furnish(small_home)
+    use_for_a_year(home)
+    app = create_app(home)
+    yield from page_figures(app, _walk(create_app(small_home))[0])
+
+    lead, body = logged_in(app, "lead"), {"datasets": [DATASET], "size": 1000}
+
+    def draw() -> None:
+        assert lead.post(f"{STREAKS_API}/campaigns", json=body).json["campaign"]["size"] == 1000
+
+    yield Figure("drawing a campaign of 1,000", _time(draw).median_ms / 1000, "s", at_most=2)
+
+
+def page_figures(app: Flask, small: dict[str, Timing] | None = None) -> Iterator[Figure]:
     big, missed = _walk(app)
     over = sum(timing.median_ms > LIMIT_MS for timing in big.values())
     yield Figure("addresses timed", len(big))
@@ -88,28 +101,19 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("the median address", statistics.median(each.median_ms for each in big.values()), "ms")
     ranked = sorted(big, key=lambda url: -big[url].median_ms)
     for url in dict.fromkeys([*ranked[:SLOWEST], "/projects/streaks/dashboard"]):
-        baseline = small[url].median_ms if url in small else None
+        baseline = small[url].median_ms if small and url in small else None
         yield Figure(f"`{url}`", big[url].median_ms, "ms", baseline, "at 10^4 items", at_most=LIMIT_MS)
     url = max(big, key=lambda url: big[url].first_ms)
     yield Figure(f"the slowest first call, `{url}`", big[url].first_ms, "ms")
 
-    lead, body = logged_in(app, "lead"), {"datasets": [DATASET], "size": 1000}
 
-    def draw() -> None:
-        assert lead.post(f"{STREAKS_API}/campaigns", json=body).json["campaign"]["size"] == 1000
-
-    yield Figure("drawing a campaign of 1,000", _time(draw).median_ms / 1000, "s", at_most=2)
-
-
-def _app(home: Home, age: Callable[[Home], None] = lambda _: None) -> Flask:
+def _furnish(home: Home) -> None:
     fill_orbits(home, lambda *_: None)
     with home.db.write() as session:
         project = get_project(session, "streaks")
         source = {"project_id": project.id, "dataset_id": get_dataset(session, project, DATASET).id}
         session.add(Import(**source, author_id=get_user(session, "lead").id, key="first"))
         session.add(Job(project_id=project.id, task="score", title="Score", arguments={}, state="done"))
-    age(home)
-    return create_app(home)
 
 
 def _walk(app: Flask) -> tuple[dict[str, Timing], list[str]]:
@@ -171,7 +175,8 @@ def _time(call: Callable[[], object]) -> Timing:
     return Timing(times[0], statistics.median(times))
 
 
-def _a_year_on(home: Home) -> None:
+def use_for_a_year(home: Home) -> None:
+    _furnish(home)
     rng = np.random.default_rng(2)
     with home.db.write() as session:
         project, lead = get_project(session, "streaks"), get_user(session, "lead")
@@ -186,9 +191,9 @@ def _a_year_on(home: Home) -> None:
                 submit(session, project, scanners[turn % len(scanners)], f"{round_}-{turn}", answers)
         for number, item_id in enumerate(labelled[-200:]):
             item = session.get_one(Item, item_id)
-            submit(session, project, lead, f"gold{number}", {item_id: ["keep"]}, ruling=True)
-            marks.set_gold(session, project, lead, item, f"gold{number}", True)
-            marks.write_note(session, scanners[1], item, "Seen twice")
+            submit(session, project, lead, f"ruling{number}", {item_id: ["keep"]}, ruling=True)
+            set_gold(session, project, lead, f"gold{number}", item_id)
+            marks.write_note(session, project, scanners[1], item, "Seen twice")
             if number < nights.size // 50_000:
                 marks.mark_exposure(session, lead, item, True)
         columns = ("item_id", "path", "name", "ensemble_id", "verdict")

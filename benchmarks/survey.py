@@ -94,6 +94,11 @@ class Survey:
             os.killpg(self._processes[name].pid, signal.SIGKILL)
         self._processes[name].wait()
 
+    def signal(self, name: str, number: int) -> int:
+        """Returns the process's id."""
+        os.killpg(self._processes[name].pid, number)
+        return self._processes[name].pid
+
     def log(self, name: str) -> Path:
         """What a process has said since it was last started."""
         return self._scratch / f"{name}.log"
@@ -126,6 +131,13 @@ class Survey:
                 assert response.status_code == 503, response.text
                 self.turned_away += 1
             time.sleep(0.3)
+
+    def label_again(self) -> None:
+        """Send the first label once more. That needs the turn, and changes nothing."""
+        body = {"key": "label-0", "answers": [{"item": str(self.labels["label-0"]), "words": ["keep"]}]}
+        url = f"{self._site}/api/v1/projects/streaks/submissions"
+        response = requests.post(url, headers=self._headers, timeout=60, json=body)
+        assert response.ok or response.status_code == 503, response.text
 
     def write_to_the_night(self, count: int = 5) -> str:
         """Returns the name of the last file."""

@@ -85,20 +85,37 @@ _STOPWATCH = """() => {
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    count = bench.size(40_000, least=10_000)
-    arrivals = bench.cached(f"arrivals-{count}", partial(_write_arrivals, count=count)) / "arrivals.tar"
     home = big_home(bench)
+    project, campaign_id = _draw(bench, home)
+    arrivals = _arrivals(bench)
+    with served(home) as url:
+        yield from _keys(home, url, bench.size(500, least=50))
+        scanners = [Scanner(home, url, name, campaign_id) for name in SCANNERS]
+        yield from _requests(
+            Scanner(home, url, SCANNERS[1], campaign_id), bench.size(1_000_000, least=10_000)
+        )
+        yield from _crowd(home, project, scanners, *arrivals)
+
+
+def crowd_alone(bench: Bench, home: Home, at_most_ms: float) -> Iterator[Figure]:
+    """The ten scanners, on another home."""
+    project, campaign_id = _draw(bench, home)
+    arrivals = _arrivals(bench)
+    with served(home) as url:
+        scanners = [Scanner(home, url, name, campaign_id) for name in SCANNERS]
+        yield from _crowd(home, project, scanners, *arrivals, at_most_ms)
+
+
+def _draw(bench: Bench, home: Home) -> tuple[Project, int]:
     with home.db.read() as session:
         project = get_project(session, "streaks")
     wanted = CampaignRequest(datasets=[DATASET], size=bench.size(20_000, least=8000), strategy="random")
-    campaign = create_campaign(home, project, wanted, lambda *_: None)
-    with served(home) as url:
-        yield from _keys(home, url, bench.size(500, least=50))
-        scanners = [_Scanner(home, url, name, campaign.id) for name in SCANNERS]
-        yield from _requests(
-            _Scanner(home, url, SCANNERS[1], campaign.id), bench.size(1_000_000, least=10_000)
-        )
-        yield from _crowd(home, project, scanners, arrivals, count)
+    return project, create_campaign(home, project, wanted, lambda *_: None).id
+
+
+def _arrivals(bench: Bench) -> tuple[Path, int]:
+    count = bench.size(40_000, least=10_000)
+    return bench.cached(f"arrivals-{count}", partial(_write_arrivals, count=count)) / "arrivals.tar", count
 
 
 def _keys(home: Home, url: str, count: int) -> Iterator[Figure]:
@@ -128,7 +145,7 @@ def _keys(home: Home, url: str, count: int) -> Iterator[Figure]:
     assert len(_stored(home)) == 2 * count
 
 
-def _requests(scanner: "_Scanner", items: int) -> Iterator[Figure]:
+def _requests(scanner: "Scanner", items: int) -> Iterator[Figure]:
     for _ in range(40):
         for item in scanner.lease()[:10]:
             scanner.label(item)
@@ -152,13 +169,18 @@ def _requests(scanner: "_Scanner", items: int) -> Iterator[Figure]:
 
 
 def _crowd(
-    home: Home, project: Project, scanners: Sequence["_Scanner"], arrivals: Path, count: int
+    home: Home,
+    project: Project,
+    scanners: Sequence["Scanner"],
+    arrivals: Path,
+    count: int,
+    at_most_ms: float | None = None,
 ) -> Iterator[Figure]:
     def read(query: sa.Select[Any]) -> Any:
         with home.db.read() as session:
             return session.scalar(query)
 
-    def scan(scanner: _Scanner) -> None:
+    def scan(scanner: Scanner) -> None:
         due = time.monotonic() + random.random() / LABELS_A_SECOND
         while not over.wait(due - time.monotonic()):
             if len(scanner.sent) % 10 == 0:
@@ -203,10 +225,10 @@ def _crowd(
         "ten scanners: labels lost or doubled", ((sent - stored) + (stored - sent)).total(), at_most=0
     )
     yield Figure("ten scanners: items handed out twice", len(sent) - len({i for _, i in sent}), at_most=0)
-    yield _p95("ten scanners: save a label", waits)
+    yield _p95("ten scanners: save a label", waits, at_most_ms)
 
 
-class _Scanner:
+class Scanner:
     def __init__(self, home: Home, url: str, name: str, campaign_id: int) -> None:
         self._http, self._url, self._campaign_id = requests.Session(), f"{url}{STREAKS_API}", campaign_id
         with home.db.write() as session:

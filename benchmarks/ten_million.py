@@ -1,0 +1,123 @@
+"""A PostgreSQL home of 10^7 items.
+
+It holds ten nights of 10^6 scored cutouts, made inside the database from the rows of 1,000 simulated ones,
+and the same year of use as the larger home of the pages' benchmark. PostgreSQL has its default settings.
+Every GET route is timed as it is there. A retrain has started once its labels and sample are frozen.
+
+It needs root, for a PostgreSQL of its own, and 20 GB in the temporary folder.
+"""
+
+import time
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+from benchmarks import pages
+from benchmarks.big_home import DATASET, fill
+from benchmarks.harness import Bench, Figure
+from benchmarks.postgresql import postgresql
+from tests.support import STREAKS_API, logged_in
+
+from skysieve.core.batching import CHUNK
+from skysieve.core.home import Home
+from skysieve.core.settings import Settings
+from skysieve.items.models import Item
+from skysieve.items.services import ensure_dataset
+from skysieve.projects.services import get_project
+from skysieve.site.app import create_app
+from skysieve.site.installation import open_home
+from skysieve.training.snapshots import freeze, gather
+
+NIGHTS = [DATASET, *(f"full-night-{number}" for number in range(2, 11))]
+_SEED_CHUNKS = 10
+_GROWN = ("items", "entries", "scores")
+
+# Each new row copies the one at the same place in the first 1,000. Its verdict's odds are jittered.
+_GROW = """
+CREATE TEMPORARY VIEW coming AS
+    SELECT id, (id - 1) % 1000 + 1 AS model, (60000000 + (id - 1) / 1000 * 52)::text AS exposure
+    FROM generate_series({first}::bigint, {last}) AS id;
+INSERT INTO items (id, project_id, key, group_key, split, pack, pack_offset, size, checksum, edition, meta)
+    SELECT c.id, project_id, md5(c.id::text), exposure,
+        CASE (c.id - 1) / 1000 % 10 WHEN 0 THEN 'test' WHEN 1 THEN 'validation' ELSE 'train' END,
+        pack, pack_offset, size, checksum, edition, meta
+    FROM coming c JOIN (SELECT * FROM items WHERE id <= 1000) m ON m.id = c.model;
+INSERT INTO scores (ensemble_id, item_id, verdict, questions, members)
+    SELECT ensemble_id, c.id, 1 / (1 + (1 / verdict - 1) * (0.5 + 1.5 * random())), questions, members
+    FROM coming c JOIN (SELECT * FROM scores WHERE item_id <= 1000) m ON m.item_id = c.model;
+INSERT INTO entries (id, dataset_id, item_id, path, name, ensemble_id, verdict)
+    SELECT item_id, (ARRAY{datasets})[(item_id - 1) / {night} + 1], item_id, name, name, ensemble_id, verdict
+    FROM scores,
+        LATERAL (SELECT 'strkid' || 600000000000000 + item_id || '_pid600000000015_scimref.jpg' AS name) n
+    WHERE item_id >= {first};
+INSERT INTO tallies (dataset_id, ensemble_id, scored, screened, margin_sum)
+    SELECT dataset_id, ensemble_id, {night}, screened * {night} / scored, margin_sum * {night} / scored
+    FROM (SELECT unnest(ARRAY{datasets}) AS dataset_id) d,
+        (SELECT ensemble_id, scored, screened, margin_sum FROM tallies) t
+    ON CONFLICT (dataset_id) DO UPDATE
+    SET scored = excluded.scored, screened = excluded.screened, margin_sum = excluded.margin_sum;
+SELECT setval('items_id_seq', {last}), setval('entries_id_seq', {last});
+DROP VIEW coming
+"""
+# Making the indexes and checking the keys once, at the end, is several times quicker than row by row.
+_SET_ASIDE = sa.text("""
+SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname),
+    format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
+FROM pg_constraint WHERE contype IN ('f', 'u') AND conrelid::regclass::text = ANY(:tables)
+UNION ALL SELECT format('DROP INDEX %I', indexname), indexdef
+FROM pg_indexes WHERE tablename = ANY(:tables) AND starts_with(indexname, 'ix_')
+""")
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    with postgresql() as (url, _):
+        home = open_home(Settings(home=bench.scratch / "home", database_url=url, storage_url=None))
+        build(home, bench.size(1000, least=_SEED_CHUNKS) * CHUNK)
+        yield from figures(home)
+        home.db.engine.dispose()
+
+
+def build(home: Home, night: int) -> None:
+    fill(home, _SEED_CHUNKS)
+    with home.db.write() as session:
+        datasets = [ensure_dataset(session, get_project(session, "streaks"), name) for name in NIGHTS]
+        for dataset in datasets:
+            dataset.size = night
+    sizes = {"first": _SEED_CHUNKS * CHUNK + 1, "last": night * len(NIGHTS), "night": night}
+    with home.db.engine.begin() as connection:
+        set_aside = connection.execute(_SET_ASIDE, {"tables": list(_GROWN)}).all()
+        growing = _GROW.format(datasets=[dataset.id for dataset in datasets], **sizes).split(";\n")
+        removing, restoring = zip(*set_aside, strict=True)
+        for statement in ("SET LOCAL maintenance_work_mem = '1GB'", *removing, *growing, *restoring):
+            connection.execute(sa.text(statement))
+    _vacuum(home, "")
+    pages.use_for_a_year(home)
+    _vacuum(home, "labels, consensus, submissions, draws, campaigns, datasets, entries, jobs")
+
+
+def figures(home: Home) -> Iterator[Figure]:
+    with home.db.read() as session:
+        project = get_project(session, "streaks")
+        items = session.scalars(sa.select(sa.func.count()).where(Item.project_id == project.id)).one()
+        stored = session.scalars(sa.text("SELECT pg_database_size(current_database())")).one()
+    yield Figure("items", items)
+    yield Figure("the database, for each item, without look-alike vectors", stored / items, "bytes")
+    app = create_app(home)
+    yield from pages.page_figures(app)
+
+    lead = logged_in(app, "lead")
+    for what, datasets in (("a night", NIGHTS[1:2]), ("all ten nights", NIGHTS)):
+        start = time.perf_counter()
+        drawn = lead.post(f"{STREAKS_API}/campaigns", json={"datasets": datasets, "size": 1000})
+        assert drawn.json["campaign"]["size"] == 1000
+        yield Figure(f"drawing a campaign of 1,000 from {what}", time.perf_counter() - start, "s", at_most=2)
+
+    start = time.perf_counter()
+    snapshot = freeze(home, project, gather(home, project, seed=1))
+    name = f"starting a retrain on {snapshot.label_count:,} labels"
+    yield Figure(name, time.perf_counter() - start, "s", at_most=5)
+
+
+def _vacuum(home: Home, tables: str) -> None:
+    """As PostgreSQL would have done by itself as the rows came."""
+    with home.db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(sa.text(f"VACUUM ANALYZE {tables}"))
