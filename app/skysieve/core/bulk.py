@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.database import WATCHED_CHANGES, Base, Database, insert_rows, note_change
-from skysieve.core.turns import LOCK_NOT_AVAILABLE, lock_once, sqlstate, take_lock
+from skysieve.core.turns import LOCK_NOT_AVAILABLE, is_in_the_way, lock_once, sqlstate, take_lock
 
 T = TypeVar("T")
 
@@ -53,22 +53,20 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
             return work(session)
     for _ in range(_ATTEMPTS_WITHOUT_THE_TURN):
         with db.read() as session:
-            committing = False
+            changes, committing = _begin(db, session, lane), False
             try:
-                _begin(db, session, lane)
                 result = work(session)
                 take_turn(session)
                 session.flush()
                 committing = True
                 session.commit()
                 return result
-            except (Overtaken, sa.exc.IntegrityError):
-                continue
-            except sa.exc.DBAPIError as error:
-                # A connection that broke during the commit may have made it.
-                was_cut_off = error.connection_invalidated and not committing
-                if not was_cut_off and sqlstate(error) not in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG):
-                    raise
+            except Exception as error:
+                if not _is_a_clash(error, committing):
+                    # Rows that changed between two of its queries can have caused any error at all.
+                    session.rollback()
+                    if committing or session.scalar(_CHANGES) == changes:
+                        raise
     with db.read() as session:
         take_lock(session, db.wait_s, lane)
         lock_once(session, f"{db.wait_s:.0f}s", idle=_IDLE_LIMIT, later_waits="10s")
@@ -77,10 +75,21 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
         return result
 
 
-def _begin(db: Database, session: Session, lane: int) -> None:
+def _is_a_clash(error: Exception, committing: bool) -> bool:
+    if isinstance(error, Overtaken | sa.exc.IntegrityError):
+        return True
+    if not isinstance(error, sa.exc.DBAPIError):
+        return False
+    # A connection that broke during the commit may have made it.
+    was_cut_off = error.connection_invalidated and not committing
+    return was_cut_off or sqlstate(error) in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG)
+
+
+def _begin(db: Database, session: Session, lane: int) -> int:
+    """Return the count of changes so far."""
     # With the turn held for an instant, no change can have been counted and not yet committed.
     take_lock(session, db.wait_s, idle=_IDLE_LIMIT)
-    changes = session.scalars(_CHANGES).one()
+    changes: int = session.scalars(_CHANGES).one()
     session.rollback()
     if lane:
         take_lock(session, db.wait_s, lane, idle=_IDLE_LIMIT, later_waits=_GIVE_WAY_AFTER)
@@ -88,12 +97,15 @@ def _begin(db: Database, session: Session, lane: int) -> None:
         limits = {"idle_in_transaction_session_timeout": _IDLE_LIMIT, "lock_timeout": _GIVE_WAY_AFTER}
         session.execute(sa.select(*(sa.func.set_config(*limit, True) for limit in limits.items())))
     session.info[_Unfinished] = _Unfinished(changes)
+    return changes
 
 
 def take_turn(session: Session) -> None:
     """From here on, a bulk transaction is an ordinary write. Objects that it holds may be out of date."""
     if unfinished := session.info.pop(_Unfinished, None):
         session.flush()
+        if is_in_the_way(session):
+            raise Overtaken
         lock_once(session, _GIVE_WAY_AFTER, idle=_IDLE_LIMIT, later_waits=_GIVE_WAY_AFTER)
         if session.connection().scalar(_CHANGES) != unfinished.changes:
             raise Overtaken

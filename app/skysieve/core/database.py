@@ -32,9 +32,11 @@ OUTAGES = (OSError, sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.Inter
 
 SHUFFLE_RANGE = 2**31 - 1  # a prime small enough that its square fits 64 bits
 
-# The `info` of a table that bulk work reads before it has the turn. A sequence counts their changes.
-WATCHED = {"watched": True}
+# Marks a table that bulk work reads before it has the turn. A sequence counts their changes.
+WATCHED = {"info": {"watched": True}}
 WATCHED_CHANGES = "watched_changes"
+
+_MANY_ROWS = 50
 
 POSTGRESQL_OPTIONS = {
     "client_encoding": "utf8",  # or a database in SQL_ASCII would answer with bytes
@@ -97,9 +99,22 @@ def insert_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str,
 
 def update_rows(session: Session, model: type[Base], rows: Mapping[int, Mapping[str, Any]]) -> None:
     """Set the same columns on many rows, given by id."""
-    if rows:
+    if len(rows) >= _MANY_ROWS and session.get_bind().dialect.name != "sqlite":
+        session.connection().execute(_update_from_arrays(model, rows))
+    elif rows:
         statement = sa.update(model).where(sa.column("id") == sa.bindparam("row_id"))
         session.connection().execute(statement, [{"row_id": id_, **row} for id_, row in rows.items()])
+
+
+def _update_from_arrays(model: type[Base], rows: Mapping[int, Mapping[str, Any]]) -> sa.Update:
+    """One statement, which PostgreSQL runs several times faster than one for each row."""
+    table, names = Base.metadata.tables[model.__tablename__], next(iter(rows.values()))
+    ids = sa.literal(list(rows), sa.ARRAY(sa.BigInteger))
+    arrays = (
+        sa.literal([row[n] for row in rows.values()], sa.ARRAY(table.c[n].type, dimensions=1)) for n in names
+    )
+    new = sa.func.unnest(ids, *arrays).table_valued("row_id", *names).render_derived()
+    return sa.update(table).where(table.c.id == new.c.row_id).values({name: new.c[name] for name in names})
 
 
 def note_change(session: Session, table: sa.TableClause) -> None:

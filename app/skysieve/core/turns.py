@@ -44,6 +44,10 @@ _HOLDER = sa.text(
     " WHERE locktype = 'advisory' AND granted AND datname = current_database()"
     " AND (classid::bigint << 32 | objid::bigint) = :key"
 )
+_WAITS_FOR_ME = sa.text(
+    f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = {_TURN}"
+    " AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+)
 
 log = logging.getLogger(__name__)
 
@@ -128,6 +132,11 @@ def lock_once(session: Session, wait: str, lane: int = 0, *, idle: str, later_wa
     """Ask for the lock within a transaction, which fails if it is not given in time."""
     limits = {"wait": wait, "idle": idle, "later_waits": later_waits}
     session.connection().execute(_LOCK, {"name": _this_process(), "key": _key(lane), **limits})
+
+
+def is_in_the_way(session: Session) -> bool:
+    """Whether the turn's holder is waiting for this transaction, so that asking for it would deadlock."""
+    return bool(session.connection().scalar(_WAITS_FOR_ME))
 
 
 def sqlstate(error: sa.exc.DBAPIError) -> str | None:

@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.bulk import copy_rows
+from skysieve.core.database import update_rows
 from skysieve.core.events import Event
 from skysieve.core.storage import Location
 from skysieve.items.models import Entry, Item
@@ -68,7 +69,7 @@ def store_contents(
         unscored = sa.update(Entry).where(Entry.item_id.in_(refilled)).values(ensemble_id=None, verdict=None)
         session.connection().execute(unscored)
     if new:
-        insert_rows(session, Item, list(new.values()))
+        copy_rows(session, Item, list(new.values()))
         stored = _stored(session, project, records)
     if added := {stored[each].id: first.id for each in new if (first := first_editions.get(each[0]))}:
         editions_added.send(session, added)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import insert_rows, now, update_rows
+from skysieve.core.bulk import copy_rows, take_turn
+from skysieve.core.database import now, update_rows
 from skysieve.core.events import Event
 from skysieve.items.models import Claim, Dataset, Entry, Item
 from skysieve.kinds.contract import Record, name_of
@@ -32,7 +33,7 @@ def add_entries(
     rows = [
         {"item_id": id_, "path": each.path, "name": name_of(each.path), **source} for each, id_ in records
     ]
-    insert_rows(session, Entry, rows)
+    copy_rows(session, Entry, rows)
     if records:
         dataset.size += len(records)
         dataset.grown_at = now()
@@ -62,7 +63,7 @@ def claim_entries(
     columns = Claim.entry_id, Claim.item_id, Claim.import_id
     made = sa.select(*columns).where(Claim.entry_id.in_([claim[0] for claim in claims]))
     claims -= set(map(tuple, session.connection().execute(made)))
-    insert_rows(session, Claim, [{"entry_id": e, "item_id": i, "import_id": by} for e, i, by in claims])
+    copy_rows(session, Claim, [{"entry_id": e, "item_id": i, "import_id": by} for e, i, by in claims])
     _replace(session, dataset, replaced)
 
 
@@ -94,6 +95,7 @@ def remove_entries(session: Session, dataset: Dataset, entry_ids: Collection[int
 
 def _replace(session: Session, dataset: Dataset, given: dict[int, _Given]) -> None:
     if given:
+        take_turn(session)  # the listeners must see the entries as they are now
         entries_ending.send(session, dataset, given.keys())
         unscored = {"ensemble_id": None, "verdict": None}
         update_rows(session, Entry, {id_: each._asdict() | unscored for id_, each in given.items()})

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.bulk import copy_rows
+from skysieve.core.database import update_rows
 from skysieve.core.events import Event
 from skysieve.items.models import Fact, Item
 
@@ -66,7 +67,7 @@ def add_facts(session: Session, source: Source, by_item: Mapping[int, Mapping[st
             known[source] = values
             rows.append({"item_id": item_id, "meta": values, **columns})
             derived[item_id] = _derive(own, known)
-    insert_rows(session, Fact, rows)
+    copy_rows(session, Fact, rows)
     _rewrite(session, metas, derived)
 
 

@@ -5,17 +5,21 @@ An upload takes the same steps, and also records itself: see `transfer.imports.s
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+
+from sqlalchemy.orm import Session
 
 from skysieve.core.batching import one_ahead
 from skysieve.core.errors import Rejection
 from skysieve.core.home import Home
 from skysieve.items.aliases.services import under_known_keys
 from skysieve.items.checking import Checked, Unstored, check
+from skysieve.items.contents import Packed
 from skysieve.items.models import Dataset
 from skysieve.items.notes import Notes
-from skysieve.items.reading import in_chunks, open_files
+from skysieve.items.reading import Chunk, in_chunks, open_files
 from skysieve.items.services import ensure_dataset, find_writable
-from skysieve.items.storing import store, write_pack
+from skysieve.items.storing import in_storing_lane, store, write_pack
 from skysieve.kinds.contract import File
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -62,8 +66,13 @@ def ingest_by_chunk(
             continue
         chunk.records = under_known_keys(home, project, chunk.records)
         packed = write_pack(home, project, chunk.records)
-        with home.db.write() as session:
-            checked = check(session, project, dataset_name, chunk, Unstored())
-            checked.dataset = ensure_dataset(session, project, dataset_name)
-            store(session, project, checked.dataset, checked, packed, None)
-        yield checked
+        yield in_storing_lane(home, project, partial(_store_chunk, project, dataset_name, chunk, packed))
+
+
+def _store_chunk(
+    project: Project, dataset_name: str, chunk: Chunk, packed: Packed, session: Session
+) -> Checked:
+    checked = check(session, project, dataset_name, chunk, Unstored())
+    checked.dataset = ensure_dataset(session, project, dataset_name)
+    store(session, project, checked.dataset, checked, packed, None)
+    return checked

@@ -4,7 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import WATCHED, Base, now
 from skysieve.core.errors import NotFound
 from skysieve.core.storage import Location
 
@@ -16,6 +16,7 @@ class Item(Base):
     __table_args__ = (
         sa.UniqueConstraint("project_id", "key", "checksum"),
         sa.CheckConstraint("split IN ('train', 'validation', 'test')", name="split"),
+        WATCHED,
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -68,7 +69,7 @@ class Revision(Base):
 
 class Dataset(Base):
     __tablename__ = "datasets"
-    __table_args__ = (sa.UniqueConstraint("project_id", "name"),)
+    __table_args__ = (sa.UniqueConstraint("project_id", "name"), WATCHED)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
@@ -92,6 +93,7 @@ class Entry(Base):
         sa.UniqueConstraint("dataset_id", "path"),
         sa.Index(None, "dataset_id", "verdict"),  # best first, and the score bands
         sa.Index(None, "dataset_id", "ensemble_id"),  # what is left to score
+        WATCHED,
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -110,6 +112,7 @@ class Claim(Base):
     """Another source that gave an entry's path, and which takes over if the entry's own is withdrawn."""
 
     __tablename__ = "claims"
+    __table_args__ = (WATCHED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     entry_id: Mapped[int] = mapped_column(sa.ForeignKey("entries.id"), index=True)
@@ -122,6 +125,7 @@ class Fact(Base):
     """The metadata that one source has given an item."""
 
     __tablename__ = "facts"
+    __table_args__ = (WATCHED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
@@ -135,7 +139,7 @@ class EarlyMetadata(Base):
     """Metadata that is waiting for its item to arrive."""
 
     __tablename__ = "early_facts"
-    __table_args__ = (sa.Index(None, "dataset_id", "name"),)
+    __table_args__ = (sa.Index(None, "dataset_id", "name"), WATCHED)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"))

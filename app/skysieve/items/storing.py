@@ -1,11 +1,12 @@
 """The third step of an upload: a chunk's contents into a pack, and then its rows."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.core.bulk import write_in_bulk
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
 from skysieve.items.checking import Checked
@@ -17,14 +18,21 @@ from skysieve.items.models import Dataset, EarlyMetadata, Entry
 from skysieve.kinds.contract import Metadata, Record, name_of
 from skysieve.projects.models import Project
 
+T = TypeVar("T")
+
 
 def write_pack(home: Home, project: Project, records: Sequence[Record]) -> Packed:
-    """Call it before taking the writer's turn, so that no scanner waits for the disk."""
+    """Call it before the transaction, so that nobody waits for the disk."""
     mend(home, project, records)
     with home.db.read() as session:
         unseen = unseen_contents(session, project, records)
     locations = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []
     return dict(zip(unseen, locations, strict=True))
+
+
+def in_storing_lane(home: Home, project: Project, work: Callable[[Session], T]) -> T:
+    """Check and store a chunk in bulk. A project's chunks go one at a time, so that each sees the last."""
+    return write_in_bulk(home.db, work, lane=project.id)
 
 
 def store(

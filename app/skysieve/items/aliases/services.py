@@ -7,10 +7,11 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
-from skysieve.core.database import insert_rows
+from skysieve.core.bulk import copy_rows
 from skysieve.core.home import Home
 from skysieve.items.aliases.models import Alias
 from skysieve.items.models import Item
+from skysieve.items.storing import in_storing_lane
 from skysieve.kinds.contract import Record
 from skysieve.projects.models import Project
 
@@ -32,15 +33,29 @@ def under_known_keys(
     """The records, each under the key that the project already has for it. A dry run remembers no alias."""
     if not any(record.aliases for record in records):
         return list(records)
+    if not remember:
+        with home.db.read() as session:
+            return _settle(session, project, records)[0]
+
+    def settle(session: Session) -> list[Record]:
+        settled, aliases = _settle(session, project, records)
+        copy_rows(session, Alias, aliases)
+        return settled
+
+    return in_storing_lane(home, project, settle)
+
+
+def _settle(
+    session: Session, project: Project, records: Sequence[Record]
+) -> tuple[list[Record], list[dict[str, object]]]:
+    """The records under their keys, and the rows of the aliases that are new."""
     settled, fresh = [], []
-    with home.db.write() if remember else home.db.read() as session:
-        known = find_keys(session, project, {name for record in records for name in record.aliases})
-        for record in records:
-            key = next((known[name] for name in record.aliases if name in known), record.key)
-            for name in record.aliases:
-                if name not in known and name != key:
-                    fresh.append({"project_id": project.id, "alias": name, "key": key})
-                known.setdefault(name, key)
-            settled.append(record if key == record.key else replace(record, key=key, path=key, group=key))
-        insert_rows(session, Alias, fresh if remember else [])
-    return settled
+    known = find_keys(session, project, {name for record in records for name in record.aliases})
+    for record in records:
+        key = next((known[name] for name in record.aliases if name in known), record.key)
+        for name in record.aliases:
+            if name not in known and name != key:
+                fresh.append({"project_id": project.id, "alias": name, "key": key})
+            known.setdefault(name, key)
+        settled.append(record if key == record.key else replace(record, key=key, path=key, group=key))
+    return settled, fresh

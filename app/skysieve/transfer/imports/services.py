@@ -3,25 +3,27 @@
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import IO
 
 import sqlalchemy as sa
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
 from skysieve.core.batching import chunked, one_ahead
+from skysieve.core.bulk import take_turn
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.arrivals import ArrivalScorer
 from skysieve.ensembles.services import queue_scoring
 from skysieve.items.aliases.services import under_known_keys
-from skysieve.items.checking import Unstored, check
+from skysieve.items.checking import Checked, Unstored, check
+from skysieve.items.contents import Packed
 from skysieve.items.ingest import IngestReport
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.reading import Opened, in_chunks, open_files
+from skysieve.items.reading import Chunk, Opened, in_chunks, open_files
 from skysieve.items.services import dataset_or_all, ensure_dataset, find_writable
-from skysieve.items.storing import store, write_pack
+from skysieve.items.storing import in_storing_lane, store, write_pack
 from skysieve.kinds.contract import File
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.tables import LabelRow, read_labels
@@ -121,6 +123,18 @@ def _store_files(
 ) -> tuple[UploadReport, Unstored]:
     """Read, check, store, record and score, a chunk at a time. A dry run stops each chunk after its check."""
     report, unstored, dry_run = UploadReport(), Unstored(), upload.dry_run
+
+    def store_chunk(chunk: Chunk, packed: Packed, session: Session) -> tuple[Checked, int]:
+        checked = check(session, project, upload.dataset, chunk, unstored)
+        checked.dataset = dataset = ensure_dataset(session, project, upload.dataset)
+        entry = open_import(session, project, author, dataset, upload.import_key)
+        store(session, project, dataset, checked, packed, entry.id)
+        entry.added += len(checked.added)
+        if not score_here:
+            take_turn(session)
+            queue_scoring(session, project, dataset)
+        return checked, entry.id
+
     with ArrivalScorer(home, project) as scorer:
         for chunk in one_ahead(in_chunks(files, for_scoring=score_here and not dry_run)):
             if not chunk.records and not chunk.metadata:
@@ -128,20 +142,16 @@ def _store_files(
                 report.notes.add(chunk.notes)
                 continue
             chunk.records = under_known_keys(home, project, chunk.records, remember=not dry_run)
-            packed = {} if dry_run else write_pack(home, project, chunk.records)
-            with home.db.read() if dry_run else home.db.write() as session:
-                checked = check(session, project, upload.dataset, chunk, unstored)
-                if dry_run:
-                    checked.dataset = checked.dataset or Dataset(id=0, name=upload.dataset)
-                    unstored.add(checked)
-                else:
-                    checked.dataset = dataset = ensure_dataset(session, project, upload.dataset)
-                    entry = open_import(session, project, author, dataset, upload.import_key)
-                    store(session, project, dataset, checked, packed, entry.id)
-                    entry.added += len(checked.added)
-                    report.import_id = entry.id
-                    if not score_here:
-                        queue_scoring(session, project, dataset)
+            if dry_run:
+                with home.db.read() as session:
+                    checked = check(session, project, upload.dataset, chunk, unstored)
+                checked.dataset = checked.dataset or Dataset(id=0, name=upload.dataset)
+                unstored.add(checked)
+            else:
+                packed = write_pack(home, project, chunk.records)
+                checked, report.import_id = in_storing_lane(
+                    home, project, partial(store_chunk, chunk, packed)
+                )
             report.add(checked)
             if score_here and not dry_run:
                 scorer.score(checked)
