@@ -20,6 +20,7 @@ NAMES = (
     "enrichment",
     "scoring",
     "own_classes",
+    "frames",
     "night",
     "workbench",
     "pages",

@@ -8,8 +8,7 @@ included.
 
 Label Studio Community 1.23.2 was measured apart, on two cores, with 100 files of 20 kB to a request.
 
-For the last figures, real ZTF cutouts are turned back into counts and saved as FITS: alone, and at a random
-place in 400 px of simulated sky. The search of a wide image was tuned on other nights' cutouts.
+For the last figure, real ZTF cutouts are turned back into counts and saved as FITS.
 """
 
 import io
@@ -22,7 +21,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from threading import Event
 
@@ -40,9 +38,8 @@ from skysieve.kinds.projects import enrol
 from skysieve.kinds.registry import kind_named
 from skysieve.site.installation import open_home
 from skysieve_client import Client
-from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import images
-from skysieve_ml.imaging.rendering import SIDE_PX, SKY, Grey, render
+from skysieve_ml.imaging.rendering import SKY, Grey
 from skysieve_ml.streaks import ensemble, simulate
 
 ARCHIVED = 85_000
@@ -126,7 +123,7 @@ def _memory_watched(home: Home) -> Iterator[list[float]]:
 
 
 def _as_fits(jpegs: list[Path]) -> Iterator[Figure]:
-    rng, scorer = np.random.default_rng(1), ensemble.load(ensemble.STARTER)
+    scorer = ensemble.load(ensemble.STARTER)
 
     def through_fits(cutout: Grey) -> Grey:
         content = io.BytesIO()
@@ -134,29 +131,12 @@ def _as_fits(jpegs: list[Path]) -> Iterator[Figure]:
         decoded: Grey = kind_named("cutout").decode(content.getvalue())
         return decoded
 
-    def in_a_field(cutout: Grey) -> Grey:
-        field, (top, left) = render(rng.normal(size=(400, 400))), rng.integers(400 - SIDE_PX, size=2)
-        field[top : top + cutout.shape[0], left : left + cutout.shape[1]] = cutout
-        return field
-
     cutouts = [images.decode(path.read_bytes()) for path in jpegs]
     passed = scorer.score(cutouts).passed
     same = passed == scorer.score(list(map(through_fits, cutouts))).passed
     yield Figure(
         f"of {len(jpegs)} real cutouts, the same verdict as FITS", 100 * same.mean(), "%", at_least=99
     )
-
-    fields, found = [in_a_field(cutout) for cutout in compress(cutouts, passed)], []
-    for field in fields:
-        with suppress(Unreadable):
-            found.append(through_fits(field))
-    middle = slice(200 - SIDE_PX // 2, 201 + SIDE_PX // 2)
-    in_the_middle = scorer.score([field[middle, middle] for field in fields]).passed.sum()
-    name = f"of the {len(fields)} plausible ones, in a wide FITS image"
-    yield Figure(
-        f"{name}: still plausible", scorer.score(found).passed.sum(), "", in_the_middle, "its middle alone"
-    )
-    yield Figure(f"{name}: refused, as it holds several candidates", len(fields) - len(found))
 
 
 def _prepare(bench: Bench, folder: Path) -> None:

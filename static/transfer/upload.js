@@ -1,6 +1,7 @@
 // The drop zone. Files go up in batches, and tables of labels once every file is stored.
 
 import { call } from "../web/api.js";
+import { noteItems } from "./notes.js";
 
 const FILES_PER_REQUEST = 1000;
 const FOLDERS_TOLD = 100;
@@ -102,6 +103,7 @@ async function upload(dryRun) {
   for (const body of bodies) {
     const answer = await call("POST", url, body);
     bar.value = answers.push(answer) / bodies.length;
+    byId("notes").replaceChildren(...noteItems(answers));
     for (const { name, reason } of [answer.rejections, answer.labels?.rejections ?? [], answer.labels?.differences ?? []].flat()) {
       if (byId("rejections").childElementCount === REJECTIONS_SHOWN) break;
       byId("rejections").appendChild(document.createElement("li")).textContent = `${name}: ${reason}`;
@@ -156,7 +158,7 @@ form.addEventListener("submit", async (event) => {
   byId("report").hidden = bar.hidden = false;
   bar.removeAttribute("value");
   byId("summary").textContent = "Uploading…";
-  byId("rejections").replaceChildren();
+  for (const id of ["rejections", "notes"]) byId(id).replaceChildren();
   const summary = await upload(event.submitter?.name === "dry_run").catch(
     (error) => `${error.message} What was stored is kept, and sending it again is safe.`,
   );

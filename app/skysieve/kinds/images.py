@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -37,6 +37,25 @@ class Arrival:
         return files.standalone(self.image)
 
 
+def read_images(
+    file: File, read_image: Callable[[Arrival], Iterator[Record | Note]], *, is_kept: bool = True
+) -> Iterator[Record | Note | Rejection]:
+    """Read each image of a file. One that cannot be read is rejected, and the others are kept."""
+    try:
+        is_plain = files.format_of(file.content) in files.MEDIA_TYPES
+        images = [None] if is_plain else files.images_in(file.content)
+    except Unreadable as error:
+        yield Rejection(file.path, str(error))
+        return
+    for image in images:
+        part = image.part if image else ""
+        path = f"{file.path}[{part}]" if part else file.path
+        try:
+            yield from read_image(Arrival(path, image, None if part else file.content, is_kept))
+        except Unreadable as error:
+            yield Rejection(path, str(error))
+
+
 class ImageKind(Kind):
     """An image is known by its content. A file of several gives an item for each, named like `a.npy[3]`."""
 
@@ -52,21 +71,8 @@ class ImageKind(Kind):
 
     def _read(self, file: File, *, is_kept: bool) -> Iterator[Content]:
         if self.survey and self.survey.is_metadata(name_of(file.path)):
-            yield from self.survey.read_metadata(file)
-            return
-        try:
-            is_plain = files.format_of(file.content) in files.MEDIA_TYPES
-            images = [None] if is_plain else files.images_in(file.content)
-        except Unreadable as error:
-            yield Rejection(file.path, str(error))
-            return
-        for image in images:
-            part = image.part if image else ""
-            path = f"{file.path}[{part}]" if part else file.path
-            try:
-                yield from self.read_image(Arrival(path, image, None if part else file.content, is_kept))
-            except Unreadable as error:
-                yield Rejection(path, str(error))
+            return self.survey.read_metadata(file)
+        return read_images(file, self.read_image, is_kept=is_kept)
 
     def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
         yield self.record_of(arrival, self.decode(arrival.content))

@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from types import MappingProxyType
+from typing import cast
 
 from skysieve.core.errors import Refused
 from skysieve.kinds.contract import Note, Picture, Record, Survey
 from skysieve.kinds.images import Arrival, ImageKind
-from skysieve.kinds.registry import register_kind
+from skysieve.kinds.registry import kind_of, register_kind
 from skysieve.projects.models import Project
 from skysieve.streaks import ztf
 from skysieve.streaks.questions import STREAKS
@@ -54,8 +55,12 @@ class Cutouts(ImageKind):
     def optics(self) -> Optics:
         return self.settings.optics
 
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.optics, self.record_of)
+
     def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
-        return Reader(self.optics, self.record_of).read(arrival)
+        return self.reader.read(arrival)
 
     def decode(self, content: bytes) -> Grey:
         try:
@@ -116,6 +121,12 @@ def _simulated(example: str, number: int, seeing_px: float | None) -> Picture | 
 
 def telescope_of(project: Project) -> Telescope:
     return Telescope.model_validate(project.settings)
+
+
+def cutouts_of(project: Project) -> Cutouts:
+    """The kind with the project's telescope. It refuses a project of another kind."""
+    require_streaks(project)
+    return cast(Cutouts, kind_of(project))
 
 
 def optics_of(project: Project) -> Optics:

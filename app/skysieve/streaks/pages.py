@@ -3,15 +3,20 @@ from typing import Any
 from flask import Blueprint, g, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
+from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Ensemble
+from skysieve.items.damage import read_content
 from skysieve.items.models import Dataset
-from skysieve.items.services import get_dataset
+from skysieve.items.services import get_dataset, get_item
 from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import active_jobs
 from skysieve.projects.models import Project
+from skysieve.review.browsing.details import Details
 from skysieve.streaks import reports
 from skysieve.streaks.completeness import queue_completeness
+from skysieve.streaks.description import Description, describe
 from skysieve.streaks.implants import ImplantRequest, queue_implants
+from skysieve.streaks.kind import cutouts_of
 from skysieve.streaks.members import queue_every_member
 from skysieve.streaks.published import queue_import
 from skysieve.streaks.recovery import find_recovery
@@ -46,6 +51,19 @@ def streak_recovery(dataset: Dataset) -> dict[str, Any]:
             "recovery": find_recovery(session, g.project, dataset),
             "jobs": [job for job in jobs if job.arguments["dataset_id"] == dataset.id],
         }
+
+
+@pages.app_template_global()
+def streak_description(details: Details) -> Description:
+    """What an item's page adds for a cutout. If its pixels are gone, its measurements still show."""
+    kind = cutouts_of(g.project)
+    with home().db.read() as session:
+        item = get_item(session, g.project, int(details.tile.item_id))
+    try:
+        content = read_content(home(), item.location)
+    except Refused:
+        content = None
+    return describe(content, details.meta, kind.observation_of(details.meta, details.exposure), kind.optics)
 
 
 @pages.post("/dashboard/nights/<name>")

@@ -16,6 +16,8 @@ from skysieve_ml.imaging.rendering import SIDE_PX, Grey
 from skysieve_ml.streaks import cutout_cards, deep_images, stamps
 from skysieve_ml.streaks.optics import Optics
 
+_BY_WIDTH = "The seeing is not given, so its streak's own width is used. Give the project its telescope."
+
 
 class Reader:
     def __init__(self, optics: Optics, record_of: Callable[[Arrival, Grey], Record]) -> None:
@@ -27,7 +29,7 @@ class Reader:
             return self._read_picture(arrival)
         if not deep_images.is_frame(image, self._optics):
             return self._read_stamp(arrival, image)
-        return self.read_frame(arrival, image) if arrival.is_kept else self._frame_to_score(arrival, image)
+        return self.read_frame(arrival) if arrival.is_kept else self._frame_to_score(arrival)
 
     def _read_picture(self, arrival: Arrival) -> Iterator[Record | Note]:
         file = files.standalone(arrival.image) if arrival.image else arrival.content
@@ -44,11 +46,10 @@ class Reader:
     def _read_stamp(self, arrival: Arrival, image: Image) -> Iterator[Record | Note]:
         seeing = self._optics.seeing_in(image.header)
         view = deep_images.view_of(image, seeing)
-        deep_images.refuse_unknown_scale(view, seeing)
         yield self._record(arrival, view)
         said = [
             seeing.scale_account,
-            "The seeing is its streak's width." if view.is_own_width else seeing.account,
+            _BY_WIDTH if view.is_own_width else seeing.account,
         ]
         if view.values.shape != image.shape:
             said.append(
@@ -60,10 +61,11 @@ class Reader:
         record = self._record_of(arrival, view.stamp())
         return _described(record, view) if arrival.is_kept else record
 
-    def read_frame(self, arrival: Arrival, frame: Image) -> Iterator[Record | Note]:
+    def read_frame(self, arrival: Arrival) -> Iterator[Record | Note]:
         # The search brings in SciPy, which a night of stamps should not wait for.
         from skysieve_ml.streaks.finding.cutouts import search_frame
 
+        frame = arrival.image or files.first_image(arrival.content)
         seeing = self._optics.seeing_in(frame.header)
         cutouts, measured_px = search_frame(frame, seeing)
         for (x, y), file in cutouts:
@@ -79,9 +81,13 @@ class Reader:
             said.append("Its WCS cannot be used, so no streak in it has a place on the sky.")
         yield from (Note(arrival.path, text) for text in (*said, *_said_of(frame, arrival.is_kept)))
 
-    def _frame_to_score(self, arrival: Arrival, frame: Image) -> Iterator[Record | Note]:
-        for each in [*self.read_frame(arrival, frame), Record(arrival.path, "", "", b"", None)]:
+    def _frame_to_score(self, arrival: Arrival) -> Iterator[Record | Note]:
+        for each in [*self.read_frame(arrival), Record(arrival.path, "", "", b"", None)]:
             yield replace(each, is_one_of_many=True) if isinstance(each, Record) else each
+
+
+def frame_of(candidate_path: str) -> str:
+    return candidate_path.rpartition("_x")[0]
 
 
 def _described(record: Record, view: deep_images.View) -> Record:

@@ -46,7 +46,7 @@ class _Unit:
 
     def values(self) -> NDArray[Any]:
         if "ZIMAGE" in self.header:
-            return _decompress(self.file, self.index).reshape(self.shape)
+            return _decompress(self)
         stored = np.frombuffer(
             self.file, _TYPES[_count(self.header, "BITPIX")], math.prod(self.shape), self.offset
         )
@@ -188,14 +188,14 @@ def _spoilt(mask: _Unit) -> NDArray[np.bool_]:
     return ~flagged if flagged.mean() > 0.5 and values.max() == 1 else flagged
 
 
-def _decompress(file: bytes, index: int) -> NDArray[Any]:
+def _decompress(unit: _Unit) -> NDArray[Any]:
     # Importing astropy takes half a second, which only a compressed file should pay.
     from astropy.io import fits
     from astropy.utils.exceptions import AstropyWarning
 
     warnings.simplefilter("ignore", AstropyWarning)  # many real headers are not quite standard
     try:
-        with fits.open(io.BytesIO(file), ignore_missing_simple=True) as units:
-            return np.asarray(units[index].data)
+        with fits.open(io.BytesIO(unit.file), ignore_missing_simple=True) as units:
+            return np.asarray(units[unit.index].data).reshape(unit.shape)
     except Exception as error:  # astropy has no one error for a damaged file
         raise _damaged() from error

@@ -36,3 +36,11 @@ def with_measurements(header: Header, measurements: Mapping[str, float]) -> Head
 
 def measurements_in(header: Header) -> dict[str, float]:
     return {key: value for key, card in _CARDS.items() if (value := header.number(card)) is not None}
+
+
+def ends_in(header: Header) -> list[tuple[float, float]]:
+    """The streak's ends in the cutout's own pixels, or none if the header is not a cutout's."""
+    measured, left, top = measurements_in(header), header.number(LEFT) or 0, header.number(TOP) or 0
+    if not {"x1", "y1", "x2", "y2"} <= measured.keys():
+        return []
+    return [(measured[f"x{end}"] - left, measured[f"y{end}"] - top) for end in (1, 2)]

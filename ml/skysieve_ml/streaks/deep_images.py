@@ -4,6 +4,7 @@ Most stamps need no fit and no search, so the modules for those are imported whe
 bring in SciPy, which takes longer to import than a thousand stamps take to score.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,10 +12,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import deep, files
+from skysieve_ml.imaging import deep, files, images
 from skysieve_ml.imaging.planes import Image, Pixels
 from skysieve_ml.imaging.rendering import Grey, sky_level
-from skysieve_ml.streaks import stamps
+from skysieve_ml.streaks import cutout_cards, stamps
 from skysieve_ml.streaks.optics import Optics, Seeing
 
 if TYPE_CHECKING:
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
 # An image up to this side is a stamp of one candidate, in any seeing.
 _ALWAYS_A_STAMP_PX = 256
 # Where the seeing is a guess, a streak that is this much wider or narrower shows it to be wrong.
-_MISMATCH = 1.6
-# A streak that is wider than this is wider than any of ZTF's.
-_WIDEST_ZTF_PX = 5.3
+_MISMATCH = 1.3
+# A streak that is wider than the first is wider than any of ZTF's, and over the second it is no streak.
+_WIDEST_ZTF_PX, _WIDEST_PX = 5.3, 11.5
+_CLEAR_SNR = 12
 
 
 @dataclass(frozen=True)
@@ -76,13 +78,30 @@ def decode(image: Image, optics: Optics) -> Grey:
     return view_of(image, optics.seeing_in(image.header)).stamp()
 
 
-def refuse_unknown_scale(view: View, seeing: Seeing) -> None:
-    """With no scale at all, a wide streak may be an asteroid in small pixels, or a galaxy in large ones."""
-    if seeing.scale_is_guess and view.is_own_width and view.seeing_px > _WIDEST_ZTF_PX:
-        raise Unreadable(
-            f"its streak is {view.seeing_px:.0f} px wide, which cannot be judged without the telescope's "
-            "pixel scale and seeing; give them to the project, or in the header"
-        )
+def ends_in_picture(image: Image, optics: Optics) -> list[tuple[float, float]]:
+    """The streak's ends, if it has any, as shares of its picture's width and height from the top left."""
+    try:
+        if image.is_picture:
+            # A picture is shown whole, so the ends are right only if its stamp is the whole of it too.
+            is_whole = not optics.seeing_px or max(image.shape) <= stamps.cutout_side_px(optics.seeing_px)
+            sigmas = deep.above_sky(-images.unmarked(decode(image, optics)).astype(np.float32))
+            trail = central_streak(sigmas, stamps.USUAL_SEEING_PX) if is_whole else None
+            return _as_shares(trail.ends if trail else (), sigmas.shape)
+        view = view_of(image, optics.seeing_in(image.header))
+        ends = cutout_cards.ends_in(image.header)
+        if not ends and (trail := central_streak(deep.above_sky(view.values), view.seeing_px)):
+            ends = list(trail.ends)
+        shares = [(x, 1 - y if image.bottom_up else y) for x, y in _as_shares(ends, view.values.shape)]
+        # Of a triplet's three panels, the difference is the last.
+        last = stamps.resampled(view.values, view.seeing_px).shape[1] / view.sigmas().shape[1]
+    except Unreadable:
+        return []
+    return [(1 - last + last * x, y) for x, y in shares]
+
+
+def _as_shares(points: Iterable[tuple[float, float]], shape: tuple[int, ...]) -> list[tuple[float, float]]:
+    shares = [((x + 0.5) / shape[1], (y + 0.5) / shape[0]) for x, y in points]
+    return [(x, y) for x, y in shares if 0 <= x <= 1 and 0 <= y <= 1]
 
 
 def central_streak(sigmas: Pixels, seeing_px: float) -> "Trail | None":
@@ -96,23 +115,33 @@ def central_streak(sigmas: Pixels, seeing_px: float) -> "Trail | None":
 
 def _other_width(values: Pixels, seeing: Seeing) -> float | None:
     """The width of the stamp's streak, if it is a clean one that does not fit the guessed seeing."""
-    if min(values.shape) < stamps.MIN_SIDE_PX or not (seeing.px > 3.2 or _is_broad_in_the_middle(values)):
+    is_like_ztf = seeing.px < _WIDEST_ZTF_PX / _MISMATCH
+    if min(values.shape) < stamps.MIN_SIDE_PX or (is_like_ztf and not _is_broad_on_plain_sky(values)):
         return None
     trail = central_streak(deep.above_sky(values), max(min(seeing.px, 8), 5))
-    if not trail or trail.chi2 > 2 or not all(trail.ends_seen) or trail.length_px < 3 * trail.width_px:
+    if not trail or not all(trail.ends_seen) or trail.length_px < 3 * trail.width_px:
         return None
+    # A fit that is too good has had structure counted as noise, and no model fits a bright streak well.
+    if trail.snr < _CLEAR_SNR or not 0.85 < trail.chi2 < 1.2 + (trail.snr / 120) ** 2:
+        return None
+    if is_like_ztf:
+        return trail.width_px if _WIDEST_ZTF_PX < trail.width_px < _WIDEST_PX else None
     # Anything under 2 px may be a cosmic ray, which must not be enlarged into a streak.
-    fits_the_guess = 1 / 1.2 < trail.width_px / seeing.px < (1.2 if seeing.px > 3.2 else _MISMATCH)
+    fits_the_guess = 1 / _MISMATCH < trail.width_px / seeing.px < _MISMATCH
     return None if fits_the_guess or trail.width_px < 2 else trail.width_px
 
 
-def _is_broad_in_the_middle(values: Pixels) -> bool:
+def _is_broad_on_plain_sky(values: Pixels) -> bool:
     """A test that is quick enough for every stamp: the middle 8 px are nearly as bright as any 4 of them."""
-    median, sigma = sky_level(values[::3, ::3])
+    sample = values[::3, ::3].astype(np.float64)
+    median, sigma = sky_level(sample)
     top, left = (side // 2 - 4 for side in values.shape)
     pairs = (values[top : top + 8, left : left + 8] - np.float64(median)).reshape(4, 2, 4, 2).sum(axis=(1, 3))
     squares = pairs[1:, 1:] + pairs[1:, :-1] + pairs[:-1, 1:] + pairs[:-1, :-1]
-    return bool(pairs.sum() / 64 > max(0.5 * sigma, 0.65 * squares.max() / 16))
+    if not pairs.sum() / 64 > max(0.5 * sigma, 0.65 * squares.max() / 16):
+        return False
+    # A glow or a mask makes the sky's pixels differ more across the stamp than from their neighbours.
+    return sky_level(np.diff(sample))[1] / 2**0.5 > 0.85 * sigma
 
 
 def _middle_of_streak(

@@ -21,8 +21,6 @@ class Seeing(NamedTuple):
     px: float
     # Neither the file nor the project gave the seeing, so the image itself may know better.
     is_guess: bool
-    # Nor did either give the pixel scale.
-    scale_is_guess: bool
     # For the user: where the pixel scale came from, and where the seeing did.
     scale_account: str
     account: str
@@ -51,13 +49,11 @@ class Optics:
         source = "from the header" if own_scale else "the project's" if known_scale else "assumed, as for ZTF"
         scale_account = f"The pixel scale is {scale:.3g} arcsec ({source})."
         if own_px := header.number(SEEING_CARD) or facts.seeing_px_of(header, known_scale):
-            return Seeing(
-                max(own_px, _LEAST_PX), False, False, scale_account, "The seeing is from the header."
-            )
+            return Seeing(max(own_px, _LEAST_PX), False, scale_account, "The seeing is from the header.")
         if self.seeing_arcsec:
             px = max(self.seeing_arcsec / scale, _LEAST_PX)
             account = f"The seeing is {self.seeing_arcsec:g} arcsec, or {px:.1f} px (the project's)."
-            return Seeing(px, False, not known_scale, scale_account, account)
+            return Seeing(px, False, scale_account, account)
         px = max(_ZTF_SEEING_ARCSEC / scale, _USUAL_LEAST_PX)
         account = f"The seeing is assumed to be {px:.1f} px. If it is not, give the project its telescope."
-        return Seeing(px, True, not known_scale, scale_account, account)
+        return Seeing(px, True, scale_account, account)

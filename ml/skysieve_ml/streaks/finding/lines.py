@@ -83,11 +83,21 @@ def _smoothed(sigmas: Pixels, seeing_px: float, step: int) -> tuple[Pixels, floa
         grid[top : top + count] = sum(
             weight * np.asarray(down)[:, at : at + width * step : step] for at, weight in enumerate(weights)
         )
-    sample = grid[:: max(height // 256, 1), ::2]
-    median, noise = sky_level(sample[sample != 0]) if sample.any() else (0.0, 1.0)
-    grid -= median
-    grid /= noise or 1.0
-    return grid, noise or 1.0
+    sample = grid[:: max(height // 256, 1)]
+    grid -= np.median(sample)
+    noise = _noise_in(sample, round(2.5 * seeing_px / step))
+    grid /= noise
+    return grid, noise
+
+
+def _noise_in(rows: Pixels, apart: int) -> float:
+    """From pairs of points so far apart that their noise is independent, while any glow is shared."""
+    first, second, noise = rows[:, apart:], rows[:, :-apart], math.inf
+    # A second round leaves out the sources, and both leave out blank areas, where points are equal.
+    for _ in range(2):
+        steps = (first - second)[(first != second) & (np.maximum(abs(first), abs(second)) < 3.5 * noise)]
+        noise = (sky_level(steps)[1] / math.sqrt(2) if steps.size else 0) or 1.0
+    return noise
 
 
 def _shallow_lines(levels: NDArray[np.int16], correlation: float) -> Floats:

@@ -21,13 +21,16 @@ _FINEST_SEEING_PX = 2.4
 # A first pass, at this much lower a resolution, finds trails that are far wider than the stars.
 _COARSE = 3
 # The shape of a streak, in seeings.
-_SHORTEST, _WIDEST = 2.4, 2.0
+_SHORTEST, _WIDEST = 2.4, 3.0
+# Stars seldom line up so evenly for more seeings than this.
+_LONGEST_BLEND = 9
 # In sigmas, by a measure that is rougher than the filter's.
 _LEAST_LIT = 2.5
 # A trail of this many seeings is a satellite's, or else too long for one cutout.
 _LONG = 70
 # So many streaks of one length and direction are trailed stars, if they outnumber the round ones.
-_LEAST_TRAILED_STARS = 6
+_LEAST_TRAILED_STARS, _MANY_STARS = 6, 35
+_STARS_FLUX_RANGE = 2.5
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class _Pass(NamedTuple):
     sigmas: Pixels
     binning: int
     seeing_px: float
+    has_stars: bool
+    noise_excess: float = 1.0
 
 
 def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
@@ -54,12 +59,12 @@ def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
     # A guess that is too wide would bin the real streaks away, and the coarse pass covers wide ones.
     sought_px = min(seeing_px, 1.9 * _FINEST_SEEING_PX) if is_guess else seeing_px
     binning = max(int(sought_px / _FINEST_SEEING_PX), 1)
-    fine = _Pass(sky.binned(sigmas, binning), binning, sought_px / binning)
-    coarse = _Pass(sky.binned(fine.sigmas, _COARSE), binning * _COARSE, fine.seeing_px)
+    fine = _Pass(sky.binned(sigmas, binning), binning, sought_px / binning, measured.seeing_px is not None)
+    coarse = _Pass(sky.binned(fine.sigmas, _COARSE), binning * _COARSE, fine.seeing_px, False)
     wide = [
         trail
         for trail in _streaks(coarse, [], measured.round_sources, least_snr=2 * MIN_SNR)
-        if trail.width_px > 0.9 * _WIDEST * sought_px
+        if trail.width_px > 0.7 * _WIDEST * sought_px
         and trail.length_px > (3 if is_guess else 12) * trail.width_px
     ]
     found = geometry.joined(wide + _streaks(fine, wide, measured.round_sources, MIN_SNR), _LONG * seeing_px)
@@ -69,7 +74,7 @@ def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
 def _streaks(at: _Pass, known: list[Trail], round_sources: int, least_snr: float) -> list[Trail]:
     """Each streak is blanked once it is found, so that its light cannot lift a line that crosses it."""
     filtered = lines.find_lines(at.sigmas, at.seeing_px)
-    at, guesses = at._replace(sigmas=filtered.starless), filtered.lines
+    at, guesses = at._replace(sigmas=filtered.starless, noise_excess=filtered.noise_excess), filtered.lines
     waiting = np.ones(len(guesses), bool)
     for trail in known:
         waiting &= ~geometry.lie_on(guesses, trail := geometry.rescaled(trail, 1 / at.binning))
@@ -79,10 +84,14 @@ def _streaks(at: _Pass, known: list[Trail], round_sources: int, least_snr: float
         if not waiting[index] or not _is_still_lit(at, guess):
             continue
         waiting &= np.hypot(*(guesses.mean(axis=1) - guess.mean(axis=0)).T) > 2 * at.seeing_px
-        if not (fitted := _fit(at, guess)):
+        fitted = _fit(at, guess)
+        is_streak = _is_streak(at, fitted, least_snr)
+        # The fit may have run on to another source that lies in line with this one.
+        if fitted and not is_streak and fitted.length_px > 1.5 * math.dist(*guess) + 4 * at.seeing_px:
+            fitted = _fit_nearby(at, guess)
+            is_streak = _is_streak(at, fitted, least_snr)
+        if not fitted:
             continue
-        fitted = replace(fitted, snr=min(fitted.snr, 1.1 * _model_snr(fitted)) / filtered.noise_excess)
-        is_streak = fitted.snr >= least_snr and _is_streak(at, fitted, filtered.noise_excess)
         on_it = geometry.lie_on(guesses, fitted)
         # A fit that has wandered off its guess says nothing about the lines that it came to lie on.
         if is_streak or (on_it[index] and fitted.width_px < _WIDEST * at.seeing_px):
@@ -106,32 +115,61 @@ def _is_still_lit(at: _Pass, guess: Floats) -> bool:
     return bool(spine.mean() * math.sqrt(len(spine) * at.seeing_px**2 / 3) > _LEAST_LIT)
 
 
-def _model_snr(trail: Trail) -> float:
-    """What the fitted model alone would give. Unlike the pixels, it is not lifted by a source on the line."""
-    return trail.flux / math.sqrt(1.5 * trail.length_px * trail.width_px)
-
-
 def _fit(at: _Pass, guess: Floats) -> Trail | None:
     """One fit reaches only so far beyond its guess, so a long trail takes several."""
     trail = trails.fit(at.sigmas, ends := geometry.as_ends(guess), at.seeing_px)
     while trail and trail.length_px > max(2 * math.dist(*ends), _LONG * at.seeing_px):
         ends, trail = trail.ends, trails.fit(at.sigmas, trail.ends, trail.width_px) or trail
-    return trail
+    if not trail:
+        return None
+    # A source on the line lifts the pixels' own signal-to-noise, but not that of the fitted model.
+    model_snr = trail.flux / math.sqrt(1.5 * trail.length_px * trail.width_px)
+    return replace(trail, snr=min(trail.snr, 1.1 * model_snr) / at.noise_excess)
 
 
-def _is_streak(at: _Pass, trail: Trail, noise_excess: float) -> bool:
+def _fit_nearby(at: _Pass, guess: Floats) -> Trail | None:
+    margin = 0.4 * math.dist(*guess) + 5 * at.seeing_px
+    left, top = corner = (guess.min(axis=0) - margin).clip(0).astype(int)
+    right, bottom = (guess.max(axis=0) + margin).astype(int)
+    trail = _fit(at._replace(sigmas=at.sigmas[top:bottom, left:right]), guess - corner)
+    return trail and replace(trail, ends=geometry.as_ends(trail.ends + corner))
+
+
+def _is_streak(at: _Pass, trail: Trail | None, least_snr: float) -> bool:
     """Whether it has a streak's shape and is lit all along, as a row of stars is not."""
+    if not trail or trail.snr < least_snr:
+        return False
     # Whatever comes through the telescope is as wide as a star, and a cosmic ray is far thinner.
     if not min(0.5 * at.seeing_px, 1.2) < trail.width_px < _WIDEST * at.seeing_px:
         return False
     if trail.length_px < _SHORTEST * max(at.seeing_px, 0.9 * trail.width_px):
         return False
     profile = _profile(at, np.array(trail.ends), trail.width_px)
-    # The noise of one step along the profile, which holds about two square seeings of sky.
-    level, noise = np.median(profile), noise_excess / at.seeing_px
-    expected = trail.flux / trail.length_px / trail.width_px * 0.66
-    dark = profile < 0.5 * level - 1.5 * noise
-    return bool(level > 0.6 * expected and (dark.mean() < 0.15 or trail.length_px > _LONG * at.seeing_px))
+    level, noise = np.median(profile), 0.9 * at.noise_excess / at.seeing_px
+    if level < 0.4 * trail.flux / trail.length_px / trail.width_px:
+        return False
+    if trail.length_px > _LONG * at.seeing_px:
+        return True
+    if at.has_stars and not _is_unlike_stars(at, trail):
+        return False
+    return bool(np.mean(profile < 0.5 * level - 1.7 * noise) < 0.15)
+
+
+def _is_unlike_stars(at: _Pass, trail: Trail) -> bool:
+    """Whether a short trail fits its pixels better than a few stars along it do, which blend into one."""
+    if trail.length_px > _LONGEST_BLEND * at.seeing_px:
+        return True
+    ends = np.array(trail.ends)
+    left, top = (ends.min(axis=0) - 1.5 * at.seeing_px).clip(0).astype(int)
+    right, bottom = (ends.max(axis=0) + 1.5 * at.seeing_px + 1).astype(int)
+    y, x = np.nonzero(np.isfinite(patch := at.sigmas[top:bottom, left:right]))
+    values, x, y = patch[y, x].astype(float), (x + left).astype(float), (y + top).astype(float)
+    along, across = geometry.offsets(np.stack([x, y], axis=-1), trail.ends)
+    near = np.abs(across) < 1.5 * at.seeing_px
+    if near.sum() < 10:
+        return False
+    as_trail = trails.model(x[near], y[near], trail.ends, trail.width_px)
+    return stars.fits_better_than_stars(as_trail, along[near], across[near], values[near], at.seeing_px)
 
 
 def _profile(at: _Pass, ends: Floats, width_px: float) -> Floats:
@@ -148,13 +186,19 @@ def _profile(at: _Pass, ends: Floats, width_px: float) -> Floats:
 
 
 def _refuse_trailed_stars(found: list[Trail], round_sources: int) -> None:
-    runs = np.array([complex(*np.subtract(*trail.ends)) for trail in found if all(trail.ends_seen)])
+    """Trailed stars share one length and direction. Unlike an object's flashes, they differ in brightness."""
+    whole = [trail for trail in found if all(trail.ends_seen)]
+    if len(whole) < _LEAST_TRAILED_STARS:
+        return
+    runs = np.array([complex(*np.subtract(*trail.ends)) for trail in whole])
     # Squaring a run makes it the same whichever end comes first.
-    alike = np.abs(runs[:, None] ** 2 - runs**2) < 0.3 * np.abs(runs) ** 2
-    count = int(alike.sum(axis=0).max(initial=0))
-    if count >= max(_LEAST_TRAILED_STARS, len(runs) / 2, min(round_sources, 40)):
-        length_px = abs(runs[alike.sum(axis=0).argmax()])
+    alike = np.abs(runs[:, None] ** 2 - runs**2) < 0.2 * np.abs(runs) ** 2
+    commonest = alike.sum(axis=0).argmax()
+    fluxes = np.array([trail.flux for trail in whole])[alike[:, commonest]]
+    faint, bright = np.quantile(fluxes, [0.1, 0.9])
+    are_most = len(fluxes) >= max(_LEAST_TRAILED_STARS, 0.6 * len(whole), min(round_sources, _MANY_STARS))
+    if are_most and (bright > _STARS_FLUX_RANGE * faint or len(fluxes) >= _MANY_STARS):
         raise Unreadable(
-            f"it is a bad exposure: its stars are trailed by {length_px:.0f} px, "
+            f"it is a bad exposure: its stars are trailed by {abs(runs[commonest]):.0f} px, "
             "and each would pass for an asteroid"
         )

@@ -1,5 +1,6 @@
 """Flattening a frame: its sky and its noise are measured in a mesh of boxes, and taken out."""
 
+import math
 import warnings
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ _LEAST_SHARE = 0.25
 # In sigmas. Nothing real is so bright, and the limit keeps sums of squares within single precision.
 _BRIGHTEST = 1e8
 _ROWS_AT_ONCE = 256
+_NO_NOISE = "the image has no sky noise to measure a streak against; is it a mask?"
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ def flatten(frame: Pixels) -> Noise:
     if not np.isfinite(frame[::4, ::4]).any():
         raise Unreadable("every pixel of the image is blank")
     _blank_padding(frame)
-    level, _ = _measure(frame)
+    level, _ = _measure(frame, _BOX_PX)
     if np.isnan(level).all():
-        raise Unreadable("the image has no sky noise to measure a streak against; is it a mask?")
+        raise Unreadable(_NO_NOISE)
     _apply(np.subtract, frame, _smoothed(level))
-    # A gradient within a box would count as noise, so the noise is measured after the sky is gone.
-    noise = _smoothed(_measure(frame, step=2)[1])
+    # A glow within a box would count as noise, but cancels between pixels that are close.
+    sample = frame[::2, ::2]
+    noise = _smoothed(_measure(sample[:, 1:] - sample[:, :-1], _BOX_PX // 2)[1]) / np.float32(math.sqrt(2))
+    if np.isnan(noise).any():
+        raise Unreadable(_NO_NOISE)
     _apply(np.divide, frame, noise)
     np.clip(frame, -_BRIGHTEST, _BRIGHTEST, out=frame)
     return Noise(noise, frame.shape)
@@ -79,15 +84,15 @@ def _blank_padding(frame: Pixels) -> None:
             rows[down : down + patches.shape[0], along : along + patches.shape[1]][patches] = np.nan
 
 
-def _measure(frame: Pixels, step: int = 1) -> tuple[Pixels, Pixels]:
+def _measure(frame: Pixels, box_px: int) -> tuple[Pixels, Pixels]:
     """Each box's median and sigma, or NaN where it is blank or has no noise."""
-    rows, columns = (max(round(side / _BOX_PX), 1) for side in frame.shape)
+    rows, columns = (max(round(side / box_px), 1) for side in frame.shape)
     height, width = frame.shape[0] // rows, frame.shape[1] // columns
     lefts = np.arange(columns) * frame.shape[1] // columns
     measured = np.empty((rows, columns, 3), np.float32)
     for row in range(rows):
         top = row * frame.shape[0] // rows
-        boxes = sliding_window_view(frame[top : top + height : step], width, axis=1)[:, lefts, ::step]
+        boxes = sliding_window_view(frame[top : top + height], width, axis=1)[:, lefts]
         ordered = np.sort(boxes.swapaxes(0, 1).reshape(columns, -1))  # NaN sorts last
         counts = np.isfinite(ordered).sum(axis=1, keepdims=True)
         measured[row] = np.take_along_axis(ordered, (counts * _QUANTILES).astype(int), axis=1)

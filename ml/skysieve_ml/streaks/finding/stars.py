@@ -19,6 +19,8 @@ _SHARPEST_PX = 1.25
 _MOST_ELONGATED = 1.8
 # Stars' widths agree to within this factor. Galaxies and saturated stars are wider, and vary.
 _AGREEMENT = 1.12
+# What each star beyond the second must gain, as a share of the squared residuals and in chi squared.
+_ALLOWANCE, _PRICE = 0.93, 3
 _RING_RADII_SEEINGS, _RING_ANGLES = (0.7, 1.25, 1.8), 12
 
 
@@ -87,6 +89,36 @@ def locate(smooth: Pixels, seeing: float) -> Discs:
     # Out to where a Moffat profile with a power of 3.5 falls to one sigma.
     radii = 1.3 * seeing * np.sqrt(peaks[is_star].astype(float) ** (1 / 3.5) - 1)
     return Discs(rows[is_star], columns[is_star], peaks[is_star], radii.clip(0, 12 * seeing))
+
+
+def fits_better_than_stars(
+    trail: Floats, along: Floats, across: Floats, values: Floats, seeing_px: float
+) -> bool:
+    """Compare a trail's model of some pixels with the best two, three or four stars near its line."""
+    places = np.arange(along.min(), along.max(), seeing_px / 4), seeing_px * np.linspace(-0.6, 0.6, 7)
+    u, v = (each.ravel() for each in np.meshgrid(*places))
+    distances_squared = (along - u[:, None]) ** 2 + (across - v[:, None]) ** 2
+    shapes = np.exp(-0.5 * distances_squared * (FWHM_PER_SIGMA / seeing_px) ** 2)
+    shapes /= np.maximum(np.linalg.norm(shapes, axis=1, keepdims=True), 0.3)
+
+    def residuals(models: Floats) -> Floats:
+        left: Floats = values - np.linalg.lstsq(models.T, values)[0] @ models
+        return left
+
+    to_beat, chosen = np.sum(residuals(trail[None]) ** 2), [int(np.argmax(shapes @ values))]
+    for count in (2, 3, 4):
+        chosen.append(int(np.argmax(shapes @ residuals(shapes[chosen]))))
+        # A star that was placed to cover two must move once the second has its own.
+        for place in 2 * list(range(count)):
+            fluxes = np.linalg.lstsq(shapes[chosen].T, values)[0]
+            fluxes[place] = 0
+            chosen[place] = int(np.argmax(shapes @ (values - fluxes @ shapes[chosen])))
+        # Each further star has three numbers to tune, with which it can fit noise and a streak's own wobble.
+        if np.sum(residuals(shapes[chosen]) ** 2) < to_beat * _ALLOWANCE ** (count - 2) - _PRICE * (
+            count - 2
+        ):
+            return False
+    return True
 
 
 def _peaks(smooth: Pixels) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

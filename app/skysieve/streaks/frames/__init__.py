@@ -1,0 +1,1 @@
+"""Searching whole frames for streaks, storing nothing."""

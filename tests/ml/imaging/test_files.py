@@ -1,0 +1,193 @@
+import gzip
+import io
+from contextlib import suppress
+
+import fastavro
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from astropy.io import fits
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tests.frames import as_fits
+
+from skysieve_ml.contract import Unreadable
+from skysieve_ml.imaging import deep, facts, files
+
+RNG = np.random.default_rng(0)
+SKY = RNG.integers(900, 1100, (40, 50)).astype(np.float32)
+STACK = RNG.normal(size=(4, 40, 50)).astype(np.float32)
+
+
+def written(write, *arguments, **options):
+    content = io.BytesIO()
+    write(content, *arguments, **options)
+    return content.getvalue()
+
+
+def tiff(pixels, **options):
+    return written(tifffile.imwrite, pixels, **options)
+
+
+def primary(pixels, **cards):
+    return as_fits(fits.PrimaryHDU(pixels, fits.Header(cards)))
+
+
+def extensions(*named):
+    return as_fits(fits.PrimaryHDU(), *(fits.ImageHDU(pixels, name=name) for name, pixels in named))
+
+
+def alert(science, reference, difference, count=1):
+    stamp = {"type": "record", "name": "stamp", "fields": [{"name": "stampData", "type": "bytes"}]}
+    numbers = [
+        {"name": "jd", "type": "double"},
+        {"name": "fid", "type": "int"},
+        {"name": "pid", "type": "long"},
+    ]
+    fields = {"candidate": {"type": "record", "name": "candidate", "fields": numbers}}
+    fields |= {"cutoutScience": stamp, "cutoutTemplate": "stamp", "cutoutDifference": "stamp"}
+    schema = {
+        "type": "record",
+        "name": "alert",
+        "fields": [{"name": k, "type": v} for k, v in fields.items()],
+    }
+    stamps = [
+        {"stampData": gzip.compress(primary(each[::-1]), mtime=0)}
+        for each in (science, reference, difference)
+    ]
+    packet = dict(zip(fields, [{"jd": 2458312.75, "fid": 2, "pid": 558190680215}, *stamps], strict=True))
+    return written(fastavro.writer, schema, [packet] * count, sync_marker=bytes(16))
+
+
+ONE_SKY = {
+    "fits": primary(SKY[::-1]),
+    "top-down fits": primary(SKY, ROWORDER="TOP-DOWN"),
+    "unsigned fits": primary(SKY[::-1].astype(np.uint32)),
+    "radio fits": primary(SKY[None, None, ::-1]),
+    "compressed fits": as_fits(fits.PrimaryHDU(), fits.CompImageHDU(SKY[::-1].astype(np.int16))),
+    "big-endian tiff": tiff(SKY, byteorder=">", compression="zlib"),
+    "lzw tiff": tiff(SKY, compression="lzw", predictor=True),
+    "signed tiff": tiff(SKY.astype(np.int16), byteorder=">", tile=(16, 16)),
+    "double tiff": tiff(SKY.astype(np.float64)),
+    "white-is-zero tiff": tiff(65535 - SKY.astype(np.uint16), photometric="miniswhite"),
+    "colour png": imagecodecs.png_encode(np.dstack([SKY - 5, SKY, SKY + 5]).astype(np.uint16)),
+    "npy": written(np.save, SKY),
+    "npy by columns": written(np.save, np.asfortranarray(SKY.astype(">i8"))),
+    "npz": written(np.savez_compressed, image=SKY, labels=np.arange(3), names=np.array(["a"])),
+    "triplet": extensions(("TEMPLATE", SKY * 0), ("SCIENCE", SKY * 2), ("DIFFERENCE", SKY[::-1])),
+    "npz triplet": written(np.savez, diff=SKY, sci=SKY * 2, ref=SKY * 0),
+    "alert": alert(SKY * 2, SKY * 0, SKY),
+}
+
+
+@pytest.mark.parametrize("form", ONE_SKY)
+def test_every_form_of_one_image_gives_its_pixels_and_so_does_its_own_file(form):
+    (image,) = files.images_in(ONE_SKY[form])
+    again = files.first_image(files.standalone(image))
+    assert np.array_equal(image.grey(), SKY) and np.array_equal(again.pixels(), image.pixels())
+    assert (image.part, image.is_triplet, again.is_triplet) == (
+        "",
+        *[form.endswith(("triplet", "alert"))] * 2,
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "parts"),
+    [
+        (written(np.save, STACK), "0 1 2 3"),
+        (written(np.save, STACK[..., None]), "0 1 2 3"),
+        (written(np.savez, a=STACK[0], b=STACK[1:]), "a b,0 b,1 b,2"),
+        (primary(STACK[:, ::-1]), "0 1 2 3"),
+        (extensions(*(("CUTOUT", each[::-1]) for each in STACK)), "1 2 3 4"),
+        (tiff(STACK, photometric="minisblack"), "0 1 2 3"),
+    ],
+    ids=range(6),
+)
+def test_a_stack_is_several_images_in_order(file, parts):
+    images = files.images_in(file)
+    assert " ".join(image.part for image in images) == parts
+    assert np.array_equal([image.grey() for image in images], STACK)
+
+
+def test_three_planes_are_told_apart_as_bands_a_triplet_or_a_stack():
+    spots = np.zeros((3, 40, 50), np.float32)
+    for place, spot in enumerate(spots):
+        spot[10 * place + 5 : 10 * place + 9, 20:24] = 30
+    noise, subtracted = STACK[:3], [STACK[0] + spots[0] + spots[1], STACK[1] + spots[0]]
+    for planes, expected in [
+        (noise + spots[0], (1, 3, False)),
+        (noise + spots, (3, 1, False)),
+        (np.array([*subtracted, subtracted[0] - subtracted[1]]), (1, 3, True)),
+    ]:
+        for file in (primary(planes), written(np.save, planes)):
+            images = files.images_in(file)
+            assert (len(images), images[0].bands, images[0].is_triplet) == expected
+
+
+def test_masks_and_weights_blank_their_own_images_pixels():
+    flags, weights = np.zeros((40, 50), np.int16), np.ones((40, 50), np.float32)
+    flags[3, 4], weights[5, 6] = 8, 0
+    mosaic = extensions(("SCI", SKY), ("DQ", flags), ("SCI", SKY), ("ERR", SKY), ("WHT", weights))
+    blanks = [np.argwhere(np.isnan(image.judged())).tolist() for image in files.images_in(mosaic)]
+    assert blanks == [[[3, 4]], [[5, 6]]]
+    flags[7, 8] = 32
+    mask = fits.ImageHDU(flags, fits.Header({"MP_CR": 3}), name="MASK")
+    rubin = files.first_image(as_fits(fits.PrimaryHDU(SKY), mask))
+    assert np.argwhere(np.isnan(rubin.judged())).tolist() == [[3, 4]]
+
+
+def test_an_eight_bit_tiff_is_shown_as_it_is_and_deep_colour_in_colour():
+    colour = RNG.integers(0, 255, (300, 400, 3), np.uint8)
+    assert np.array_equal(deep.shown(files.first_image(tiff(colour))), colour)
+    red = colour.astype(np.uint16)
+    red[100:200, :, 0] += 3000
+    shown = deep.shown(files.first_image(tiff(red, photometric="rgb")))
+    assert shown[150, :, 0].min() > 200 > 100 > shown[150, :, 1].max()
+
+
+def test_an_alert_keeps_its_time_filter_and_station():
+    first, second = files.images_in(alert(SKY, SKY, SKY, count=2))
+    meta = facts.metadata_of(files.first_image(files.standalone(second)).header)
+    assert (first.part, meta["start_mjd"], meta["filter"], meta["station"]) == ("0", 58312.25, "zr", "I41")
+    assert "end_mjd" not in meta
+
+
+def test_astropy_reads_what_is_written():
+    image = files.first_image(primary(SKY, OBSERVER="O'Neil", CRPIX1=1.5e-7, BUNIT="e-/s"))
+    with fits.open(io.BytesIO(files.standalone(image))) as units:
+        units.verify("exception")
+        assert np.array_equal(units[0].data, SKY)
+        assert [units[0].header[card] for card in ("OBSERVER", "CRPIX1", "BUNIT")] == [
+            "O'Neil",
+            1.5e-7,
+            "e-/s",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [
+        (written(np.save, np.array([{}, {}])), "array of object is not an image"),
+        (written(np.save, np.arange(9)), "neither an image nor a stack"),
+        (written(np.save, SKY)[:-9], "damaged or truncated"),
+        (written(np.savez, labels=np.arange(9)), "holds no image"),
+        (written(fastavro.writer, {"type": "int"}, [1]), "does not hold ZTF's alerts"),
+        (gzip.compress(ONE_SKY["fits"] + bytes(70 << 20), 9), "unpacks to over the limit"),
+    ],
+    ids=range(6),
+)
+def test_a_file_with_no_usable_image_is_refused_with_its_cause(file, cause):
+    with pytest.raises(Unreadable, match=cause):
+        files.images_in(file)
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=400)
+@given(st.sampled_from(sorted(ONE_SKY)), st.integers(0, 700), st.binary(min_size=1, max_size=3))
+def test_a_damaged_file_gives_pixels_or_a_refusal(form, place, damage):
+    file = ONE_SKY[form]
+    with suppress(Unreadable):
+        image = files.first_image(file[:place] + damage + file[place + len(damage) :])
+        facts.metadata_of(image.header)
+        assert image.pixels().shape == (image.bands, *image.shape)
