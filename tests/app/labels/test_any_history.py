@@ -1,6 +1,7 @@
 """Several people do all that can be done to labels, in any order, and the product must follow a model."""
 
 import itertools
+import sys
 import uuid
 
 from hypothesis import HealthCheck, Phase, settings
@@ -57,8 +58,17 @@ class Team(RuleBasedStateMachine):
         self.change_role()
 
     def teardown(self):
-        for dataset in self.made - self.model.deleted:
-            self.delete_or_restore(dataset)
+        """Every run ends by withdrawing what is left, oldest first, which is when later imports matter."""
+        try:
+            if not sys.exception():
+                for dataset in list(self.model.deleted):
+                    self.delete_or_restore(dataset)
+                while self.model.uploads:
+                    self.withdraw(0)
+                    self.everything_says_what_the_model_says()
+        finally:
+            for dataset in self.made - self.model.deleted:
+                self.delete_or_restore(dataset)
 
     def url(self, dataset):
         return f"{STREAKS_API}/datasets/{dataset}-{self.run}"
@@ -75,8 +85,9 @@ class Team(RuleBasedStateMachine):
             self.model.deeds.append(deed)
             self.undoable.append((who, deed.source, needs_lead))
 
-    @initialize(who=leads, table=st.dictionaries(items, labels))
+    @initialize(who=leads, table=st.dictionaries(items, labels, min_size=1))
     def begin(self, who, table):
+        self.first_table = table
         self.send(who, "first", set(ITEMS), table)
         listed = self.clients["lead"].get(f"{self.url('first')}/items").json["results"]
         self.ids = {each["name"]: each["id"] for each in listed}
@@ -90,6 +101,11 @@ class Team(RuleBasedStateMachine):
     @rule(who=leads, item=items, words=labels)
     def answer_as_a_lead(self, who, item, words):
         self.answer(who, item, words, whole=True, ruling=not self.model.ruling(item))
+
+    @rule(who=leads, item=items, words=labels)
+    def answer_and_mark_gold(self, who, item, words):
+        self.answer(who, item, words, whole=True, ruling=False)
+        self.mark_gold_or_not(who, item)
 
     @rule(who=leads, item=items)
     def mark_gold_or_not(self, who, item):
@@ -147,7 +163,6 @@ class Team(RuleBasedStateMachine):
         model.uploads.append(Upload(import_id, dataset, set(files), dict.fromkeys(table, remark)))
         model.deeds += [Deed("import", who, item, words, import_id) for item, words in table.items()]
         self.made.add(dataset)
-        self.last_sent = who, dataset, files, table
         if table:
             said = report.json["labels"]
             assert said["changed"] == sum(full(model.vote(item, who)) != before[item] for item in table)
@@ -155,9 +170,9 @@ class Team(RuleBasedStateMachine):
                 not fits(words | model.vote(item, who)) for item, words in table.items()
             )
 
-    @rule()
-    def send_again(self):
-        self.send(*self.last_sent)
+    @rule(who=leads)
+    def send_the_first_again(self, who):
+        self.send(who, "first", set(ITEMS), self.first_table)
 
     @precondition(lambda self: self.model.uploads)
     @rule(place=places)
@@ -233,8 +248,8 @@ def test_the_page_the_exports_the_counts_and_training_follow_the_model(home, pro
     }
     # Each run has its own files and datasets in one home, since making a home takes longer than a run.
     quick = settings(
-        max_examples=10,
-        stateful_step_count=25,
+        max_examples=12,
+        stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
