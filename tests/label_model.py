@@ -48,11 +48,16 @@ class Model:
         concerned = upload.files | {deed.item for deed in self.deeds if deed.source == upload.id}
         self.take_back(upload.id)
         self.uploads.remove(upload)
-        given = {(each.dataset, item) for each in self.uploads for item in each.files}
-        for dataset, item in sorted(self.entries - given, key=lambda entry: entry[0] != upload.dataset):
+        for dataset, item in sorted(
+            self.entries - self.given(), key=lambda entry: entry[0] != upload.dataset
+        ):
             needed = (self.people(item) or self.rulings(item)) and not self.datasets(item) - {dataset}
             if item in concerned and not needed:
                 self.entries.remove((dataset, item))
+
+    def given(self):
+        """The entries that some upload still stands behind."""
+        return {(each.dataset, item) for each in self.uploads for item in each.files}
 
     def datasets(self, item):
         return {dataset for dataset, each in self.entries if each == item} - self.deleted

@@ -98,9 +98,10 @@ class Team(RuleBasedStateMachine):
         action = {"do": "label", "answers": answers, "replace": whole, "ruling": ruling}
         self.do(who, action, Deed("answer" if whole else "amend", who, item, words, ruling=ruling))
 
-    @rule(who=leads, item=items, words=labels)
-    def answer_as_a_lead(self, who, item, words):
-        self.answer(who, item, words, whole=True, ruling=not self.model.ruling(item))
+    @rule(who=leads, item=items, ruling=labels, vote=labels)
+    def rule_and_then_vote(self, who, item, ruling, vote):
+        self.answer(who, item, ruling, whole=True, ruling=True)
+        self.answer(who, item, vote, whole=True, ruling=False)
 
     @rule(who=leads, item=items, words=labels)
     def answer_and_mark_gold(self, who, item, words):
@@ -182,6 +183,7 @@ class Team(RuleBasedStateMachine):
         assert response.status_code == (404 if chosen.dataset in self.model.deleted else 200)
         if response.status_code == 200:
             self.model.withdraw(chosen)
+            assert response.json["kept"] <= len(self.model.entries - self.model.given())
 
     @rule(dataset=datasets)
     def delete_or_restore(self, dataset):
@@ -248,7 +250,7 @@ def test_the_page_the_exports_the_counts_and_training_follow_the_model(home, pro
     }
     # Each run has its own files and datasets in one home, since making a home takes longer than a run.
     quick = settings(
-        max_examples=12,
+        max_examples=14,
         stateful_step_count=20,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
