@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.core.batching import CHUNK, one_ahead
 from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.events import Event
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
 from skysieve.ensembles.feed.services import announce
@@ -31,6 +32,9 @@ from skysieve_ml.contract import Progress, Scorer, Scores
 
 PLAUSIBLE = 0.5
 _MAX_PARTS = 50
+
+# Sent with the ids of the items whose entries in a dataset have just been given their verdicts.
+entries_scored = Event[[Session, Project, Dataset, Collection[int]]]()
 
 
 class Standing(NamedTuple):
@@ -183,6 +187,7 @@ def score_and_store(
         _add_to_counts(
             session, dataset, ensemble, [results[item] for item in entries.values() if item in results]
         )
+        entries_scored.send(session, project, dataset, entries.values())
 
 
 def score_rows(ensemble: Ensemble, item_ids: Iterable[int], scores: Scores) -> list[dict[str, Any]]:

@@ -167,7 +167,7 @@ class Kind(ABC):
     predicts_classes = False
 
     # Its folder of templates. The shared pages include these from it, where it has them:
-    # navigation.html, training.html, report.html and quality.html.
+    # scanning.html, navigation.html, candidates.html, training.html, report.html and quality.html.
     templates = ""
     # The endpoint of a page of its own that takes the dashboard's place.
     dashboard: str | None = None

@@ -214,33 +214,18 @@ def _magnitude(h: Floats, from_sun: Floats, from_earth: Floats) -> Floats:
     )
 
 
-def within(
-    streaks: Streaks, exposure: Indices, at: Floats, when: Indices, radii: Floats
-) -> tuple[Indices, Indices]:
-    """Each place that has a streak of its own exposure within its radius, and that streak."""
-    # Exposures are set far apart on a fourth axis.
-    tree = KDTree(np.column_stack([sky.middles(streaks), 3 * exposure]), balanced_tree=False)
-    found = tree.query_ball_point(np.column_stack([at, 3 * when]), np.minimum(radii, 2))
-    places = np.repeat(np.arange(len(at)), [len(each) for each in found])
-    return places, np.array([index for each in found for index in each], np.intp)
-
-
-def points_along(streaks: Streaks, velocity: Floats, slack: float) -> Flags:
-    """Whether each streak lies along a velocity, to within its errors and `slack` radians."""
-    sideways = sky.norm(np.cross(sky.spans(streaks), sky.unit(velocity)))
-    return np.asarray(sideways < 4 * math.sqrt(2) * streaks["across_error"] + slack * sky.lengths(streaks))
-
-
 def matches_of(passes: Passes, streaks: Streaks, exposure: Indices) -> Iterator[Match]:
     """Every streak that could be a passing object's, or a piece of it."""
     days = np.zeros(exposure.max() + 1)
     days[exposure] = streaks["days"]
     lengths = sky.norm(passes.velocity) * days[passes.exposure]
-    rows, found = within(streaks, exposure, passes.direction, passes.exposure, passes.tolerance + lengths / 2)
+    rows, found = sky.within(
+        streaks, exposure, passes.direction, passes.exposure, passes.tolerance + lengths / 2
+    )
     near, expected = streaks[found], lengths[rows]
     measured, slack = sky.lengths(near), 4 * math.sqrt(2) * near["along_error"] + 0.1 * expected
     fits = (
-        points_along(near, passes.velocity[rows], 0.1)
+        sky.points_along(near, passes.velocity[rows], 0.1)
         & (measured < 1.3 * expected + slack)
         & (measured > 0.2 * expected)
     )

@@ -34,6 +34,9 @@ _TO_START, _TO_ADD = 2.0, 3.5
 _FOR_THREE = 3.5
 _MIN_CROWD = 20
 _BLOCK = 256
+# A ZTF exposure has about 30 rejected candidates in a square degree.
+_REJECTED_A_STERADIAN = 1e5
+_MOST_SEARCHED = math.radians(0.1)
 
 # Two streaks, by their indices.
 Pair = tuple[int, int]
@@ -256,8 +259,31 @@ class Path:
         return local @ self.axes, np.sqrt(np.abs(variance))
 
 
-def would_join(track: Streaks, candidate: Streaks, crowding: float) -> bool:
-    """Whether one more streak fits a track, where chance has this many candidates a steradian."""
-    chance = math.log(crowding / (_VELOCITY_SPREAD * float(sky.rates(track).mean()) ** 2))
+def along_paths(tracks: Sequence[Streaks], streaks: Streaks) -> Indices:
+    """The streaks that lie where a track was in their exposure, and point its way."""
+    times, exposure = sky.exposures(streaks)
+    whens, places, radii, velocities = [], [], [], []
+    for track in tracks:
+        # Beyond its ends, a path is followed for an hour or for as long as it was seen.
+        path, beyond = Path(track), max(float(np.ptp(track["mjd"])), 1 / 24)
+        when = np.flatnonzero((times > track["mjd"].min() - beyond) & (times < track["mjd"].max() + beyond))
+        place, errors = path.at(times[when])
+        whens.append(when)
+        places.append(place)
+        radii.append(np.minimum(4 * errors + sky.lengths(track).max() / 2, _MOST_SEARCHED))
+        velocities.append(path.at(times[when] + 1 / DAY_S)[0] - place)
+    if not sum(map(len, whens)):
+        return np.zeros(0, np.intp)
+    rows, found = sky.within(
+        streaks, exposure, np.concatenate(places), np.concatenate(whens), np.concatenate(radii)
+    )
+    return np.unique(found[sky.points_along(streaks[found], np.concatenate(velocities)[rows], 0.1)])
+
+
+def would_join(track: Streaks, candidate: Streaks) -> bool:
+    """Whether a rejected cutout's streak fits a track much better than one of its many fellows might."""
+    if np.abs(track["mjd"] - candidate["mjd"]).min() < candidate["days"][0] / 2:
+        return False
+    chance = math.log(_REJECTED_A_STERADIAN / (_VELOCITY_SPREAD * float(sky.rates(track).mean()) ** 2))
     gain = Path(np.concatenate([track, candidate])).log_likelihood - Path(track).log_likelihood
-    return gain - chance > _TO_ADD
+    return bool(gain - chance > _TO_ADD)

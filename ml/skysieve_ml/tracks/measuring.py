@@ -21,7 +21,7 @@ from skysieve_ml.tracks.sky import ARCSEC, Floats, Indices, Streaks
 
 ZTF_PIXEL_ARCSEC = 1.012
 # Where the pipeline puts a candidate in a whole cutout, as (x, y), and how far off it can be.
-_CENTRE, _CENTRE_SLACK_PX = (79.0, 77.7), 6
+CENTRE, _CENTRE_SLACK_PX = (79.0, 77.7), 6
 _BLACK = SKY / GREY_PER_SIGMA - 0.1
 # Noise and the sky's own unevenness reach these, as a signal-to-noise and as a peak in sky sigmas.
 _MIN_SNR, _MIN_PEAK = 6.0, 0.8
@@ -128,7 +128,7 @@ def _locate(sigmas: Floats, span: Floats, lean: float) -> tuple[Floats, Floats]:
 
     A cutout that the detector's edge has cropped does not say on which side, so both are tried.
     """
-    sides = zip(_CENTRE, sigmas.shape[::-1], strict=True)
+    sides = zip(CENTRE, sigmas.shape[::-1], strict=True)
     centres = np.array(list(product(*({place, place - (SIDE_PX - side)} for place, side in sides))))
     length = min(max(float(sky.norm(span)), 6), SIDE_PX)
     angles = math.atan2(span[1], span[0]) + np.linspace(-2, 2, 9) * (lean + 0.02)

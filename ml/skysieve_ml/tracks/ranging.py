@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special
 from scipy.interpolate import CubicHermiteSpline, CubicSpline
 
 from skysieve_ml.orbits.elements import AU_KM, GM_SUN, KM_S
@@ -209,7 +209,7 @@ def predict(cloud: Cloud, mjd: float, station: Station) -> Prediction:
     centre = _geometric_median(now)
     distances = sky.separation(now, centre)
     velocity = (soon - now)[distances.argmin()] / moment
-    shared = math.hypot(_ASTROMETRY, _CLOCK_DAYS * float(sky.norm(velocity))) * stats.norm.ppf(
+    shared = math.hypot(_ASTROMETRY, _CLOCK_DAYS * float(sky.norm(velocity))) * special.ndtri(
         (1 + COVERAGE) / 2
     )
     return Prediction(centre, math.hypot(float(np.quantile(distances, COVERAGE)), shared), velocity, now)

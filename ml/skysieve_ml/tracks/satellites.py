@@ -10,7 +10,6 @@ from sgp4.io import verify_checksum
 
 from skysieve_ml.orbits.elements import AU_KM
 from skysieve_ml.tracks import sky, stations
-from skysieve_ml.tracks.catalogues import points_along
 from skysieve_ml.tracks.sky import ARCSEC, Floats, Streaks
 from skysieve_ml.tracks.stations import MJD_ZERO, Station
 
@@ -28,6 +27,10 @@ class Satellite(NamedTuple):
     name: str
     first_line: str
     second_line: str
+
+    @property
+    def number(self) -> str:
+        return self.first_line[2:7]
 
     @property
     def record(self) -> Satrec:
@@ -101,7 +104,9 @@ def identify(satellites: Sequence[Satellite], streaks: Streaks, station: Station
             ratio = sky.lengths(streak) / lengths.sum(1, keepdims=True)
             fits = (aside < 1) & (sky.separation(centres, middle) < lengths / 2 + ahead)
             fits &= (
-                points_along(streak, forward, 0.02) & (ratio < 1.25) & ((ratio > 0.75) | streak["partial"])
+                sky.points_along(streak, forward, 0.02)
+                & (ratio < 1.25)
+                & ((ratio > 0.75) | streak["partial"])
             )
             if fits.any():
                 found[index] = satellites[fresh[np.where(fits, aside, np.inf).min(1).argmin()]].name

@@ -120,6 +120,15 @@ def _rates_deg_per_day(rng: Generator, count: int) -> Floats:
     return (10 + rng.gamma(1.6, 12, count)) / 1.235
 
 
+def scattered(rng: Generator, centres: Floats, radius: float, starts: Floats) -> Streaks:
+    """A false candidate near each centre, pointing any way, in the exposure that starts at each time."""
+    middles = _near(rng, centres, radius)
+    lengths = np.radians(_rates_deg_per_day(rng, len(starts))) * EXPOSURE_DAYS
+    halves = sky.unit(np.cross(middles, rng.normal(size=middles.shape))) * lengths[:, None] / 2
+    ends = sky.ra_dec(np.stack([middles - halves, middles + halves], 1))
+    return sky.make_streaks(ends, starts, starts + EXPOSURE_DAYS, 0.7, 0.3, 0.35)
+
+
 def night(
     rng: Generator,
     station: Station,
@@ -143,11 +152,7 @@ def night(
 
     busy = rng.lognormal(0, 1, exposures)
     where = rng.choice(exposures, false, p=busy / busy.sum())
-    middles = _near(rng, centres[fields[where]], _FIELD_RADIUS)
-    lengths = np.radians(_rates_deg_per_day(rng, false)) * EXPOSURE_DAYS
-    halves = sky.unit(np.cross(middles, rng.normal(size=middles.shape))) * lengths[:, None] / 2
-    ends = sky.ra_dec(np.stack([middles - halves, middles + halves], 1))
-    streaks = [sky.make_streaks(ends, starts[where], starts[where] + EXPOSURE_DAYS, 0.7, 0.3, 0.35)]
+    streaks = [scattered(rng, centres[fields[where]], _FIELD_RADIUS, starts[where])]
     owners = [np.full(false, -1)]
 
     for number, rate in enumerate(_rates_deg_per_day(rng, objects).tolist()):

@@ -7,6 +7,7 @@ from typing import Any
 import erfa
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import KDTree
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -160,9 +161,42 @@ def headings(track: Streaks) -> Floats:
     return unit(steps - dot(steps, places)[:, None] * places)
 
 
+def track_rates(track: Streaks) -> Floats:
+    """A track's rate at each of its streaks, in order of time, from the places of those before and after."""
+    before, after = (np.arange(len(track)) + np.array([[-1], [1]])).clip(0, len(track) - 1)
+    places = middles(track)
+    return np.asarray(
+        separation(places[before], places[after]) / (track["mjd"][after] - track["mjd"][before])
+    )
+
+
+def is_whole(track: Streaks) -> Flags:
+    """Whether each streak of a directed track shows both its ends, and fits the track's motion."""
+    expected = headings(track) * (track_rates(track) * track["days"])[:, None]
+    allowed = 4 * errors(track)[1][0] + 0.12 * norm(expected)
+    return np.asarray(~track["partial"] & (norm(spans(track) - expected) < allowed))
+
+
 def directed(track: Streaks) -> Streaks:
     """A track of two or more exposures in order of time, with each streak's start as its first end."""
     track = track[np.argsort(track["mjd"], kind="stable")]
     backwards = dot(spans(track), headings(track)) < 0
     track["ends"][backwards] = track["ends"][backwards, ::-1]
     return track
+
+
+def within(
+    streaks: Streaks, exposure: Indices, at: Floats, when: Indices, radii: Floats
+) -> tuple[Indices, Indices]:
+    """Each place that has a streak of its own exposure within its radius, and that streak."""
+    # Exposures are set far apart on a fourth axis.
+    tree = KDTree(np.column_stack([middles(streaks), 3 * exposure]), balanced_tree=False)
+    found = tree.query_ball_point(np.column_stack([at, 3 * when]), np.minimum(radii, 2))
+    places = np.repeat(np.arange(len(at)), [len(each) for each in found])
+    return places, np.array([index for each in found for index in each], np.intp)
+
+
+def points_along(streaks: Streaks, velocity: Floats, slack: float) -> Flags:
+    """Whether each streak lies along a velocity, to within its errors and `slack` radians."""
+    sideways = norm(np.cross(spans(streaks), unit(velocity)))
+    return np.asarray(sideways < 4 * math.sqrt(2) * streaks["across_error"] + slack * lengths(streaks))

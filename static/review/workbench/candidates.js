@@ -9,6 +9,8 @@ const POLL_MS = 700;
 const PAGE = 150;
 const asked = new URLSearchParams(location.search);
 const sections = new Map();
+// A kind may show some candidates in groups of its own, with a module that exports `source` and `nodesFor`.
+const groups = byId("groups") && (await import(byId("groups").dataset.module));
 let dataset = asked.get("dataset");
 let newest;
 let stamp = "";
@@ -56,24 +58,19 @@ function sectionFor(exposure) {
     title: `Browse exposure ${name}${exposure.observed_at ? `, ${utc(exposure.observed_at)}` : ""}`,
     href: `${byId("workbench").dataset.browse}?${new URLSearchParams({ dataset, exposure: name })}`,
   });
-  arrange(section.lastChild, exposure.tiles.map(grid.nodeFor));
+  grid.arrange(section.lastChild, exposure.tiles.map(grid.nodeFor));
   return section;
 }
 
-// Like `replaceChildren`, but what is already in place is left alone, so the scroll position holds.
-function arrange(parent, nodes) {
-  for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
-  nodes.forEach((node, place) => parent.children[place] === node || parent.insertBefore(node, parent.children[place]));
-}
-
-function show(night) {
+function show(tonight) {
+  const { night } = tonight;
   const more = night.more ? [button("Show more", "", () => ([limit, stamp] = [Math.min(limit + PAGE, 2000), ""]))] : [];
-  arrange(grid.box, [...night.exposures.map(sectionFor), ...more]);
+  grid.arrange(grid.box, [...(groups?.nodesFor(tonight) ?? []), ...night.exposures.map(sectionFor), ...more]);
   grid.settle();
   byId("found").textContent = `${thousands(night.plausible)}${night.capped ? "+" : ""} plausible, ${thousands(night.unanswered)} unanswered`;
   byId("blind").hidden = !night.blind;
   byId("blind").querySelector("span").textContent = thousands(night.blind);
-  byId("finished").hidden = night.exposures.length > 0;
+  byId("finished").hidden = grid.onPage().length > 0;
   byId("why").textContent = night.plausible
     ? "Every candidate has an answer. New ones appear here as they are scored."
     : night.blind
@@ -93,7 +90,7 @@ async function poll() {
   const before = actions + outbox.held().length;
   const query = new URLSearchParams({ limit, stamp, unanswered: asked.get("show") === "unanswered" });
   if (dataset) query.set("dataset", dataset);
-  const tonight = await callAsAuthor("GET", `${api}/tonight?${query}`);
+  const tonight = await callAsAuthor("GET", `${groups?.source ?? `${api}/tonight`}?${query}`);
   // An answer from before the server heard of an action would take that action off the screen.
   if (before !== actions || outbox.held().length) return;
   outbox.showTrouble(null);
@@ -105,7 +102,7 @@ async function poll() {
   byId("night").textContent = `${dataset}: ${thousands(tonight.size)} item${tonight.size === 1 ? "" : "s"}`;
   byId("keepers").href = `${api}/datasets/${encodeURIComponent(dataset)}/keepers.csv`;
   byId("keepers").hidden = false;
-  if (tonight.night) show(tonight.night);
+  if (tonight.night) show(tonight);
 }
 
 on("exposure", once(() => {

@@ -39,7 +39,8 @@ export const onPage = () => [...box.querySelectorAll(".tile")].map((node) => til
 export const atCursor = () => cursor;
 export const isOpen = (tile) => (mode === "ruling" ? !tile.ruled : !tile.mine.length && !tile.words.length && !tile.disputed);
 const tileOf = (node) => tiles.get(node?.closest(".tile")?.dataset.id);
-const marked = () => onPage().filter((tile) => tile.marked);
+export const marked = () => onPage().filter((tile) => tile.marked);
+export const clearMarks = () => marked().forEach((tile) => mark(tile, false));
 const theRest = () => onPage().filter((tile) => tile.seen && !tile.marked && isOpen(tile));
 
 function isInView(tile) {
@@ -106,6 +107,12 @@ export function nodeFor(data) {
   }
   draw(Object.assign(tile, data));
   return tile.node;
+}
+
+// Like `replaceChildren`, but what is already in place is left alone, so the scroll position holds.
+export function arrange(parent, nodes) {
+  for (const child of [...parent.children]) if (!nodes.includes(child)) child.remove();
+  nodes.forEach((node, place) => parent.children[place] === node || parent.insertBefore(node, parent.children[place]));
 }
 
 // Call after changing what is on the page. Answers that the server has not heard of yet are shown too.
@@ -244,8 +251,15 @@ function targets() {
   return marked().length ? marked() : [aimedAt()].filter((tile) => tile?.picture?.image);
 }
 
+// Tiles inside a `data-together` are one thing, and share an answer. One that was answered apart keeps its own.
+function withItsFellows(tile) {
+  const nodes = [...(tile.node.closest("[data-together]")?.children ?? [tile.node])];
+  const vote = (each) => titleOf(each.mine);
+  return nodes.map(tileOf).filter((each) => vote(each) === vote(tile) && !each.picture?.problem);
+}
+
 function answer(words, sweep) {
-  const chosen = sweep ? theRest() : targets();
+  const chosen = sweep ? theRest() : marked().length ? marked() : targets().flatMap(withItsFellows);
   if (!chosen.length) return false;
   const before = chosen.map(({ mine, words, ruled, disputed, marked }) => ({ mine, words, ruled, disputed, marked }));
   const newly = chosen.filter((tile) => !tile.mine.length).length;
@@ -345,7 +359,7 @@ box.addEventListener("pointerleave", () => {
 box.addEventListener("scroll", followScroll);
 document.addEventListener("keydown", (event) => {
   if (!isForPage(event) || !cursor || event.target.matches("input")) return;
-  if (event.key === "Escape") return marked().forEach((tile) => mark(tile, false));
+  if (event.key === "Escape") return clearMarks();
   const beside = (steps) => onPage()[onPage().indexOf(cursor) + steps] ?? cursor;
   const move = {
     ArrowLeft: () => beside(-1),

@@ -10,6 +10,7 @@ from tests.orbit_support import APOPHIS, CERES, HEADER, TC3
 from tests.page_forms import forms_in, path_of, question_in
 from tests.scanning import answer, cutout_name, upload
 from tests.support import PASSWORD, logged_in, multipart, noise
+from tests.track_support import MJD, PALOMAR, add_track, flyby, ids_of
 
 from skysieve.core.schema import METADATA
 from skysieve.ensembles.models import Ensemble
@@ -18,6 +19,7 @@ from skysieve.labels.models import Consensus
 from skysieve.projects.services import get_project
 from skysieve.review.suspects.models import Suspect
 from skysieve_ml.streaks.ensemble import STARTER
+from skysieve_ml.tracks.simulate import high_satellite
 from skysieve_ml.versions import Card, pack
 
 STREAKS, ORBITS = "/projects/streaks", "/projects/orbits"
@@ -59,6 +61,15 @@ def upload_unscored(home, boss):
 
 
 STARTER_FILE = pack(STARTER, Card(kind="cutout", recipe="fast", project="other", version=1, outcome=""))
+
+
+def keep_a_track(home, boss):
+    answer(boss, ids_of(home, add_track(home, flyby(), dataset="tracked")), "keep")
+    boss.post(f"/api/v1{STREAKS}/datasets/tracked/reports", json={"submitter": "A. Boss"})
+    answer(boss, ids_of(home, add_track(home, flyby(), [2], dataset="tracked")), "keep")
+
+
+SATELLITE = "\n".join(high_satellite(PALOMAR, MJD))
 MODEL_FILES = [("rb_VGG6.architecture.json", b"{}"), ("rb_VGG6.weights.h5", b"HDF")]
 
 # They run in this order in one home, so those that take something away come last.
@@ -94,6 +105,10 @@ FORMS = {
     "orbits.relabel": Case(f"{ORBITS}/sets", {"label": "impactor"}, which="/seen/"),
     "orbits.freeze": Case(f"{ORBITS}/sets", asks=True, which="/seen/"),
     "orbits.simulate": Case(f"{ORBITS}/sets", {"name": "known"}),
+    "tracks.add_satellites": Case(f"{STREAKS}/tracks", {"file": ("high.tle", SATELLITE.encode())}),
+    "tracks.remove_satellites": Case(f"{STREAKS}/tracks", asks=True),
+    "tracks.write_report": Case(f"{STREAKS}/tracks", {"submitter": "A. Boss"}, prepare=keep_a_track),
+    "tracks.forget_report": Case(f"{STREAKS}/tracks", asks=True),
     "upkeep.delete_dataset": Case(f"{STREAKS}/datasets/spare/delete"),
     "upkeep.undelete": Case(f"{STREAKS}/deleted"),
     "upkeep.remove_campaign": Case(f"{STREAKS}/campaigns", asks=True),

@@ -41,6 +41,7 @@ def feed(project: Project, query_data: FeedQuery) -> dict[str, Any]:
     """Poll for plausible candidates
 
     An item comes when it first becomes plausible, and again if its time or place arrives or changes later.
+    A streak comes again when `track`, `track_state`, `known_object` or `satellite` changes in its `meta`.
     Following the cursor misses none. A scanner gets an item only once no campaign may ask them about it.
     """
     viewer = viewer_of(project)

@@ -38,13 +38,19 @@ def announce(session: Session, project: Project, ensemble: Ensemble, plausible: 
 
 def announce_again(session: Session, changed_keys: Mapping[int, Collection[str]]) -> None:
     """Move a find to the end of the feed when its time or place has changed, given the keys by item id."""
-    finds = sa.select(Find.id, Find.item_id, Project).join(Project).where(Find.item_id.in_(changed_keys))
+    finds = sa.select(Find.item_id, Project).join(Project).where(Find.item_id.in_(changed_keys))
     moved = [
-        find_id
-        for find_id, item_id, project in session.execute(finds.order_by(Find.id))
+        item_id
+        for item_id, project in session.execute(finds)
         if any(key in changed_keys[item_id] for key in kind_of(project).time_and_place_keys)
     ]
-    if moved:
+    announce_later(session, moved)
+
+
+def announce_later(session: Session, item_ids: Collection[int]) -> None:
+    """Move these items' finds to the end of the feed, so that its readers get them again."""
+    if item_ids:
+        moved = session.scalars(sa.select(Find.id).where(Find.item_id.in_(item_ids)).order_by(Find.id)).all()
         positions = zip(moved, _next_positions(session), strict=False)
         update_rows(session, Find, {find_id: {"id": position} for find_id, position in positions})
 

@@ -1,7 +1,9 @@
 from apiflask import APIBlueprint, FileSchema
 from flask import Response
 from pydantic import Field
+from sqlalchemy.orm import Session
 
+from skysieve.items.models import Dataset
 from skysieve.items.services import get_dataset
 from skysieve.items.synthetic import observed_datasets
 from skysieve.projects.models import Project
@@ -80,22 +82,26 @@ def tonight(project: Project, query_data: NightIn) -> dict[str, object]:
     """Get a dataset's candidates, best first, by exposure"""
     viewer = viewer_of(project)
     with home().db.read() as session:
-        if not (datasets := observed_datasets(session, project)) and not query_data.dataset:
-            return {"dataset": None, "size": 0, "newest": None, "stamp": None, "night": None}
-        dataset = get_dataset(session, project, query_data.dataset) if query_data.dataset else datasets[0]
-        stamp, night = candidates.stamp_of(session, viewer, dataset), None
-        if stamp != query_data.stamp:
-            night = candidates.candidates_in(
-                session, viewer, dataset, query_data.limit, query_data.unanswered
-            )
+        dataset, answer = tonight_heading(session, project, query_data.dataset)
+        if dataset:
+            answer["stamp"] = candidates.stamp_of(session, viewer, dataset)
+            if answer["stamp"] != query_data.stamp:
+                answer["night"] = candidates.candidates_in(
+                    session, viewer, dataset, query_data.limit, query_data.unanswered
+                )
+    return answer
+
+
+def tonight_heading(
+    session: Session, project: Project, name: str | None
+) -> tuple[Dataset | None, dict[str, object]]:
+    """The dataset that was asked for or else grew last, and a `TonightOut` with no stamp or night yet."""
+    empty: dict[str, object] = {"dataset": None, "size": 0, "newest": None, "stamp": None, "night": None}
+    if not (datasets := observed_datasets(session, project)) and not name:
+        return None, empty
+    dataset = get_dataset(session, project, name) if name else datasets[0]
     newest = max(datasets, key=lambda each: each.id, default=dataset)
-    return {
-        "dataset": dataset.name,
-        "size": dataset.size,
-        "newest": newest.name,
-        "stamp": stamp,
-        "night": night,
-    }
+    return dataset, empty | {"dataset": dataset.name, "size": dataset.size, "newest": newest.name}
 
 
 @api.get("/projects/<project>/datasets/<name>/keepers.csv")

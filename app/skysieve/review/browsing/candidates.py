@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -55,9 +55,17 @@ def stamp_of(session: Session, viewer: Viewer, dataset: Dataset) -> str:
 
 
 def candidates_in(
-    session: Session, viewer: Viewer, dataset: Dataset, limit: int, only_unanswered: bool
+    session: Session,
+    viewer: Viewer,
+    dataset: Dataset,
+    limit: int,
+    only_unanswered: bool,
+    shown_apart: Container[int] = (),
 ) -> Candidates:
-    """Exposures in order of their best candidate, up to about `limit` tiles."""
+    """Exposures in order of their best candidate, up to about `limit` tiles.
+
+    The items in `shown_apart` are counted, but get no tile here.
+    """
     query = (
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Item.key, Item.group)
         .add_columns(sa.exists().where(Consensus.item_id == Entry.item_id).label("answered"))
@@ -86,6 +94,7 @@ def candidates_in(
             continue
         waiting = [row for row in rows if not row.answered]
         unanswered += len(waiting)
+        rows, waiting = ([row for row in each if row.item_id not in shown_apart] for each in (rows, waiting))
         held_back = {row.item_id for row in waiting[SHOWN_PER_EXPOSURE:]}
         chosen = [row for row in (waiting if only_unanswered else rows) if row.item_id not in held_back]
         if chosen and room > 0:

@@ -11,6 +11,7 @@ from skysieve.orbits.follow_up import FollowUpSettings, queue_follow_up
 from skysieve.orbits.label_sets import make_pho_set
 from skysieve.orbits.writing import COLUMNS, COLUMNS_OF_IMPACTORS, write_catalogue
 from skysieve.projects.services import get_project
+from skysieve.site.demo.tracks import KNOWN
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits import simulate
 
@@ -28,6 +29,10 @@ def fill_orbits(home: Home, progress: Progress) -> None:
     observed = np.concatenate(
         [simulate.observed(family, _FAMILY_SIZES[family], rng) for family in simulate.Family]
     )
+    # The first is the object that the simulated night sees.
+    seen = KNOWN.orbit()
+    seen["H"], seen["arc_days"] = 25, observed["arc_days"][0]
+    observed[:1] = seen
     impactors = rng.choice(simulate.shipped_impactors(), _IMPACTORS, replace=False)
     for name, prefix, orbits, columns in (
         ("simulated-impactors", "KI", impactors, COLUMNS_OF_IMPACTORS),
