@@ -1,6 +1,7 @@
 """Scoring with an exported version, outside the app and with the same preprocessing."""
 
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from os import PathLike
@@ -85,21 +86,29 @@ class Model:
 
 
 def open_version(path: str | PathLike[str]) -> Model:
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            card = versions.unpack(Path(path), folder := Path(scratch))
-        except Unreadable as error:
-            raise Unreadable(f"{path} cannot be loaded: {error}") from None
-        match card.kind:
-            case "image":
-                classifier = Classifier(folder)
-                return Model(card, classifier, _pictures_in, classifier.classes)
-            case "cutout":
-                optics = Optics(card.settings.get("pixel_scale"), card.settings.get("seeing"))
-                return Model(card, streaks.load(folder), lambda source: _stamps_in(source, optics))
-            case "orbit":
-                return Model(card, orbits.Ensemble.read(folder), _orbits_in)
-    raise Unreadable(f"{path} scores {card.kind}s, which this release cannot read")
+    # Some networks are loaded only when they are first needed, so the folder lasts as long as the model.
+    scratch = tempfile.TemporaryDirectory()
+    try:
+        card = versions.unpack(Path(path), folder := Path(scratch.name))
+        model = _model_in(folder, card)
+    except Unreadable as error:
+        scratch.cleanup()
+        raise Unreadable(f"{path} cannot be loaded: {error}") from None
+    weakref.finalize(model, scratch.cleanup)
+    return model
+
+
+def _model_in(folder: Path, card: versions.Card) -> Model:
+    match card.kind:
+        case "image":
+            classifier = Classifier(folder)
+            return Model(card, classifier, _pictures_in, classifier.classes)
+        case "cutout":
+            optics = Optics(card.settings.get("pixel_scale"), card.settings.get("seeing"))
+            return Model(card, streaks.load(folder), lambda source: _stamps_in(source, optics))
+        case "orbit":
+            return Model(card, orbits.Ensemble.read(folder), _orbits_in)
+    raise Unreadable(f"it scores {card.kind}s, which this release cannot read")
 
 
 def _contents(source: Any, number: str) -> Iterator[tuple[str, bytes | NDArray[Any]]]:

@@ -9,8 +9,10 @@ from skysieve.core.database import now, update_rows
 from skysieve.core.home import Home
 from skysieve.core.storage import SMALL_BYTES
 from skysieve.ensembles.feed.models import Find
+from skysieve.ensembles.models import IMPORTED_SCORES, Ensemble
 from skysieve.items.damage import read_contents
 from skysieve.items.models import Dataset, Entry, Item
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import Label, Note
 from skysieve.projects.models import Project
 from skysieve.training.models import SnapshotItem
@@ -21,7 +23,8 @@ from skysieve_ml.contract import Progress
 
 def drop_pixels(home: Home, project: Project, progress: Progress) -> int:
     """Rewrite each pack without its expendable items, and return how many went."""
-    expendable = _expendable(home.settings.keep_days)
+    # A prediction of a project's own classes rejects nothing, so age alone never drops its pictures.
+    expendable = _expendable(None if kind_of(project).predicts_classes else home.settings.keep_days)
     with home.db.read() as session:
         query = sa.select(Item.pack).distinct().where(Item.project_id == project.id, expendable)
         packs = list(filter(None, session.scalars(query)))
@@ -65,6 +68,8 @@ def _expendable(keep_days: int | None) -> sa.ColumnElement[bool]:
         wanted = sa.or_(
             Dataset.grown_at > now() - timedelta(days=keep_days),
             Entry.ensemble_id.is_(None),
+            # A table of scores from elsewhere may have left it out, so that nothing has rejected it.
+            Entry.ensemble_id.in_(sa.select(Ensemble.id).where(Ensemble.recipe == IMPORTED_SCORES)),
             Dataset.id.in_(sa.select(LabelSet.dataset_id).where(LabelSet.word.is_not(None))),
         )
         unwanted |= sa.and_(

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import combinations_with_replacement
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +23,13 @@ Errors = NDArray[np.float64]
 
 _CROPS = (1.0, 0.7, 0.5, 0.35, 0.25)
 _SMALLEST_CROP_PX = 24
-# Until the labels say otherwise, the crop is the tightest that keeps this share of what stands out.
-_SIGNAL_KEPT = 0.85
+# Until the labels say otherwise, the crop is the tightest that keeps this share of what stands out in three
+# pictures of four. The stretch is linear unless the usual peak is this many times the usual spread.
+_SIGNAL_KEPT, _HIGH_PEAK = 0.85, 12
 _RIDGE = 0.3
-# The standard errors by which another crop must be better, or a symmetry worse, to change the choice.
-_CROP_EVIDENCE, _SYMMETRY_EVIDENCE = 1.0, 2.5
-# A smaller change in the error than this share of it is not worth acting on, however sure.
-_SLIGHT = 0.02
+# What it takes to change a choice: a difference of so many standard errors, and of such a share of the error.
+# A symmetry that holds is worth so much to the networks that it takes more to give one up.
+_FRAMING_EVIDENCE, _SYMMETRY_EVIDENCE = (2.0, 0.02), (2.5, 0.1)
 
 
 def cut_every_way(pictures: Iterable[Pixels], planes: int, usual_side_px: float) -> dict[float, Frames]:
@@ -41,23 +40,27 @@ def cut_every_way(pictures: Iterable[Pixels], planes: int, usual_side_px: float)
 
 
 def choose_framing(cuts: Mapping[float, Frames], targets: Targets, progress: Progress) -> Framing:
+    """What the pictures themselves suggest, unless the labels clearly favour something else.
+
+    The first pictures are those that have targets. Any others are unlabelled.
+    """
+
+    def framing(crop: float, stretch: Stretch) -> Framing:
+        return Framing(cuts[crop].shape[3], crop, stretch).scaled_to(cuts[crop])
+
     @cache
-    def tried(crop: float, stretch: Stretch) -> tuple[Framing, Errors]:
+    def errors(crop: float, stretch: Stretch) -> Errors:
         progress(0.0, "Choosing a crop and a stretch")
-        framing = Framing(cuts[crop].shape[3], crop, stretch).scaled_to(cuts[crop])
-        return framing, _errors([framing.finish(cuts[crop])], targets)
+        return _errors([framing(crop, stretch).finish(cuts[crop][: len(targets)])], targets)
 
-    def best_stretch(crop: float) -> Stretch:
-        stretches: tuple[Stretch, ...] = get_args(Stretch)
-        return min(stretches, key=lambda stretch: tried(crop, stretch)[1].mean())
+    def first_as_good(*choices: tuple[float, Stretch]) -> tuple[float, Stretch]:
+        lowest = min((errors(*choice) for choice in choices), key=np.mean)
+        return next(each for each in choices if not _is_worse(errors(*each), lowest, _FRAMING_EVIDENCE))
 
-    likely = min(crop for crop in cuts if _signal_within(cuts[1.0], crop) >= _SIGNAL_KEPT)
-    stretch = best_stretch(likely)
-    errors = {crop: tried(crop, stretch)[1] for crop in cuts}
-    lowest = min(errors.values(), key=np.mean)
-    as_good = [crop for crop in cuts if not _is_worse(errors[crop], lowest, _CROP_EVIDENCE)]
-    crop = min(as_good, key=lambda crop: abs(np.log(crop / likely)))
-    return tried(crop, best_stretch(crop))[0]
+    likely = min(crop for crop in cuts if np.quantile(_signal_within(cuts[1.0], crop), 0.25) >= _SIGNAL_KEPT)
+    _, stretch = first_as_good(*((likely, each) for each in _likely_stretches(cuts[likely])))
+    by_nearness = sorted(cuts, key=lambda crop: abs(np.log(crop / likely)))
+    return framing(*first_as_good(*((crop, stretch) for crop in by_nearness)))
 
 
 def choose_symmetry(frames: Frames, targets: Targets, progress: Progress) -> Symmetry:
@@ -85,19 +88,37 @@ def choose_symmetry(frames: Frames, targets: Targets, progress: Progress) -> Sym
     return Symmetry(mirror, flip, turns, slants)
 
 
-def _signal_within(cuts: Frames, crop: float) -> float:
-    """The mean share of a picture's departure from its background that lies within the crop."""
-    signal = np.abs(cuts - np.median(cuts[:, ::4, ::4], axis=(1, 2), keepdims=True), dtype=float) + 1e-30
+def _signal_within(cuts: Frames, crop: float) -> NDArray[np.float64]:
+    """The share of each picture's departure from its background that lies within the crop."""
+    signal = np.abs(cuts - _backgrounds(cuts)) + 1e-20
     margin = round(SIDE_PX * (1 - crop) / 2)
     inside = signal[:, margin : SIDE_PX - margin, margin : SIDE_PX - margin]
-    return float(np.mean(inside.sum(axis=(1, 2, 3)) / signal.sum(axis=(1, 2, 3))))
+    return np.asarray(inside.sum(axis=(1, 2, 3), dtype=float) / signal.sum(axis=(1, 2, 3), dtype=float))
 
 
-def _is_worse(errors: Errors, others: Errors, standard_errors: float) -> bool:
+def _likely_stretches(cuts: Frames) -> tuple[Stretch, ...]:
+    """Every stretch, with the one first that the pictures' ranges of values call for."""
+    backgrounds = _backgrounds(cuts)
+    above = np.abs(cuts - backgrounds, dtype=float)
+    spreads = np.sqrt(np.square(above).mean(axis=(1, 2, 3))) + 1e-20
+    usual, high = np.quantile(spreads, [0.5, 0.9])
+    # Exposures whose skies or scales differ widely have no one scale in common.
+    if backgrounds.std(axis=0).max() > 3 * usual or high > 10 * usual:
+        return "noise", "square root", "linear"
+    if np.median(above.max(axis=(1, 2, 3)) / spreads) > _HIGH_PEAK:
+        return "square root", "noise", "linear"
+    return "linear", "square root", "noise"
+
+
+def _backgrounds(cuts: Frames) -> Frames:
+    return np.asarray(np.median(cuts[:, ::4, ::4], axis=(1, 2), keepdims=True))
+
+
+def _is_worse(errors: Errors, others: Errors, evidence: tuple[float, float]) -> bool:
+    standard_errors, share = evidence
     excess = errors - others
     return bool(
-        excess.mean()
-        > max(standard_errors * excess.std() / len(excess) ** 0.5, _SLIGHT * others.mean(), 1e-3)
+        excess.mean() > max(standard_errors * excess.std() / len(excess) ** 0.5, share * others.mean(), 1e-3)
     )
 
 

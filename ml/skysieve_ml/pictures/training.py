@@ -27,7 +27,8 @@ from skysieve_ml.progress import during
 
 # The most planes, over all pictures, that are trained on (1 GB of frames), and that the choices are made on.
 _MOST_PLANES, _MOST_PLANES_TO_CHOOSE = 60_000, 1500
-_MOST_TO_CHOOSE = 800
+# With few labels, unlabelled pictures make up the number.
+_FEWEST_TO_CHOOSE, _MOST_TO_CHOOSE = 300, 800
 # The learning curve's other points, as shares of one network's labels, and the fewest that make a point.
 _CURVE_SHARES, _FEWEST_FOR_CURVE = (1 / 9, 1 / 3), 10
 _TEMPERATURES = (0.7, 5.0)
@@ -48,7 +49,7 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     tests = [example for example in run.labelled if example.split == "test"]
     _refuse_unless_classes_differ(classes, examples, tests)
 
-    framing, symmetry = _choose(classes, examples, rng, during(progress, 0.0, 0.08))
+    framing, symmetry = _choose(classes, examples, run.sample, rng, during(progress, 0.0, 0.08))
     examples = _at_most(_MOST_PLANES // framing.planes, classes, examples, rng)
     lessons = _read(classes, examples, framing, during(progress, 0.08, 0.1))
     fitter = Fitter(symmetry, framing.planes, classes)
@@ -108,17 +109,18 @@ def _at_most(count: int, classes: Classes, examples: list[Example], rng: Generat
 
 
 def _choose(
-    classes: Classes, examples: list[Example], rng: Generator, progress: Progress
+    classes: Classes, examples: list[Example], sample: Sequence[Example], rng: Generator, progress: Progress
 ) -> tuple[Framing, Symmetry]:
     progress(0.0, "Reading the pictures")
     shapes = np.array([decode(each.read()).shape for each in _at_most(100, classes, examples, rng)])
     planes = usual_planes(shapes[:, 2].tolist())
     examples = _at_most(min(_MOST_TO_CHOOSE, _MOST_PLANES_TO_CHOOSE // planes), classes, examples, rng)
-    pictures = (decode(example.read()) for example in examples)
+    unlabelled = [each for each in sample if not each.words][: max(_FEWEST_TO_CHOOSE - len(examples), 0)]
+    pictures = (decode(example.read()) for example in (*examples, *unlabelled))
     cuts = cut_every_way(pictures, planes, float(np.median(shapes[:, :2].min(axis=1))))
     targets = np.nan_to_num(_targets(classes, examples))
     framing = choose_framing(cuts, targets, progress)
-    return framing, choose_symmetry(framing.finish(cuts[framing.crop]), targets, progress)
+    return framing, choose_symmetry(framing.finish(cuts[framing.crop][: len(examples)]), targets, progress)
 
 
 def _read(classes: Classes, examples: Sequence[Example], framing: Framing, progress: Progress) -> _Lessons:

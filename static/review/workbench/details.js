@@ -55,7 +55,10 @@ function opinions({ scores, history, notes }) {
   return [
     ...history.filter((each) => each.current).map((each) => [each.author, said(each)]),
     ...notes.filter((each) => !each.mine).map((each) => [`${each.author}'s note`, each.text]),
-    ...scores.slice(0, 1).map((each) => ["Score", `${scoreText(each.verdict)} (version ${each.version})`]),
+    ...scores.slice(0, 1).map(({ predicted, verdict, version }) => {
+      const score = `${scoreText(verdict)} (version ${version})`;
+      return predicted === null ? ["Score", score] : ["Predicted", `${predicted.replaceAll(";", ", ") || "no class"}, ${score}`];
+    }),
   ];
 }
 

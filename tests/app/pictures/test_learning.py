@@ -3,19 +3,23 @@
 import io
 import subprocess
 import sys
+from datetime import datetime
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 from tests.app.uploading import ON_SQLITE_ALONE, exported, unzipped, upload, zipped
 from tests.galaxies import ZOO, drawn, galaxies, label_table, make_zoo
 from tests.support import logged_in, read_rows, write_files
 
 import skysieve_ml
 from skysieve.ensembles.services import current_ensemble
+from skysieve.items.models import Dataset
 from skysieve.jobs.running import run_job
 from skysieve.projects.services import get_project
 from skysieve.review.suspects.services import list_suspects, queue_ranking
 from skysieve.site.installation import open_home
+from skysieve.upkeep.retention import drop_pixels
 from skysieve_ml.pictures import simulate
 
 IN_ZOO = "--project", "zoo"
@@ -103,7 +107,7 @@ def test_campaigns_draw_by_confidence_and_hunt_for_a_class(truth, lead):
     assert "Choose from: smooth, spiral" in refused.json["message"]
 
 
-def test_predictions_can_be_browsed_and_exported_but_never_become_labels(truth, lead, app):
+def test_predictions_can_be_browsed_and_exported_but_never_become_labels(truth, lead):
     table = lead.get(f"{ZOO}/predictions.csv").text
     rows = read_rows(table)
     assert [row["name"] for row in rows] == list(truth)[20:]
@@ -118,9 +122,6 @@ def test_predictions_can_be_browsed_and_exported_but_never_become_labels(truth, 
     assert "needs a column called" in upload(lead, {}, table, dataset="sky", project="zoo").json["message"]
     assert len(exported(lead, "zoo")) == 20
     assert lead.get(f"{ZOO}/feed").json["results"] == []
-    browser = logged_in(app, "lead")
-    for page in ("dashboard", "ensembles", "ensembles/1", "campaigns", "browse", "datasets/sky", "items/1"):
-        assert browser.get(f"/projects/zoo/{page}", follow_redirects=True).status_code == 200
 
 
 @ON_SQLITE_ALONE
@@ -145,3 +146,23 @@ def test_a_version_is_refused_where_it_does_not_fit_or_is_damaged(cli, home, tra
     )
     assert "damaged" in cli("ensembles", "import", tmp_path / "bad.zip", *IN_ZOO, status=1).stderr
     assert "no ensemble" in cli("ensembles", "export", "--out", tmp_path / "v.zip", *IN_ZOO, status=1).stderr
+
+
+@ON_SQLITE_ALONE
+def test_retention_drops_no_picture_that_has_only_a_prediction(truth, home):
+    with home.db.write() as session:
+        session.execute(sa.update(Dataset).values(grown_at=datetime(2000, 1, 1)))
+        project = get_project(session, "zoo")
+    home.settings.keep_days = 1
+    assert drop_pixels(home, project, lambda *_: None) == 0
+
+
+@ON_SQLITE_ALONE
+def test_no_page_or_endpoint_fails_on_a_project_that_predicts_classes(truth, lead, app):
+    drawn(lead, datasets=["sky"], size=5)
+    browser, known = logged_in(app, "lead"), {"project": "zoo", "dataset": "sky", "name": "sky"}
+    for rule in app.url_map.iter_rules():
+        if "GET" in rule.methods and "project" in rule.arguments:
+            path = rule.build({name: known.get(name, 1) for name in rule.arguments})[1]
+            assert browser.get(path).status_code < 500
+    assert browser.get(f"{ZOO}/items/1/details").json["scores"][0]["predicted"] in simulate.CLASSES

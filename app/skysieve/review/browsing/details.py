@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from skysieve.accounts.models import User
 from skysieve.core.errors import NotFound
 from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.predictions import as_chances, own_classes
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import get_item, in_project
 from skysieve.kinds.registry import kind_of
@@ -34,6 +35,7 @@ class Scored(BaseModel):
     verdict: float
     questions: dict[str, float]
     members: dict[str, float]
+    predicted: str | None = Field(description="With own classes: those predicted, between semicolons.")
 
 
 class Said(BaseModel):
@@ -99,7 +101,15 @@ def _scores(session: Session, viewer: Viewer, item_id: int) -> list[Scored]:
     # An outer join makes SQLite start from the ensembles, as the key of `scores` needs.
     query = query.outerjoin(Score, sa.and_(Score.ensemble_id == Ensemble.id, Score.item_id == item_id))
     query = query.where(Ensemble.project_id == viewer.project.id).order_by(Ensemble.version.desc())
-    return [Scored(**row._mapping) for row in session.execute(query) if row.verdict is not None]
+    rows, classes = (
+        [row for row in session.execute(query) if row.verdict is not None],
+        own_classes(viewer.project),
+    )
+    predicted = classes and classes.spelled(as_chances(classes, [row.questions for row in rows]))
+    return [
+        Scored(**row._mapping, predicted=predicted[place] if predicted else None)
+        for place, row in enumerate(rows)
+    ]
 
 
 def _history(session: Session, viewer: Viewer, item_id: int) -> list[Said]:
