@@ -86,6 +86,7 @@ async function regroup(action, done) {
   const [key, url] = [newKey(), `${api}/datasets/${encodeURIComponent(dataset)}/regroupings`];
   const send = (body) => call("POST", url, { key, ...body }).then(() => true, refuse);
   if (!(await send({ do: action, items: chosen.map((tile) => tile.item_id) }))) return;
+  byId("refused").hidden = true;
   grid.clearMarks();
   grid.did(done, () => send({ do: "undo" }));
 }

@@ -69,6 +69,8 @@ def pointings(
             f"{track.name} was last seen on {track.last_seen:%Y-%m-%d}, "
             f"over {ranging.MAX_DAYS:g} days from that time."
         )
+    if not sky.is_whole(track.streaks).any():
+        raise Refused(f"{track.name} cannot be predicted: no streak of it fits the track's motion.")
     cloud = ranging.range_track(track.streaks, own)
     return [_pointing(track, cloud, time + span, station) for span in later]
 

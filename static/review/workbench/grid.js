@@ -204,12 +204,18 @@ function showCursor() {
   else showText(cursor ? "Loading…" : "");
   byId("name").textContent = byId("name").title = cursor?.name ?? "";
   byId("state").textContent = cursor ? stateOf(cursor) : "";
+  soon(showTarget);
   describe(cursor?.item_id, mode === "campaign" && !cursor?.mine.length);
 }
 
+function showTarget() {
+  const [count, together] = [marked().length, cursor ? withItsFellows(cursor).length : 0];
+  byId("target").textContent = count ? `The ${thousands(count)} marked` : together > 1 ? `These ${thousands(together)} together` : "This one";
+}
+
 function showCounts() {
-  const [count, rest] = [marked().length, theRest().length];
-  byId("target").textContent = count ? `The ${thousands(count)} marked` : "This one";
+  const rest = theRest().length;
+  showTarget();
   byId("rest")?.replaceChildren(`Rest: ${thousands(rest)}`);
   for (const button of document.querySelectorAll("[data-shifted]")) button.disabled = !rest;
   control("undo").disabled = !undoable.length;
@@ -255,7 +261,7 @@ function targets() {
 function withItsFellows(tile) {
   const nodes = [...(tile.node.closest("[data-together]")?.children ?? [tile.node])];
   const vote = (each) => titleOf(each.mine);
-  return nodes.map(tileOf).filter((each) => vote(each) === vote(tile) && !each.picture?.problem);
+  return nodes.map(tileOf).filter((each) => each && vote(each) === vote(tile) && !each.picture?.problem);
 }
 
 function answer(words, sweep) {

@@ -50,4 +50,5 @@ def places_for(names: Sequence[str]) -> File:
 
 
 def add_satellite(home: Home, project: Project) -> None:
-    add_file(home, project, "simulated-satellites.tle", BytesIO("\n".join(_SATELLITE).encode()))
+    text = f"SIMULATED BOOSTER\n{_SATELLITE.first_line}\n{_SATELLITE.second_line}"
+    add_file(home, project, "simulated-satellites.tle", BytesIO(text.encode()))
