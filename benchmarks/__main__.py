@@ -27,6 +27,7 @@ NAMES = (
     "commands",
     "bulk",
     "orbits",
+    "tracks",
     "growth",
     "turns",
     "ten_million",

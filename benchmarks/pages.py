@@ -59,6 +59,8 @@ QUERIES = {
 }
 # These homes have no worker, deep image, snapshot or finished follow-up to answer with.
 UNANSWERED = {
+    # Nor have they a track.
+    *("tracks.track", "track_api.predictions", "track_api.report_xml", "track_api.report_psv"),
     *(
         "health.ready",
         "item_api.pixels",

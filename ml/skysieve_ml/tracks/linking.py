@@ -133,6 +133,8 @@ class _Night:
             i, j = (each + start for each in np.nonzero(near & (np.abs(poles[block] @ poles[later].T) > 0.8)))
             apart = times[j] - times[i]
             keep = (self.exposures[order[j]] > self.exposures[order[i]]) & (apart < MAX_GAP_DAYS)
+            # An artefact that stays in one place has no direction of motion to compare with its streak's.
+            keep &= sky.norm(places[j] - places[i]) > 0.2 * rates[i] * apart
             i, j = order[i[keep]], order[j[keep]]
             score = self._pair_evidence(i, j)
             yield i[score > 1], j[score > 1], score[score > 1]

@@ -37,3 +37,9 @@ def test_what_is_known_of_identity_outranks_the_fit(palomar):
     streaks = np.concatenate([passing(palomar, [0, 0.5, 1, 1.5]), passing(palomar, [2], at=(200, 40))])
     track_of = linking.link(streaks, [np.array([3, 4])], np.array([1, 1, 0, 2, 0]))
     assert track_of[0] == track_of[1] == track_of[2] != track_of[3] == track_of[4]
+
+
+def test_an_artefact_that_stays_in_one_place_is_no_track(palomar):
+    streaks = passing(palomar, [0, 0.5, 1])
+    streaks["ends"] = streaks["ends"][0]
+    assert len(set(linking.link(streaks))) == 3
