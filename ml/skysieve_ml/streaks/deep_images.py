@@ -107,7 +107,7 @@ def _as_shares(points: Iterable[tuple[float, float]], shape: tuple[int, ...]) ->
 def central_streak(sigmas: Pixels, seeing_px: float) -> "Trail | None":
     """The streak through the middle of a stamp, if there is a clear one."""
     from skysieve_ml.streaks import trails
-    from skysieve_ml.streaks.finding.search import MIN_SNR
+    from skysieve_ml.streaks.finding.checks import MIN_SNR
 
     trail = trails.fit(sigmas, None, seeing_px)
     return trail if trail and trail.snr > MIN_SNR and trail.length_px > 2 * trail.width_px else None

@@ -13,7 +13,7 @@ from skysieve.core.errors import Rejection
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.ensembles.services import current_ensemble
+from skysieve.ensembles.services import current_ensemble, require_networks
 from skysieve.items.notes import Notes
 from skysieve.items.sources import bytes_in
 from skysieve.kinds.contract import File, Note, Record, name_of
@@ -69,7 +69,7 @@ def scoring_apart(home: Home, project: Project) -> Iterator[Score]:
     """Score in a process of its own, for the web process, which must not load the networks' runtime."""
     require_streaks(project)
     with home.db.read() as session:
-        folder = home.storage.ensemble_folder(current_ensemble(session, project).folder)
+        folder = home.storage.ensemble_folder(require_networks(current_ensemble(session, project)).folder)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         yield lambda stamps: process.submit(score_with, folder, stamps).result(_SCORING_LIMIT_S)
 

@@ -37,6 +37,8 @@ class Filtered(NamedTuple):
     lines: Floats
     # The smoothed sky's noise over what it would be if its pixels were independent.
     noise_excess: float
+    # The number of stars in each square seeing.
+    crowding: float
     # The frame, with NaN over its stars.
     starless: Pixels
 
@@ -45,7 +47,7 @@ def find_lines(sigmas: Pixels, seeing_px: float) -> Filtered:
     step = max(int(seeing_px / 1.1), 1)
     grid, noise_excess = _smoothed(sigmas, seeing_px, step)
     if min(grid.shape) < _SHORTEST:
-        return Filtered(np.empty((0, 2, 2)), noise_excess, sigmas)
+        return Filtered(np.empty((0, 2, 2)), noise_excess, 0, sigmas)
     discs = stars.locate(grid, seeing_px / step)
     discs.paint(grid, 0)
     starless = sigmas.copy()
@@ -62,7 +64,8 @@ def find_lines(sigmas: Pixels, seeing_px: float) -> Filtered:
     steep = _shallow_lines(levels.T, correlation)[:, [0, 2, 1, 4, 3]]
     lines = _best_in_each_cell(np.concatenate([_shallow_lines(levels, correlation), steep]))
     lines = lines[_look_like_streaks(grid, lines, seeing_px / step)]
-    return Filtered(step * lines[:, 1:].reshape(-1, 2, 2), noise_excess, starless)
+    crowding = len(discs.peaks) * seeing_px**2 / sigmas.size
+    return Filtered(step * lines[:, 1:].reshape(-1, 2, 2), noise_excess, crowding, starless)
 
 
 def _smoothed(sigmas: Pixels, seeing_px: float, step: int) -> tuple[Pixels, float]:
