@@ -4,13 +4,17 @@ import csv
 import io
 import lzma
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from tests.support import STREAKS_API, logged_in, read_rows
+from tests.support import STREAKS_API, Server, logged_in, read_rows, wait_for
 
 from skysieve.core.settings import Settings
+from skysieve.items.models import Entry
+from skysieve.jobs.models import Job
 from skysieve.labels.history import Histories
 from skysieve.labels.models import Consensus, Gold, Label, Submission
 from skysieve.projects.models import Project
@@ -155,3 +159,24 @@ def test_withdrawing_an_import_that_overwrote_a_ruling_brings_the_ruling_back(ol
     lead.post(f"{STREAKS_API}/imports/{key.split(':')[1]}/withdraw")
     tile = lead.get(f"{STREAKS_API}/items/44/details").json["tile"]
     assert (ruled, tile["words"], tile["ruled"]) == ({"keep"}, ["keep", "real", "short"], True)
+
+
+@on_full_homes
+def test_a_job_that_was_waiting_for_its_parts_runs_after_the_upgrade(old, settings, tmp_path):
+    with closing(sqlite3.connect(settings.home / "skysieve.db")) as released, released:
+        released.executescript("""
+            UPDATE entries SET ensemble_id = NULL, verdict = NULL WHERE dataset_id = 1;
+            UPDATE jobs SET state = 'running', in_command = 0, task = 'score', project_id = 1,
+                arguments = '{"dataset_id": 1}' WHERE id = 1;
+            UPDATE jobs SET state = 'queued', in_command = 0, task = 'score_part', parent_id = 1 WHERE id = 2;
+        """)
+    home = open_home(settings)
+
+    def count(*which):
+        with home.db.read() as session:
+            return session.scalar(sa.select(sa.func.count()).where(*which))
+
+    assert count(Entry.dataset_id == 1, Entry.ensemble_id.is_(None))
+    with Server(["serve"], settings.as_environment(), tmp_path / "log"):
+        wait_for(lambda: not count(Job.id <= 2, Job.state != "done"))
+    assert not count(Entry.dataset_id == 1, Entry.ensemble_id.is_(None))

@@ -40,20 +40,20 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
         wait_for(lambda: ask(home, count_workers) == 3)
         # While this lock is held no part can end. There are six, and a worker has room for two.
         with home.db.engine.begin() as gate:
-            gate.execute(sa.text("LOCK TABLE scores"))
+            gate.execute(sa.text("LOCK TABLE scores IN SHARE MODE"))
             with home.db.write() as session:
                 job = queue_scoring(session, project, dataset)
-            parts = sa.select(Job.state, Job.message).where(Job.parent_id == job.id)
+            parts = sa.text("SELECT status FROM dbos.workflow_status WHERE name = 'part'")
             held = sa.text(
                 "SELECT queue_name, executor_id FROM dbos.workflow_status WHERE status = 'PENDING'"
             )
-            wait_for(lambda: len({name for queue, name in ask(home, held) if queue == "cpu"}) == 3)
+            wait_for(lambda: len({name for queue, name in ask(home, held) if queue == "live-parts"}) == 3)
             victim = wait_for(lambda: dict(ask(home, held)).get("live"))  # the job itself, and some parts
             pid = int(re.search(rf"\[(\d+)\] Worker {victim} is ready", (tmp_path / "log").read_text())[1])
             (killed,) = (worker for worker in workers if worker.pid == pid)
             killed.kill()
             killed.wait()
-        wait_for(lambda: ("done", "Scored a part of night.") in ask(home, parts))
+        wait_for(lambda: ("SUCCESS",) in ask(home, parts))
         with home.db.write() as session:  # spare the test the half minute of silence
             session.execute(sa.update(Worker).where(Worker.name == victim).values(seen_at=datetime.min))
         wait_for(lambda: not ask(home, sa.select(Job.id).where(Job.state.in_(ACTIVE))))
@@ -64,7 +64,7 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
         print((tmp_path / "log").read_text())
 
     assert ask(home, sa.select(Job.state).where(Job.id == job.id)) == [("done",)]
-    assert "failed" not in dict(ask(home, parts))
+    assert ask(home, parts) == [("SUCCESS",)] * 6
     alone = [
         v
         for _, scores, _ in score_files(home, project, files[: len(cutouts)])

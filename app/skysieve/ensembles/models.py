@@ -4,7 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import WATCHED, Base, now
 
 # The recipe of a version that holds scores which were made elsewhere.
 IMPORTED_SCORES = "imported scores"
@@ -39,7 +39,7 @@ class Ensemble(Base):
 
 class Score(Base):
     __tablename__ = "scores"
-    __table_args__ = ({"sqlite_with_rowid": False},)
+    __table_args__ = ({"sqlite_with_rowid": False, **WATCHED},)
 
     ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"), primary_key=True)
     item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)

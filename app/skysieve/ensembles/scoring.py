@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import CHUNK, one_ahead
+from skysieve.core.bulk import among, copy_rows, take_turn, write_in_bulk
 from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.events import Event
 from skysieve.core.home import Home
@@ -22,16 +23,14 @@ from skysieve.ensembles.services import current_ensemble, require_networks
 from skysieve.items.damage import damage_note, read_contents
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.jobs.models import Job
-from skysieve.jobs.parts import share
-from skysieve.jobs.registry import Done
-from skysieve.jobs.services import count_workers
+from skysieve.jobs.registry import Done, Part
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress, Scorer, Scores
 
 PLAUSIBLE = 0.5
-_MAX_PARTS = 50
+_MAX_PARTS = 200
 
 # Sent with the ids of the items whose entries in a dataset have just been given their verdicts.
 entries_scored = Event[[Session, Project, Dataset, Collection[int]]]()
@@ -50,15 +49,14 @@ class _Result(NamedTuple):
 
 
 def score_dataset(
-    home: Home, project: Project, dataset: Dataset, progress: Progress, span: Sequence[int] = (0, 2**62)
+    home: Home, project: Project, dataset: Dataset, progress: Progress, span: Sequence[int] | None = None
 ) -> Ensemble:
     """Bring a dataset, or a span of its entry ids, up to the current ensemble, even one that changes."""
     while True:
         with home.db.read() as session:
             ensemble = current_ensemble(session, project)
         scorer = None if ensemble.holds_only_scores else scorer_of(home, project, ensemble)
-        pending = _pending(home, dataset, ensemble.id)
-        pending = pending[(pending >= span[0]) & (pending <= span[1])]
+        pending = _pending(home, dataset, ensemble.id, span)
         if not len(pending):
             return ensemble
         starts = range(0, len(pending), CHUNK)
@@ -71,26 +69,26 @@ def score_dataset(
 def score_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     with home.db.read() as session:
         dataset = session.get_one(Dataset, job.arguments["dataset_id"])
-        others = count_workers(session) > 1
-
-    def score_part(part: dict[str, Any]) -> None:
-        score_dataset(home, project, dataset, lambda *_: None, part["span"])
-
-    if others and len(pending := _pending(home, dataset, project.ensemble_id or 0)) > CHUNK:
-        spans = np.array_split(pending, min(_MAX_PARTS, len(pending) // CHUNK + 1))
-        parts = [{"dataset_id": dataset.id, "span": span[[0, -1]].tolist()} for span in spans]
-        share(home, job, "score_part", parts, score_part, progress)
     ensemble = score_dataset(home, project, dataset, progress)
     damage = damage_note(home, project, [dataset.name])
     result = {"dataset": dataset.name, "version": ensemble.version}
     return Done(f"Scored {dataset.name} with version {ensemble.version}.{damage}", result)
 
 
-def score_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def plan_parts(home: Home, project: Project, job: Job) -> list[Part]:
     with home.db.read() as session:
         dataset = session.get_one(Dataset, job.arguments["dataset_id"])
-    score_dataset(home, project, dataset, progress, job.arguments["span"])
-    return f"Scored a part of {dataset.name}."
+    pending = _pending(home, dataset, project.ensemble_id or 0)
+    if len(pending) <= 2 * CHUNK:
+        return []
+    spans = np.array_split(pending, min(_MAX_PARTS, math.ceil(len(pending) / CHUNK)))
+    return [{"dataset_id": dataset.id, "span": span[[0, -1]].tolist()} for span in spans]
+
+
+def score_part(home: Home, project: Project, part: Part, progress: Progress) -> None:
+    with home.db.read() as session:
+        dataset = session.get_one(Dataset, part["dataset_id"])
+    score_dataset(home, project, dataset, progress, part["span"])
 
 
 def standing_of(session: Session, dataset: Dataset, ensemble_id: int | None) -> Standing:
@@ -101,9 +99,15 @@ def standing_of(session: Session, dataset: Dataset, ensemble_id: int | None) -> 
     return Standing(session.scalars(unscored).one(), session.scalars(plausible).one())
 
 
-def _pending(home: Home, dataset: Dataset, ensemble_id: int) -> NDArray[np.int64]:
+def _pending(
+    home: Home, dataset: Dataset, ensemble_id: int, span: Sequence[int] | None = None
+) -> NDArray[np.int64]:
+    query: sa.Executable = _unscored(dataset, ensemble_id)
+    if span:  # "+ 0" has the database start from the span, and not from the whole dataset
+        is_due = Entry.dataset_id + 0 == dataset.id, Entry.ensemble_id.is_distinct_from(ensemble_id)
+        query = sa.select(Entry.id).where(Entry.id.between(span[0], span[1]), *is_due)
     with home.db.read() as session:
-        ids = session.connection().scalars(_unscored(dataset, ensemble_id))
+        ids = session.connection().scalars(query)
         return np.sort(np.fromiter(ids, np.int64))
 
 
@@ -156,38 +160,41 @@ def score_and_store(
 ) -> None:
     scores = scorer.score(list(items.values())) if scorer else None
     rows = score_rows(ensemble, items, scores) if scores else []
-    with home.db.write() as session:
-        results = _results(session, ensemble, entries.values())
-        fresh = [place for place, item_id in enumerate(items) if item_id not in results]
-        if scores and fresh:
-            insert_rows(session, Score, [rows[place] for place in fresh])
-            item_ids = np.array(list(items), "<i8")[fresh].tobytes()
-            vectors = scores.embedding[fresh].tobytes()
-            session.add(Embeddings(ensemble_id=ensemble.id, item_ids=item_ids, vectors=vectors))
-        results = {row["item_id"]: _Result(row["verdict"], len(row["members"]) > 1) for row in rows} | results
-        announce(
-            session,
-            project,
-            ensemble,
-            {id_: r.verdict for id_, r in results.items() if r.verdict >= PLAUSIBLE},
-        )
+
+    def store(session: Session) -> None:
         # Another process may have done some of these meanwhile, and the counts must count each once.
         # An entry that has been given another edition meanwhile waits for that one's score.
-        found = session.execute(
-            sa.select(Entry.id, Entry.item_id, Entry.ensemble_id).where(Entry.id.in_(entries))
-        )
-        entries = {id_: item for id_, item, by in found if by != ensemble.id and item == entries[id_]}
+        found = sa.select(Entry.id, Entry.item_id, Entry.ensemble_id).where(among(session, Entry.id, entries))
+        locked = session.connection().execute(found.order_by(Entry.id).with_for_update(key_share=True))
+        due = {id_: item for id_, item, by in locked if by != ensemble.id and item == entries[id_]}
+        results = _results(session, ensemble, entries.values())
+        fresh = [place for place, item_id in enumerate(items) if item_id not in results]
+        copy_rows(session, Score, [rows[place] for place in fresh])
+        results = {row["item_id"]: _Result(row["verdict"], len(row["members"]) > 1) for row in rows} | results
+        plausible = {id_: result.verdict for id_, result in results.items() if result.verdict >= PLAUSIBLE}
         # An item whose pixels have been dropped or damaged is left with no verdict.
-        verdicts = {id_: results[item].verdict if item in results else None for id_, item in entries.items()}
+        verdicts = {id_: results[item].verdict if item in results else None for id_, item in due.items()}
         update_rows(
             session, Entry, {id_: {"ensemble_id": ensemble.id, "verdict": v} for id_, v in verdicts.items()}
         )
         # The funnel still counts it, by the last score that it had.
-        results |= _last_results(session, project, set(entries.values()) - results.keys())
+        results |= _last_results(session, project, set(due.values()) - results.keys())
         _add_to_counts(
-            session, dataset, ensemble, [results[item] for item in entries.values() if item in results]
+            session, dataset, ensemble, [results[item] for item in due.values() if item in results]
         )
-        entries_scored.send(session, project, dataset, entries.values())
+        announce(session, project, ensemble, plausible)
+        if scores and fresh:
+            item_ids = np.array(list(items), "<i8")[fresh].tobytes()
+            row = {
+                "ensemble_id": ensemble.id,
+                "item_ids": item_ids,
+                "vectors": scores.embedding[fresh].tobytes(),
+            }
+            take_turn(session)  # the search for look-alikes reads on from the last id that it saw
+            insert_rows(session, Embeddings, [row])
+        entries_scored.send(session, project, dataset, due.values())
+
+    write_in_bulk(home.db, store)
 
 
 def score_rows(ensemble: Ensemble, item_ids: Iterable[int], scores: Scores) -> list[dict[str, Any]]:
@@ -216,7 +223,7 @@ def uncount(session: Session, dataset: Dataset, entry_ids: Collection[int]) -> N
 def _add_to_counts(
     session: Session, dataset: Dataset, ensemble: Ensemble, results: Sequence[_Result], sign: int = 1
 ) -> None:
-    counts = session.get(ScoringCounts, dataset.id)
+    counts = session.get(ScoringCounts, dataset.id, with_for_update=True)
     if not counts or counts.ensemble_id != ensemble.id:
         zero = ScoringCounts(
             dataset_id=dataset.id, ensemble_id=ensemble.id, scored=0, screened=0, margin_sum=0
@@ -230,7 +237,7 @@ def _add_to_counts(
 
 def _results(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, _Result]:
     query = sa.select(Score.item_id, Score.verdict, Score.members).where(Score.ensemble_id == ensemble.id)
-    rows = session.execute(query.where(Score.item_id.in_(item_ids)))
+    rows = session.execute(query.where(among(session, Score.item_id, list(item_ids))))
     return {item_id: _Result(verdict, len(members) > 1) for item_id, verdict, members in rows}
 
 

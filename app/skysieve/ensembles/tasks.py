@@ -1,5 +1,4 @@
-from skysieve.ensembles.scoring import score_part_task, score_task
-from skysieve.jobs.registry import register_task
+from skysieve.ensembles.scoring import plan_parts, score_part, score_task
+from skysieve.jobs.registry import Parts, register_task
 
-register_task("score", score_task, "live")
-register_task("score_part", score_part_task, "cpu")
+register_task("score", score_task, "live", Parts(plan_parts, score_part))

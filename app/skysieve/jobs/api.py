@@ -39,7 +39,7 @@ class JobPage(Page[JobOut]):
 @allow("lead")
 def jobs(project: Project, query_data: Paging) -> dict[str, Any]:
     """List jobs"""
-    query = sa.select(Job).where(Job.project_id == project.id, Job.parent_id.is_(None))
+    query = sa.select(Job).where(Job.project_id == project.id)
     with home().db.read() as session:
         return query_data.page(session.scalars(query_data.narrow(query, Job.id)))
 

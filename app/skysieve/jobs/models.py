@@ -20,8 +20,6 @@ class Job(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
-    # Set on a part of a job that workers share. Pages list only whole jobs.
-    parent_id: Mapped[int | None] = mapped_column(sa.ForeignKey("jobs.id"), index=True)
     task: Mapped[str]
     title: Mapped[str]
     # As the audit trail names them. Null for a job from before this was recorded.
@@ -39,6 +37,7 @@ class Job(Base):
     log: Mapped[str] = mapped_column(default="", deferred=True)
     cancel_requested: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    # While it runs, this is by the database's clock, as is a worker's `seen_at`.
     updated_at: Mapped[datetime] = mapped_column(default=now)
 
     @property

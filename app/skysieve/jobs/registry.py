@@ -21,18 +21,30 @@ class Done(NamedTuple):
 Queue = Literal["live", "cpu", "gpu"]
 # It returns at least a sentence. A task runs again after a crash, so it must be safe to repeat.
 Run = Callable[[Home, Project, Job, Progress], Done | str]
+Part = dict[str, Any]
+
+
+class Parts(NamedTuple):
+    """How several workers share a large job. The task itself runs after them, and does what they have left.
+
+    So a part must be safe to do twice, and a command or a lone worker needs none.
+    """
+
+    plan: Callable[[Home, Project, Job], list[Part]]
+    do: Callable[[Home, Project, Part, Progress], object]
 
 
 class Task(NamedTuple):
     run: Run
     queue: Queue
+    parts: Parts | None = None
 
 
 _TASKS: dict[str, Task] = {}
 
 
-def register_task(name: str, run: Run, queue: Queue) -> None:
-    _TASKS[name] = Task(run, queue)
+def register_task(name: str, run: Run, queue: Queue, parts: Parts | None = None) -> None:
+    _TASKS[name] = Task(run, queue, parts)
 
 
 def task_named(name: str) -> Task:

@@ -4,10 +4,13 @@ import logging
 import re
 import threading
 import traceback
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+
+import sqlalchemy as sa
 
 from skysieve.accounts.audit.services import acting_for
-from skysieve.core.database import OUTAGES, is_passing, now
+from skysieve.core.database import OUTAGES, clock, is_passing, now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.jobs.models import Job
@@ -27,22 +30,27 @@ class Cancelled(Refused):
         super().__init__("Cancelled.")
 
 
-def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
-    """Run a job to its end, whichever that is. A command passes `show`; a worker does not.
+def run_job(
+    home: Home, job_id: int, show: Progress | None = None, first: Callable[[Progress], None] | None = None
+) -> Job:
+    """Run a job to its end, whichever that is. Only a command passes `show`.
 
-    In a worker, an outage is raised and leaves the job running, to be tried again.
+    A worker may have to wait for its parts `first`. There, an outage is raised and leaves the job running,
+    to be tried again.
     """
     with home.db.write() as session:
         job = session.get_one(Job, job_id)
         if not job.active or job.in_command != bool(show):
             return job
-        job.state, job.message, job.updated_at = "running", "Starting", now()
+        job.state, job.message, job.updated_at = "running", "Starting", clock(session)
         project = session.get_one(Project, job.project_id)
     reporter = _Reporter(home, job, show)
     state, message, trace, result = "cancelled", "Interrupted.", "", None
     try:
-        with acting_for(job.started_by, f"job {job.id} ({job.title})"), reporter as progress:
+        with acting_as(job), reporter as progress:
             progress(0.0, job.message)
+            if first:
+                first(progress)
             done = task_named(job.task).run(home, project, job, progress)
             state, (message, result) = "done", done if isinstance(done, Done) else (done, {})
     except Refused as error:
@@ -55,11 +63,16 @@ def run_job(home: Home, job_id: int, show: Progress | None = None) -> Job:
         state, message, trace = "failed", f"{type(error).__name__}: {error}", traceback.format_exc()
     finally:
         with home.db.write() as session:
-            finish(session, job_id, state, message)
             job = session.get_one(Job, job_id)
-            job.result = result
-            job.log = f"{reporter.log}{now():%H:%M:%S} {message}\n{trace}"
+            if job.state != "done":  # or another worker took over while this one was suspended
+                finish(session, job_id, state, message)
+                job.result = result
+                job.log = f"{reporter.log}{now():%H:%M:%S} {message}\n{trace}"
     return job
+
+
+def acting_as(job: Job) -> AbstractContextManager[None]:
+    return acting_for(job.started_by, f"job {job.id} ({job.title})")
 
 
 class _Reporter:
@@ -93,8 +106,10 @@ class _Reporter:
 
     def _report(self) -> None:
         while not self._ended.wait(_REPORT_EVERY_S):
-            with suppress(*OUTAGES), self._home.db.write() as session:
-                job = session.get_one(Job, self._job_id)
-                job.progress, job.message = self._latest
-                job.log, job.updated_at = self.log, now()
-                self._cancelled = job.cancel_requested
+            share, message = self._latest
+            report = sa.update(Job).where(Job.id == self._job_id, Job.state == "running")
+            report = report.values(progress=share, message=message, log=self.log)
+            must_stop = sa.select(Job.cancel_requested | (Job.state == "done")).where(Job.id == self._job_id)
+            with suppress(*OUTAGES), self._home.db.report() as session:
+                session.connection().execute(report.values(updated_at=clock(session)))
+                self._cancelled = bool(session.scalar(must_stop))

@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
-from skysieve.core.database import now
+from skysieve.core.database import clock
 from skysieve.core.errors import NotFound
 from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.registry import task_named
@@ -30,7 +30,9 @@ def queue(session: Session, project: Project, task: str, title: str, **arguments
 
 
 def claim_for_command(job: Job) -> None:
-    job.state, job.in_command, job.updated_at = "running", True, now()
+    session = object_session(job)
+    assert session
+    job.state, job.in_command, job.updated_at = "running", True, clock(session)
 
 
 def get_job(session: Session, project: Project, job_id: int) -> Job:
@@ -47,12 +49,12 @@ def active_jobs(session: Session, project: Project, task: str) -> Sequence[Job]:
 
 def recent_jobs(session: Session, project: Project, count: int, task: str | None = None) -> Sequence[Job]:
     query = sa.select(Job).where(Job.project_id == project.id, Job.task == task if task else sa.true())
-    return session.scalars(query.where(Job.parent_id.is_(None)).order_by(Job.id.desc()).limit(count)).all()
+    return session.scalars(query.order_by(Job.id.desc()).limit(count)).all()
 
 
 def jobs_in(session: Session, project: Project, states: Sequence[str], count: int) -> Sequence[Job]:
-    """The latest whole jobs in these states."""
-    query = sa.select(Job).where(Job.project_id == project.id, Job.parent_id.is_(None), Job.state.in_(states))
+    """The latest jobs in these states."""
+    query = sa.select(Job).where(Job.project_id == project.id, Job.state.in_(states))
     return session.scalars(query.order_by(Job.id.desc()).limit(count)).all()
 
 
@@ -65,16 +67,20 @@ def cancel(session: Session, project: Project, job_id: int) -> Job:
 def stop(session: Session, job: Job) -> None:
     """A running job ends when it next reports progress; one that waits, or has gone silent, at once."""
     job.cancel_requested = True
-    if job.state == "queued" or (job.active and job.updated_at < now() - SILENCE):
+    if job.state == "queued" or (job.active and is_silent(session, job)):
         finish(session, job.id, "cancelled", "Cancelled.")
+
+
+def is_silent(session: Session, job: Job) -> bool:
+    return job.updated_at < clock(session) - SILENCE
 
 
 def finish(session: Session, job_id: int, state: str, message: str) -> None:
     job = session.get_one(Job, job_id)
-    job.state, job.message, job.updated_at = state, message, now()
+    job.state, job.message, job.updated_at = state, message, clock(session)
     if state == "done":
         job.progress = 1.0
 
 
 def count_workers(session: Session) -> int:
-    return session.scalars(sa.select(sa.func.count()).where(Worker.seen_at > now() - SILENCE)).one()
+    return session.scalars(sa.select(sa.func.count()).where(Worker.seen_at > clock(session) - SILENCE)).one()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -16,7 +16,7 @@ from skysieve.items.ingest import ingest
 from skysieve.items.models import Entry
 from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
 from skysieve.jobs.models import Job
-from skysieve.jobs.parts import share
+from skysieve.jobs.registry import Part
 from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File
 from skysieve.orbits.writing import COLUMNS_OF_IMPACTORS, cells, write_catalogue
@@ -76,21 +76,17 @@ def queue_impactors(session: Session, project: Project, name: str, settings: Imp
 
 def impactors_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
     plan = ImpactorSettings(**job.arguments["settings"]).plan()
-
-    def make(part: dict[str, Any]) -> None:
-        _store_chunk(home, project, part, _within(plan, part["chunk"], progress))
-
-    parts = [job.arguments | {"chunk": chunk} for chunk in range(plan.chunks)]
-    share(home, job, "impactors_part", parts, make, progress)
+    for part in plan_parts(home, project, job):
+        store_chunk(home, project, part, _within(plan, part["chunk"], progress))
     with home.db.write() as session:
         dataset = get_dataset(session, project, job.arguments["dataset"])
         queue_scoring(session, project, dataset)
     return f"{dataset.name} has {dataset.size:,} impactors."
 
 
-def impactors_part_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
-    _store_chunk(home, project, job.arguments, progress)
-    return f"Made a part of {job.arguments['dataset']}."
+def plan_parts(_home: Home, _project: Project, job: Job) -> list[Part]:
+    chunks = ImpactorSettings(**job.arguments["settings"]).plan().chunks
+    return [job.arguments | {"chunk": chunk} for chunk in range(chunks)]
 
 
 def impactor_table(settings: ImpactorSettings, progress: Progress) -> Iterator[str]:
@@ -105,7 +101,7 @@ def impactor_table(settings: ImpactorSettings, progress: Progress) -> Iterator[s
     return write_table([*COLUMNS_OF_IMPACTORS, "designation"], rows())
 
 
-def _store_chunk(home: Home, project: Project, part: dict[str, Any], progress: Progress) -> None:
+def store_chunk(home: Home, project: Project, part: Part, progress: Progress) -> None:
     plan, chunk = ImpactorSettings(**part["settings"]).plan(), part["chunk"]
     names = _names(plan, chunk)
     with home.db.read() as session:

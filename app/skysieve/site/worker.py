@@ -1,6 +1,6 @@
-"""The worker: the one module that knows DBOS.
+"""The worker, which does for jobs what DBOS does not.
 
-It hands each waiting job to DBOS, which limits how many run at once and runs a job again after a crash.
+It hands each waiting row to DBOS, reports that it is alive, and tells DBOS which workers are dead.
 """
 
 import fcntl
@@ -12,25 +12,29 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import IO
 
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
+from sqlalchemy.orm import Session
 
-from skysieve.core.database import OUTAGES, POSTGRESQL_OPTIONS, now
+from skysieve.core.batching import chunked
+from skysieve.core.database import OUTAGES, POSTGRESQL_OPTIONS, clock, now
 from skysieve.core.home import Home
+from skysieve.core.turns import BRIEF_WAIT_S
 from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.registry import task_named
-from skysieve.jobs.running import run_job
 from skysieve.jobs.services import SILENCE, finish
+from skysieve.jobs.workflows import POLL_S, launch, workflow_id_of
 from skysieve.training.automatic import queue_due_retrains
 from skysieve.upkeep.schedule import queue_daily_upkeep
 
 # DBOS runs only the jobs of its own application version, so changing this strands those that wait.
 _APPLICATION_VERSION = "1"
-_MAX_RECOVERIES = 3
-_POLL_S = 0.2
 _HEARTBEAT_S = 3.0
+_PRUNE_EVERY_S = 3600.0
+_WORKFLOWS_KEPT_FOR = timedelta(days=7)
 _GIVEN_UP = ["ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 log = logging.getLogger(__name__)
@@ -52,40 +56,27 @@ def work(home: Home, stop: threading.Event, queues: Collection[str] = (), parent
         }
     )
 
-    # Only an outage gets past `run_job`, which records any other failure itself. It gets six minutes to end.
-    @DBOS.step(name="run", retries_allowed=True, interval_seconds=2, backoff_rate=1.5, max_attempts=12)
-    def step(job_id: int) -> None:
-        job = run_job(home, job_id)
-        log.info("Job %d (%s) is %s: %s", job.id, job.title, job.state, job.message)
-
-    @DBOS.workflow(name="job", max_recovery_attempts=_MAX_RECOVERIES)
-    def workflow(job_id: int) -> None:
-        step(job_id)
-
-    if queues:
-        DBOS.listen_queues(list(queues))
-    DBOS.launch()
-    # One training run at a time. The other limits leave room for a short job beside a long one.
-    DBOS.register_queue("gpu", global_concurrency=1, polling_interval_sec=_POLL_S)
-    DBOS.register_queue("cpu", worker_concurrency=2, polling_interval_sec=_POLL_S)
-    DBOS.register_queue("live", worker_concurrency=2, polling_interval_sec=_POLL_S)
+    workflow = launch(home, queues)
     log.info("Worker %s is ready", name)
 
     handed_over: dict[int, str] = {}
-    next_beat = 0.0
+    next_beat = next_pruning = 0.0
     with slot:
-        while not stop.wait(_POLL_S) and parent in (None, os.getppid()):
+        while not stop.wait(POLL_S) and parent in (None, os.getppid()):
             try:
                 handed_over = _hand_over(home, workflow, handed_over)
                 if time.monotonic() > next_beat:
-                    _beat(home, name, handed_over)
                     next_beat = time.monotonic() + _HEARTBEAT_S
+                    _beat(home, name, handed_over)
+                if time.monotonic() > next_pruning:
+                    next_pruning = time.monotonic() + _PRUNE_EVERY_S
+                    _prune_workflows()
             except OUTAGES as error:
                 log.error("Waiting for the database: %s", error)
                 stop.wait(_HEARTBEAT_S)
         log.info("Worker %s is stopping", name)
-        with suppress(*OUTAGES), home.db.write() as session:
-            session.merge(Worker(name=name, seen_at=now() - SILENCE))
+        with suppress(*OUTAGES), home.db.report() as session:
+            _note_seen(session, name, clock(session) - SILENCE)
 
 
 def _hand_over(home: Home, workflow: Callable[[int], None], earlier: dict[int, str]) -> dict[int, str]:
@@ -95,7 +86,7 @@ def _hand_over(home: Home, workflow: Callable[[int], None], earlier: dict[int, s
     with home.db.read() as session:
         for job in session.scalars(query):  # a job waits for an earlier one that does the same
             oldest.setdefault(f"{job.project_id} {job.task} {job.arguments}", job)
-    jobs = {job: f"job-{job.id}-{job.created_at:%Y%m%d%H%M%S%f}" for job in oldest.values()}
+    jobs = {job: workflow_id_of(job) for job in oldest.values()}
     for job, workflow_id in jobs.items():
         if earlier.get(job.id) != workflow_id:
             with SetWorkflowID(workflow_id):  # DBOS ignores an id that it already has
@@ -117,30 +108,40 @@ def _take_slot(home: Home) -> tuple[str, IO[str]]:
 
 
 def _beat(home: Home, name: str, workflow_ids: dict[int, str]) -> None:
-    """Report in, take over from dead workers, and fail visibly whatever nothing will finish."""
-    ended = (
-        DBOS.list_workflows(workflow_ids=list(workflow_ids.values()), status=_GIVEN_UP)
-        if workflow_ids
-        else []
-    )
-    lost = {workflow.workflow_id for workflow in ended}
-    given_up = [job_id for job_id, workflow_id in workflow_ids.items() if workflow_id in lost]
-    with home.db.write() as session:
-        last = session.get(Worker, name)
-        heard_lately = last and last.seen_at > now() - SILENCE / 2
-        session.merge(Worker(name=name, seen_at=now()))
-        abandoned = sa.and_(Job.in_command, Job.updated_at < now() - SILENCE)
-        for job in session.scalars(
-            sa.select(Job).where(Job.state.in_(ACTIVE), abandoned | Job.id.in_(given_up))
-        ):
-            finish(session, job.id, "failed", f"Interrupted and given up. Its last report: {job.message}")
-        queue_daily_upkeep(home, session)
-        queue_due_retrains(session)
+    """Report in, take over from dead workers, fail what nothing will finish, and queue what is due."""
+    with home.db.report() as session:
+        time_now, last = clock(session), session.scalar(sa.select(Worker.seen_at).filter_by(name=name))
+        _note_seen(session, name, time_now)
         # After an outage everyone looks silent, so only a worker that has itself been heard passes judgement.
-        silent = sa.select(Worker.name).where(Worker.seen_at <= now() - SILENCE)
-        dead = list(session.scalars(silent)) if heard_lately else []
+        silent_since = time_now - SILENCE if last and last > time_now - SILENCE / 2 else datetime.min
+        dead = list(session.scalars(sa.select(Worker.name).where(Worker.seen_at <= silent_since)))
     if dead:
         log.warning("Taking over from %s", ", ".join(dead))
         DBOS.recover_workflows(dead)
-        with home.db.write() as session:
-            session.execute(sa.delete(Worker).where(Worker.name.in_(silent), Worker.name.in_(dead)))
+        with home.db.report() as session:
+            session.execute(sa.delete(Worker).where(Worker.name.in_(dead), Worker.seen_at <= silent_since))
+    ids = list(workflow_ids.values())
+    lost = {
+        each.workflow_id for each in (DBOS.list_workflows(workflow_ids=ids, status=_GIVEN_UP) if ids else ())
+    }
+    given_up = Job.id.in_([job_id for job_id, workflow_id in workflow_ids.items() if workflow_id in lost])
+    abandoned = sa.and_(Job.in_command, Job.updated_at < silent_since)
+    with home.db.write(BRIEF_WAIT_S) as session:
+        for job in session.scalars(sa.select(Job).where(Job.state.in_(ACTIVE), abandoned | given_up)):
+            finish(session, job.id, "failed", f"Interrupted and given up. Its last report: {job.message}")
+        queue_daily_upkeep(home, session)
+        queue_due_retrains(session)
+
+
+def _note_seen(session: Session, name: str, at: datetime) -> None:
+    run = session.connection().execute
+    if not run(sa.update(Worker).filter_by(name=name).values(seen_at=at)).rowcount:
+        run(sa.insert(Worker).values(name=name, seen_at=at))
+
+
+def _prune_workflows() -> None:
+    """A job's row is its record, so DBOS need not keep its own for long."""
+    before = f"{now() - _WORKFLOWS_KEPT_FOR:%Y-%m-%dT%H:%M:%S}+00:00"
+    ended = DBOS.list_workflows(status=["SUCCESS", *_GIVEN_UP], completed_before=before, load_input=False)
+    for chunk in chunked(each.workflow_id for each in ended):
+        DBOS.delete_workflows(chunk)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.core.bulk import among
 from skysieve.core.errors import NotFound
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
@@ -72,7 +73,7 @@ def queue_after_scoring(
     if project.kind == Orbits.name:
         queue_latest_nights(session)
     elif project.kind == Cutouts.name and session.scalar(
-        sa.select(sa.exists().where(Item.id.in_(item_ids), HAS_A_PLACE))
+        sa.select(sa.exists().where(among(session, Item.id, item_ids), HAS_A_PLACE))
     ):
         queue_update(session, project, dataset)
 
@@ -95,7 +96,9 @@ def queue_after_metadata(session: Session, changed_keys: Mapping[int, Collection
     if not moved:
         return
     # "+ 0" keeps SQLite to the index on the item.
-    scored = sa.select(Entry.dataset_id).where(Entry.item_id.in_(moved), (Entry.ensemble_id + 0).is_not(None))
+    scored = sa.select(Entry.dataset_id).where(
+        among(session, Entry.item_id, moved), (Entry.ensemble_id + 0).is_not(None)
+    )
     datasets = sa.select(Project, Dataset).join(Dataset, Dataset.project_id == Project.id)
     for project, dataset in session.execute(
         datasets.where(Dataset.id.in_(scored), Project.kind == Cutouts.name)

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import now
 from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
@@ -16,7 +15,7 @@ from skysieve.ensembles.services import add_version, with_networks
 from skysieve.items.damage import damage_note
 from skysieve.jobs.models import Job
 from skysieve.jobs.registry import Done
-from skysieve.jobs.services import SILENCE, active_jobs, queue, recent_jobs
+from skysieve.jobs.services import active_jobs, is_silent, queue, recent_jobs
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.training.mapping import copy_mapped_labels
@@ -42,7 +41,7 @@ class TrainingRequest(BaseModel):
 def queue_training(session: Session, project: Project, request: TrainingRequest) -> Job:
     """Leave a retrain for a worker, unless there is one already."""
     jobs = active_jobs(session, project, "train")
-    if any(not job.in_command or job.updated_at > now() - SILENCE for job in jobs):
+    if any(not (job.in_command and is_silent(session, job)) for job in jobs):
         raise Conflict("A retrain is already under way.")
     return training_job(session, project, request)
 

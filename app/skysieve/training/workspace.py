@@ -1,4 +1,4 @@
-"""A training run's folder, which outlives a crash or a cancellation so that the run can resume."""
+"""A training run's folder, which outlives a crash or a cancellation so that the run can resume anywhere."""
 
 import fcntl
 import json
@@ -20,6 +20,7 @@ from skysieve.items.damage import whole_among
 from skysieve.items.models import LOCATION, Item
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
+from skysieve.training.checkpoints import SharedCopy
 from skysieve.training.snapshots import TrainingSet, freeze
 from skysieve_ml.contract import Example, Split
 
@@ -48,6 +49,7 @@ def workspace(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Conflict("A retrain is already under way.") from None
+        (shared := SharedCopy(home, folder)).fetch()
         run = [job.arguments, current and current.folder, home.settings.training_effort]
         last = json.loads(record.read_text()) if record.exists() else {}
         if last.get("run") == run and (last["job"] == job.id or last["digest"] == examples.digest):
@@ -63,7 +65,8 @@ def workspace(
         checkpoints.mkdir(exist_ok=True)
         record.with_suffix(".partial").write_text(json.dumps(last | {"job": job.id}))
         record.with_suffix(".partial").replace(record)
-        yield Workspace(checkpoints, out, last["snapshot"], labelled, sample)
+        with shared.kept(record.name, "checkpoints/**/*"):
+            yield Workspace(checkpoints, out, last["snapshot"], labelled, sample)
         shutil.rmtree(folder)
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.core.batching import CHUNK, chunked
@@ -69,13 +69,11 @@ def prune_embeddings(home: Home, project: Project) -> None:
 
 def prune_jobs(home: Home, project: Project) -> int:
     """Delete jobs that ended long ago, except those that made a version, and return how many."""
-    part = aliased(Job)
     old = sa.select(Job.id).where(
         Job.project_id == project.id,
         Job.state.not_in(ACTIVE),
         Job.updated_at < now() - JOBS_KEPT_FOR,
         ~sa.exists().where(Ensemble.job_id == Job.id),
-        ~sa.exists().where(part.parent_id == Job.id),  # its turn comes once its parts have gone
     )
     pruned = 0
     while True:

@@ -7,7 +7,7 @@ from skysieve.core.database import Base, now
 
 
 class Find(Base):
-    """The first time that an item was plausible. Writers take turns, so no lower id can commit later."""
+    """The first time that an item was plausible. It is added in the turn, so no lower id can commit later."""
 
     __tablename__ = "finds"
 

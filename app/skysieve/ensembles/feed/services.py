@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
+from skysieve.core.bulk import among, once_in_turn
 from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.home import Home
 from skysieve.ensembles.feed.models import Find, WithheldFind
@@ -19,26 +20,35 @@ from skysieve.items.synthetic import is_synthetic
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
+_HIGHEST = sa.select(
+    *(sa.select(sa.func.max(each)).scalar_subquery() for each in (Find.id, WithheldFind.position))
+)
+
 
 def announce(session: Session, project: Project, ensemble: Ensemble, plausible: Mapping[int, float]) -> None:
     """Add the items that have not been plausible before, given with their verdicts."""
-    if kind_of(project).predicts_classes:
+    if not plausible or kind_of(project).predicts_classes:
         return
     news = sa.select(Item.id).where(
-        Item.id.in_(plausible),
+        among(session, Item.id, plausible),
         ~sa.exists().where(is_edition_of(project, Find.item_id, Item.id)),
         ~is_synthetic(project, Item.id),
     )
     source = {"project_id": ensemble.project_id, "ensemble_id": ensemble.id}
-    found = zip(_next_positions(session), session.scalars(news.order_by(Item.id)), strict=False)
-    insert_rows(
-        session, Find, [{"id": n, "item_id": id_, "verdict": plausible[id_], **source} for n, id_ in found]
-    )
+    news = news.order_by(Item.id)
+
+    def add() -> None:
+        if item_ids := session.connection().scalars(news).all():
+            found = zip(_next_positions(session), item_ids, strict=False)
+            rows = [{"id": n, "item_id": id_, "verdict": plausible[id_], **source} for n, id_ in found]
+            insert_rows(session, Find, rows)
+
+    once_in_turn(session, add)
 
 
 def announce_again(session: Session, changed_keys: Mapping[int, Collection[str]]) -> None:
     """Move a find to the end of the feed when its time or place has changed, given the keys by item id."""
-    finds = sa.select(Find.item_id, Project).join(Project).where(Find.item_id.in_(changed_keys))
+    finds = sa.select(Find.item_id, Project).join(Project).where(among(session, Find.item_id, changed_keys))
     moved = [
         item_id
         for item_id, project in session.execute(finds)
@@ -71,7 +81,7 @@ def finds_after(
 
 def _next_positions(session: Session) -> Iterator[int]:
     """They keep up with the clock, so that a cursor from before a restore skips no later find."""
-    taken = (session.scalar(sa.select(sa.func.max(each))) or 0 for each in (Find.id, WithheldFind.position))
+    taken = [each or 0 for each in session.execute(_HIGHEST).one()]
     return count(max(max(taken) + 1, time.time_ns() // 1000))
 
 
