@@ -1,12 +1,13 @@
 """The names of exposures that come from a file's header, and not from a survey's file names."""
 
+import re
 from datetime import date, datetime, timedelta
 
 import sqlalchemy as sa
 
 from skysieve_ml.imaging.times import to_datetime
 
-_UNTIMED = "frame-"
+_TIMED, _UNTIMED = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d"), "frame-"
 
 
 def named_by_start(start_mjd: float) -> str:
@@ -19,7 +20,7 @@ def named_by_pixels(digest: str) -> str:
 
 
 def start_of(exposure: str) -> datetime | None:
-    return datetime.fromisoformat(exposure) if exposure[4:5] == "-" else None
+    return datetime.fromisoformat(exposure) if _TIMED.fullmatch(exposure) else None
 
 
 def is_timed(exposure: sa.SQLColumnExpression[str]) -> sa.ColumnElement[bool]:

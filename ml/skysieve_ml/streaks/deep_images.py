@@ -63,7 +63,7 @@ def view_of(image: Image, seeing: Seeing) -> View:
         seeing_px = width_px
     side_px = stamps.cutout_side_px(seeing_px)
     middle = (np.array(values.shape) - 1) / 2
-    if max(values.shape) > 1.05 * side_px:
+    if max(values.shape) > 1.05 * side_px and not _is_lit_in_the_middle(values, seeing_px):
         middle = _middle_of_streak(values, seeing_px, side_px, middle)
     top, left = (
         np.floor(middle + 1 - side_px / 2).clip(0, np.subtract(values.shape, side_px).clip(0)).astype(int)
@@ -142,6 +142,14 @@ def _is_broad_on_plain_sky(values: Pixels) -> bool:
         return False
     # A glow or a mask makes the sky's pixels differ more across the stamp than from their neighbours.
     return sky_level(np.diff(sample))[1] / 2**0.5 > 0.85 * sigma
+
+
+def _is_lit_in_the_middle(values: Pixels, seeing_px: float) -> bool:
+    """Whether the stamp was plainly cut around a source, which spares a search for one."""
+    median, sigma = sky_level(values[::3, ::3])
+    reach = round(1.5 * seeing_px)
+    box = values[*(slice(max(side // 2 - reach, 0), side // 2 + reach) for side in values.shape)]
+    return bool(box.mean(dtype=np.float64) - median > 4.5 * sigma / box.size**0.5)
 
 
 def _middle_of_streak(
