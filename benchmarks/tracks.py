@@ -156,7 +156,7 @@ def _million(bench: Bench) -> Iterator[Figure]:
         ]
     )
     table = write_catalogue([f"SIM-{number}" for number in range(len(orbits))], orbits, COLUMNS)
-    for _ in ingest_by_chunk(home, orbits_project, "MPCORB", [File("orbits.csv", table)]):
+    for _ in ingest_by_chunk(home, orbits_project, "MPCORB", [File("orbits.csv", table)], for_scoring=False):
         pass
     # The night is as far from the catalogue's epoch as a night can be from a current catalogue's.
     mjd = float(np.median(orbits["epoch"])) - stations.MJD_ZERO + 100.15

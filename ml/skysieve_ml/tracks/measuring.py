@@ -85,10 +85,6 @@ def measure_ztf(cutout: Grey, ends_deg: tuple[float, ...]) -> Measurement | None
         length = given_length
     elif not _overrules(trail, sigmas, centre, given_length):
         length, offset = given_length, offset - (offset @ heading) * heading
-    elif abs(length - given_length) < 2.5 * _AGREEMENT_PX:
-        # A small difference is partly the noise that made it stand out, so the truth is likely to lie
-        # between.
-        length -= math.copysign(_AGREEMENT_PX / 2, length - given_length)
     # Our angle is the better one, as far as the cutout's own orientation is known.
     trust = 1 / (1 + (lean * given_length / 0.7) ** 2)
     heading = sky.unit(trust * heading * np.sign(heading @ span) + (1 - trust) * sky.unit(span))
