@@ -25,7 +25,8 @@ FRESH_DAYS = 7
 _AFTER_EPOCH_DAYS = 120
 # Every near-Earth orbit passes within this of the Earth's. Slower streaks double it as often as they need.
 _LEAST_REACH_AU = 0.4
-_SHORTEST_STREAK = 2 * sky.ARCSEC
+# Anything shorter is hardly longer than a star is wide, and says nothing of a rate.
+_SHORTEST_STREAK = 4 * sky.ARCSEC
 
 
 class Catalogue(NamedTuple):
