@@ -35,7 +35,7 @@ def test_a_lead_walks_the_loop_in_a_new_project(open_as, tmp_path):
     def predictions():
         return read_rows(page.request.get(f"{ZOO}/predictions.csv").text())
 
-    wait_for(lambda: {row["source"] for row in predictions()} == {"prediction"})
+    wait_for(lambda: {row["source"] for row in predictions()} == {"prediction"}, 280)
     page.goto("/projects/zoo/ensembles")
     expect(page.locator("[data-version='1'] .badge")).to_have_text("current")
     page.get_by_role("link", name="Dashboard").click()

@@ -9,7 +9,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from skysieve.core.errors import Refused
+from skysieve.core.errors import NotFound, Refused
 from skysieve.ensembles.models import Score
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -29,7 +29,7 @@ def own_classes(project: Project) -> Classes | None:
 
 def require_classes(project: Project) -> Classes:
     if not (classes := own_classes(project)):
-        raise Refused(f"{project.name} has no classes of its own to predict.")
+        raise NotFound(f"{project.name} has no classes of its own to predict.")
     return classes
 
 

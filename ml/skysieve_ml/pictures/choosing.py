@@ -30,6 +30,8 @@ _RIDGE = 0.3
 # What it takes to change a choice: a difference of so many standard errors, and of such a share of the error.
 # A symmetry that holds is worth so much to the networks that it takes more to give one up.
 _FRAMING_EVIDENCE, _SYMMETRY_EVIDENCE = (2.0, 0.02), (2.5, 0.1)
+# A wider crop costs the networks detail that the features hardly use, so it must gain the most.
+_WIDENING_EVIDENCE = (2.0, 0.25)
 
 
 def cut_every_way(pictures: Iterable[Pixels], planes: int, usual_side_px: float) -> dict[float, Frames]:
@@ -42,7 +44,8 @@ def cut_every_way(pictures: Iterable[Pixels], planes: int, usual_side_px: float)
 def choose_framing(cuts: Mapping[float, Frames], targets: Targets, progress: Progress) -> Framing:
     """What the pictures themselves suggest, unless the labels clearly favour something else.
 
-    The first pictures are those that have targets. Any others are unlabelled.
+    The first pictures are those that have targets. Any others are a random sample of the project's, which
+    labels that came from a hunt are not.
     """
 
     def framing(crop: float, stretch: Stretch) -> Framing:
@@ -57,9 +60,14 @@ def choose_framing(cuts: Mapping[float, Frames], targets: Targets, progress: Pro
         lowest = min((errors(*choice) for choice in choices), key=np.mean)
         return next(each for each in choices if not _is_worse(errors(*each), lowest, _FRAMING_EVIDENCE))
 
-    likely = min(crop for crop in cuts if np.quantile(_signal_within(cuts[1.0], crop), 0.25) >= _SIGNAL_KEPT)
+    usual = cuts[1.0][len(targets) :] if len(cuts[1.0]) > len(targets) else cuts[1.0]
+    likely = min(crop for crop in cuts if np.quantile(_signal_within(usual, crop), 0.25) >= _SIGNAL_KEPT)
     _, stretch = first_as_good(*((likely, each) for each in _likely_stretches(cuts[likely])))
-    by_nearness = sorted(cuts, key=lambda crop: abs(np.log(crop / likely)))
+    by_nearness = [
+        crop
+        for crop in sorted(cuts, key=lambda crop: abs(np.log(crop / likely)))
+        if crop <= likely or _is_worse(errors(likely, stretch), errors(crop, stretch), _WIDENING_EVIDENCE)
+    ]
     return framing(*first_as_good(*((crop, stretch) for crop in by_nearness)))
 
 

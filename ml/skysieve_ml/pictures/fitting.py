@@ -16,6 +16,8 @@ from skysieve_ml.pictures.symmetry import Symmetry
 ops = keras.ops
 
 _BATCH = 32
+# Steps by the number of labels. With 1,200 labels, 2,500 steps did no better than 1,000.
+_STEPS = {20: 150, 200: 450, 1200: 850, 20_000: 4000}
 _PEAK_RATE = 3e-3
 _WARM_UP_SHARE, _COOL_DOWN_SHARE = 0.05, 0.7
 _WEIGHT_DECAY = 0.1
@@ -27,8 +29,7 @@ _UNWARPED = 0.2
 
 
 def steps_for(labels: int, effort: float) -> int:
-    """More labels are each seen fewer times: about 80 times among 200, and 30 times among 1,200."""
-    return max(round(effort * np.clip(32 * labels**0.5, 150, 4000)), 10)
+    return max(round(effort * float(np.interp(labels, list(_STEPS), list(_STEPS.values())))), 10)
 
 
 def balancing_weights(targets: Targets) -> NDArray[np.float64]:

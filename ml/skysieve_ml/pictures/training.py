@@ -27,8 +27,8 @@ from skysieve_ml.progress import during
 
 # The most planes, over all pictures, that are trained on (1 GB of frames), and that the choices are made on.
 _MOST_PLANES, _MOST_PLANES_TO_CHOOSE = 60_000, 1500
-# With few labels, unlabelled pictures make up the number.
-_FEWEST_TO_CHOOSE, _MOST_TO_CHOOSE = 300, 800
+# The most labelled pictures, and pictures at random, that the choices are made on.
+_MOST_TO_CHOOSE, _SAMPLE_TO_CHOOSE = 800, 400
 # The learning curve's other points, as shares of one network's labels, and the fewest that make a point.
 _CURVE_SHARES, _FEWEST_FOR_CURVE = (1 / 9, 1 / 3), 10
 _TEMPERATURES = (0.7, 5.0)
@@ -115,8 +115,7 @@ def _choose(
     shapes = np.array([decode(each.read()).shape for each in _at_most(100, classes, examples, rng)])
     planes = usual_planes(shapes[:, 2].tolist())
     examples = _at_most(min(_MOST_TO_CHOOSE, _MOST_PLANES_TO_CHOOSE // planes), classes, examples, rng)
-    unlabelled = [each for each in sample if not each.words][: max(_FEWEST_TO_CHOOSE - len(examples), 0)]
-    pictures = (decode(example.read()) for example in (*examples, *unlabelled))
+    pictures = (decode(example.read()) for example in (*examples, *sample[:_SAMPLE_TO_CHOOSE]))
     cuts = cut_every_way(pictures, planes, float(np.median(shapes[:, :2].min(axis=1))))
     targets = np.nan_to_num(_targets(classes, examples))
     framing = choose_framing(cuts, targets, progress)

@@ -62,3 +62,12 @@ def test_a_flat_picture_of_any_shape_gives_a_flat_frame(shape, stretch):
     framing = Framing(3, 0.25, stretch)
     cuts = framing.cut([np.full(shape, 7, np.uint8)])
     assert np.abs(framing.scaled_to(cuts).finish(cuts)).max() < 0.01
+
+
+def test_a_faint_mark_near_the_edge_is_kept_if_the_class_depends_on_it():
+    def marked(label, rng):
+        picture = 50 * speck(0, rng) + 20 * speck(1, rng)
+        picture[8:14, 8:14] = 3 * label
+        return picture
+
+    assert chosen(marked, 2)[0].crop == 1
