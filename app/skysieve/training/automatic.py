@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.accounts.audit.services import acting_for
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.ensembles.services import with_networks
 from skysieve.jobs.services import active_jobs
@@ -27,4 +28,6 @@ def queue_due_retrains(session: Session) -> None:
         campaign.retrain_at = answered + campaign.settings["retrain_every"] if is_unfinished else None
         current = with_networks(session, project)
         target = current.settings.get("completeness") if current else None
-        training_job(session, project, TrainingRequest(completeness=target) if target else TrainingRequest())
+        request = TrainingRequest(completeness=target) if target else TrainingRequest()
+        with acting_for(f"campaign {campaign.id}"):
+            training_job(session, project, request)
