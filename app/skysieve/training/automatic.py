@@ -29,5 +29,5 @@ def queue_due_retrains(session: Session) -> None:
         current = with_networks(session, project)
         target = current.settings.get("completeness") if current else None
         request = TrainingRequest(completeness=target) if target else TrainingRequest()
-        with acting_for(f"campaign {campaign.id}"):
+        with acting_for(campaign.started_by):
             training_job(session, project, request)

@@ -45,7 +45,10 @@ def filtered_items(session: Session, viewer: Viewer, wanted: Filter) -> list[int
         Dataset.id == dataset.id if dataset else in_project(viewer.project)
     )
     query = sa.select(Entry.item_id).where(Entry.dataset_id.in_(datasets), *by_score, *others)
-    query = query.where(viewer.sees(Entry.item_id), ~sa.exists().where(Consensus.item_id == Entry.item_id))
+    query = query.where(
+        viewer.sees(Entry.item_id),
+        ~sa.exists().where(Consensus.item_id == Entry.item_id, Consensus.is_by_people()),
+    )
     item_ids = list(session.scalars(query.distinct().limit(MAX_SIZE + 1)))
     if not item_ids:
         raise Refused("The filter finds nothing that is unlabelled.")
