@@ -73,7 +73,7 @@ def read(file: bytes) -> list[Image]:
     if len(every_unit) == 1:
         return _images(skies[0], skies[0].header, [])
     masks = _masks_by_image(units)
-    return planes.joined_by_role(
+    images = planes.joined_by_role(
         [
             (
                 str(unit.index),
@@ -83,6 +83,9 @@ def read(file: bytes) -> list[Image]:
             for unit in skies
         ]
     )
+    if len(images) == 1 and units[-1].role == planes.CLUTTER and units[-1].shape == images[0].shape:
+        return [replace(images[0], clutter=units[-1].values() != 0)]
+    return images
 
 
 def write(units: Mapping[str, NDArray[Any]], header: Header, *, bottom_up: bool) -> bytes:

@@ -20,12 +20,15 @@ MAX_SIDE_PX = 16_384
 MAX_IMAGES = 200_000
 MAX_UNPACKED_BYTES = 2 << 30
 TRIPLET = ("SCIENCE", "REFERENCE", "DIFFERENCE")
+# The extension in which a cutout from a frame flags the sources that have nothing to do with its candidate.
+CLUTTER = "CLUTTER"
 
 # A last axis this short holds bands, since no image is so narrow.
 _MAX_BANDS = 8
 _BAND_AXES = re.compile("RGB|BAND|FILT|COLO|FREQ|WAVE|STOKES")
 _ROLES = {
     "MASK": re.compile("MASK|MSK|FLAG|BPM|^DQ|QUAL"),
+    CLUTTER: re.compile(f"^{CLUTTER}$"),
     "WEIGHT": re.compile("WEIGHT|WHT|IVAR|INVVAR"),
     "OTHER": re.compile("ERR|UNC|VAR|RMS|SIGMA|PSF|^LABEL|BKG|BACKGROUND|^CON$|^CTX$"),
     "DIFFERENCE": re.compile("DIFF|SUB$|SUBTRACT|SCIMREF"),
@@ -51,6 +54,8 @@ class Image:
     is_triplet: bool = False
     # Its first row is the lowest, as in FITS.
     bottom_up: bool = False
+    # Flags in the file's order, if it has an extension for `CLUTTER`.
+    clutter: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
         height, width = self.shape

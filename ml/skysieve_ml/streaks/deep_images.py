@@ -42,10 +42,15 @@ class View:
     is_own_width: bool
 
     def stamp(self) -> Grey:
-        return stamps.prepare(self.image.upright(self.values), self.seeing_px)
+        """What the networks are shown. They miss faint streaks among stars, so plain sky replaces those."""
+        values = self.values
+        if self.image.clutter is not None:
+            sky = np.random.default_rng(0).normal(*deep.sky_of(values), values.shape).astype(np.float32)
+            values = np.where(self.image.clutter[self.window] & np.isfinite(values), sky, values)
+        return stamps.prepare(self.image.upright(values), self.seeing_px)
 
     def sigmas(self) -> deep.Sigmas:
-        """What a person is shown: the stamp, which for a triplet follows the science and the reference."""
+        """What a person is shown: the true pixels, after a triplet's science and reference images."""
         others = self.image.read()[:2, *self.window] if self.image.is_triplet else ()
         panels = (self.image.upright(plane) for plane in (*others, self.values))
         return deep.side_by_side([stamps.resampled(panel, self.seeing_px) for panel in panels])

@@ -3,8 +3,11 @@ import pytest
 from tests.frames import ASTEROID, SATELLITE, ends_match, sky
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.streaks.finding import search
+from skysieve_ml.imaging import files, planes
+from skysieve_ml.streaks import deep_images
+from skysieve_ml.streaks.finding import cutouts, search
 from skysieve_ml.streaks.finding.sky import flatten
+from skysieve_ml.streaks.optics import Optics
 from skysieve_ml.streaks.simulate.exposures import Streak, scattered
 
 
@@ -70,3 +73,16 @@ def test_a_few_streaks_that_are_all_alike_do_not():
 def test_a_mask_is_not_searched():
     with pytest.raises(Unreadable, match="no sky noise"):
         searched(np.eye(400, dtype=np.float32))
+
+
+def test_the_networks_see_a_candidate_without_the_stars_apart_from_it_and_people_see_them_all():
+    stars = [Streak(((x, y), (x + 0.1, y)), 80) for x, y in [(150, 350), ASTEROID.ends[1]]]
+    frame = planes.images_of(sky(ASTEROID, *stars))[0]
+    (cutout,), _ = cutouts.search_frame(frame, Optics(1, 2.6).seeing_without_header)
+    image = files.first_image(cutout.file)
+    view = deep_images.view_of(image, Optics().seeing_in(image.header))
+    apart, touching = (
+        (round(y) - image.header["SS_TOP"], round(x) - image.header["SS_LEFT"]) for (_, (x, y)), _ in stars
+    )
+    assert min(view.sigmas()[apart], view.sigmas()[touching]) > 20
+    assert view.stamp()[apart] > 120 and view.stamp()[touching] == 0

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import fits_files, images, planes
 from skysieve_ml.imaging.headers import Header
-from skysieve_ml.imaging.planes import Image
+from skysieve_ml.imaging.planes import Image, Pixels
 from skysieve_ml.streaks import cutout_cards, stamps
 from skysieve_ml.streaks.finding import geometry, measurements, search, sky
 from skysieve_ml.streaks.optics import SEEING_CARD, Seeing
@@ -54,6 +55,8 @@ def search_frame(frame: Image, seeing: Seeing) -> Searched:
         units: dict[str, NDArray[Any]] = dict(zip(planes.TRIPLET, panels, strict=False))
         if (mask := _others(trail, found.streaks, window, panels[-1].shape)).any():
             units["MASK"] = mask
+        if (clutter := _clutter(trail, found, window, panels[-1])).any():
+            units[planes.CLUTTER] = clutter
         header = _moved(frame.header, window).changed({SEEING_CARD: seeing_px, cutout_cards.FRAME: mark})
         header = cutout_cards.with_measurements(header, values)
         cutouts.append(Cutout(trail.middle, fits_files.write(units, header, bottom_up=frame.bottom_up)))
@@ -83,6 +86,21 @@ def _others(
             geometry.paint(mask, other, _OTHER_CANDIDATE, corner)
     geometry.paint(mask, trail, 0, corner)
     return mask
+
+
+def _clutter(
+    trail: Trail, found: search.Search, window: tuple[slice, slice], pixels: Pixels
+) -> NDArray[np.uint8]:
+    """The stars and the like that stand apart from a streak. One that it touches may be its cause."""
+    rows, columns = (
+        np.minimum((part.start + np.arange(side)) // found.binning, most - 1)
+        for part, side, most in zip(window, pixels.shape, found.blanked.shape, strict=True)
+    )
+    own = np.zeros(pixels.shape, bool)
+    geometry.paint(own, trail, True, (window[1].start, window[0].start))
+    blanked = found.blanked[np.ix_(rows, columns)] & np.isfinite(pixels)
+    patches, _ = ndimage.label(blanked | own)
+    return np.asarray(blanked & ~np.isin(patches, patches[own]), np.uint8)
 
 
 def _moved(header: Header, window: tuple[slice, slice]) -> Header:

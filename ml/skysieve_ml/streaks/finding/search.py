@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging.planes import Pixels
@@ -31,6 +32,9 @@ class Search:
     streaks: list[Trail]
     seeing_px: float
     seeing_is_measured: bool
+    # Where the search blanked a star, a streak or clutter, with one value for each `binning` pixels a side.
+    blanked: NDArray[np.bool_]
+    binning: int
 
 
 def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
@@ -47,17 +51,15 @@ def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
     )
     if not is_guess:
         coarse = coarse._replace(least_snr=3 * MIN_SNR, shortest=_SHORTEST_WIDE_TRAIL)
-    wide = [
-        each
-        for each in _streaks(coarse, [], measured.round_sources)
-        if each.width_px > 0.7 * WIDEST * sought_px
-    ]
-    found = geometry.joined(wide + _streaks(fine, wide, measured.round_sources), LONG * seeing_px)
-    return Search(sorted(found, key=lambda trail: -trail.snr), seeing_px, bool(measured.seeing_px))
+    wide, _ = _streaks(coarse, [], measured.round_sources)
+    wide = [trail for trail in wide if trail.width_px > 0.7 * WIDEST * sought_px]
+    narrow, left = _streaks(fine, wide, measured.round_sources)
+    found = sorted(geometry.joined(wide + narrow, LONG * seeing_px), key=lambda trail: -trail.snr)
+    return Search(found, seeing_px, bool(measured.seeing_px), np.isnan(left), binning)
 
 
-def _streaks(at: Pass, known: list[Trail], round_sources: int) -> list[Trail]:
-    """Whatever is recognised is blanked, so that its light cannot lift a line that crosses it."""
+def _streaks(at: Pass, known: list[Trail], round_sources: int) -> tuple[list[Trail], Pixels]:
+    """The streaks, and the image without all that was recognised, whose light would lift a crossing line."""
     guesses, noise_excess, crowding, starless = lines.find_lines(at.sigmas, at.seeing_px)
     at = at._replace(sigmas=starless, noise_excess=noise_excess, crowding=crowding)
     waiting, middles = np.ones(len(guesses), bool), guesses.mean(axis=1)
@@ -87,7 +89,7 @@ def _streaks(at: Pass, known: list[Trail], round_sources: int) -> list[Trail]:
         if len(found) > MAX_STREAKS:
             raise Unreadable(f"it has over the limit of {MAX_STREAKS:,} streaks; is it an image of the sky?")
     _refuse_trailed_stars(found, round_sources)
-    return found
+    return found, at.sigmas
 
 
 def _judged(at: Pass, guess: Floats) -> tuple[Trail | None, bool]:
