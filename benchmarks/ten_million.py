@@ -10,6 +10,7 @@ It needs root, for a PostgreSQL of its own, and 20 GB in the temporary folder.
 import time
 from collections.abc import Iterator
 
+import numpy as np
 import sqlalchemy as sa
 from benchmarks import pages
 from benchmarks.big_home import DATASET, fill
@@ -18,8 +19,11 @@ from benchmarks.postgresql import postgresql
 from tests.support import STREAKS_API, logged_in
 
 from skysieve.core.batching import CHUNK
+from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
 from skysieve.core.settings import Settings
+from skysieve.ensembles.lookalikes import SEARCHED
+from skysieve.ensembles.models import Embeddings
 from skysieve.items.models import Item
 from skysieve.items.services import ensure_dataset
 from skysieve.projects.services import get_project
@@ -89,9 +93,23 @@ def build(home: Home, night: int) -> None:
         removing, restoring = zip(*set_aside, strict=True)
         for statement in ("SET LOCAL maintenance_work_mem = '1GB'", *removing, *growing, *restoring):
             connection.execute(sa.text(statement))
+    _add_embeddings(home, sizes["last"])
     _vacuum(home, "")
     pages.use_for_a_year(home)
     _vacuum(home, "labels, consensus, submissions, draws, campaigns, datasets, entries, jobs")
+
+
+def _add_embeddings(home: Home, items: int) -> None:
+    """Those of the newest items, which are all that the daily tidy-up keeps."""
+    with home.db.write() as session:
+        models = session.scalars(sa.select(Embeddings)).all()
+        for first in range(max(items - SEARCHED, _SEED_CHUNKS * CHUNK), items, CHUNK):
+            model, ids = (
+                models[first // CHUNK % len(models)],
+                np.arange(first + 1, first + CHUNK + 1, dtype="<i8"),
+            )
+            row = {"ensemble_id": model.ensemble_id, "item_ids": ids.tobytes(), "vectors": model.vectors}
+            insert_rows(session, Embeddings, [row])
 
 
 def figures(home: Home) -> Iterator[Figure]:
@@ -100,12 +118,12 @@ def figures(home: Home) -> Iterator[Figure]:
         items = session.scalars(sa.select(sa.func.count()).where(Item.project_id == project.id)).one()
         stored = session.scalars(sa.text("SELECT pg_database_size(current_database())")).one()
     yield Figure("items", items)
-    yield Figure("the database, for each item, without look-alike vectors", stored / items, "bytes")
+    yield Figure("the database, for each item", stored / items, "bytes")
     app = create_app(home)
     yield from pages.page_figures(app)
 
     lead = logged_in(app, "lead")
-    for what, datasets in (("a night", NIGHTS[1:2]), ("all ten nights", NIGHTS)):
+    for what, datasets in (("the latest night", NIGHTS[-1:]), ("all ten nights", NIGHTS)):
         start = time.perf_counter()
         drawn = lead.post(f"{STREAKS_API}/campaigns", json={"datasets": datasets, "size": 1000})
         assert drawn.json["campaign"]["size"] == 1000

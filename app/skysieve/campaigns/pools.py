@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterator
 from itertools import chain, takewhile
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.requests import VERDICT, CampaignRequest
 from skysieve.core.batching import CHUNK
+from skysieve.core.bulk import among
 from skysieve.core.database import SHUFFLE_RANGE, shuffled
 from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Ensemble, Score
@@ -28,6 +30,7 @@ Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
 
 BINS = 20
 _PREVIEW_SAMPLE = 3000
+_LARGE_BAND = 100_000
 # Where the mid band starts by default: as a score whose threshold is 0.5, and as a confidence.
 _FAR_BELOW, _UNSURE = 0.1, 0.6
 
@@ -196,11 +199,28 @@ class Pool:
         """
         place = shuffled(Entry.id, self._request.seed)
         cut = min(1, 2 * (self._request.size + SHORTLIST) / max(entries, 1))
-        in_head = place < int(cut * SHUFFLE_RANGE)
+        end = int(cut * SHUFFLE_RANGE)
+        in_head = place < end
         query = self._eligible(within).order_by(place, Entry.id)
-        head = list(dict.fromkeys(self._stream(query.where(in_head))))
+        ids = self._ids_in_head(end, entries)
+        # Given two bounds, PostgreSQL expects few rows, and looks their items up instead of reading them all.
+        found = sa.and_(in_head, place >= 0) if ids is None else among(self._session, Entry.id, ids)
+        head = list(dict.fromkeys(self._stream(query.where(found))))
         rest = self._stream(query.where(~in_head)) if cut < 1 else ()
         return Band(share, round(len(head) / cut), chain(head, rest))
+
+    def _ids_in_head(self, end: int, entries: int) -> list[int] | None:
+        """Every id that comes before `end`, where looking those up is quicker than reading the band."""
+        if self._session.get_bind().dialect.name == "sqlite" or entries < _LARGE_BAND:
+            return None
+        first, last = self._session.execute(sa.select(sa.func.min(Entry.id), sa.func.max(Entry.id))).one()
+        if last - first > 20 * entries or (last - first) * end / SHUFFLE_RANGE > entries / 10:
+            return None
+        blocks = (
+            np.arange(start, min(start + _LARGE_BAND, last + 1))
+            for start in range(first, last + 1, _LARGE_BAND)
+        )
+        return [id_ for ids in blocks for id_ in ids[shuffled(ids, self._request.seed) < end].tolist()]
 
     def _eligible(self, within: sa.ColumnElement[bool]) -> sa.Select[int, str]:
         query = self._entries.with_only_columns(Entry.item_id, Item.group)

@@ -43,6 +43,9 @@ POSTGRESQL_OPTIONS = {
     "prepare_threshold": None,  # PgBouncer may give each transaction another connection
     "connect_timeout": 10,
 }
+# Queries look a few rows up among millions. Left alone, PostgreSQL would spend longer compiling one than
+# running it, and would walk the whole index of entries to join it to the labels.
+_POSTGRESQL_PLANNING = "SET jit = off; SET enable_mergejoin = off; SET random_page_cost = 1.1"
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
     "synchronous=FULL",  # an acknowledged label survives a power cut
@@ -122,8 +125,8 @@ def note_change(session: Session, table: sa.TableClause) -> None:
         session.info[WATCHED_CHANGES] = True
 
 
-def shuffled(ids: sa.SQLColumnExpression[int], seed: int) -> sa.ColumnElement[int]:
-    """A sort key that orders ids at random, the same way for a seed on either database."""
+def shuffled(ids: Any, seed: int) -> Any:
+    """A sort key that orders ids at random, the same way for a seed on either database and in NumPy."""
     prime = SHUFFLE_RANGE
     scale, shift, turn = random.Random(seed).sample(range(1, prime), 3)
     mixed = (ids % prime * scale + shift) % prime
@@ -147,8 +150,8 @@ class Database:
         # How long a write waits for the turn before it raises `Busy`.
         self.wait_s = LONG_WAIT_S
         self._file_turn = FileTurn(Path(f"{self.url.database}-turn"))
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", self._configure_sqlite)
+        configure = self._configure_sqlite if self.is_sqlite else self._configure_postgresql
+        sa.event.listen(self.engine, "connect", configure)
 
     def read(self) -> Session:
         """A session for queries. Each statement sees one consistent state."""
@@ -246,6 +249,11 @@ class Database:
         path = Path(str(self.url.database))
         is_new = self.is_sqlite and not (path.exists() and path.stat().st_size)
         return self._file_turn.held(self.wait_s) if is_new else nullcontext()
+
+    @staticmethod
+    def _configure_postgresql(connection: Any, _record: object) -> None:
+        connection.execute(_POSTGRESQL_PLANNING)
+        connection.commit()
 
     @staticmethod
     def _configure_sqlite(connection: Any, _record: object) -> None:

@@ -13,6 +13,8 @@ def in_bad_exposure(item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bo
     marked = sa.exists().where(
         item.id == item_id, mark.project_id == item.project_id, mark.group == item.group
     )
+    # Always true of an exposure's items. It lets PostgreSQL find them by their index, not among all items.
+    marked = marked.where(item.group != item.key)
     # The first test is made once per query, and spares every row its lookup while nothing is marked.
     return sa.and_(sa.select(BadExposure.group).correlate(None).exists(), marked.correlate_except(item, mark))
 

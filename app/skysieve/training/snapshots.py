@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from skysieve.core.batching import CHUNK, chunked
-from skysieve.core.database import insert_rows
+from skysieve.core.bulk import copy_rows
 from skysieve.core.errors import Conflict, NotFound
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
@@ -86,7 +86,7 @@ def freeze(home: Home, project: Project, examples: TrainingSet) -> Snapshot:
             {"snapshot_id": snapshot.id, "item_id": e.id, "split": e.split, "words": e.words} for e in chunk
         ]
         with home.db.write() as session:
-            insert_rows(session, SnapshotItem, rows)
+            copy_rows(session, SnapshotItem, rows)
     return snapshot
 
 

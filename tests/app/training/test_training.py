@@ -170,7 +170,7 @@ def test_a_job_that_is_rerun_after_a_crash_keeps_the_labels_that_it_began_with(a
         train_task(home, project, job, print)
     add("more", [2])
     recipe.meanwhile = lambda _progress: None
-    assert "was promoted" in train_task(home, project, job, print)
+    assert "was promoted" in train_task(home, project, job, print).message
     assert [(example.id, example.read()) for example in recipe.runs[1].labelled] == [(1, noise(1))]
 
 
