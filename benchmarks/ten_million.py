@@ -102,7 +102,7 @@ def build(home: Home, night: int) -> None:
 def _add_embeddings(home: Home, items: int) -> None:
     """Those of the newest items, which are all that the daily tidy-up keeps."""
     with home.db.write() as session:
-        models = session.scalars(sa.select(Embeddings)).all()
+        models = session.scalars(sa.select(Embeddings).order_by(Embeddings.id).limit(_SEED_CHUNKS)).all()
         for first in range(max(items - SEARCHED, _SEED_CHUNKS * CHUNK), items, CHUNK):
             model, ids = (
                 models[first // CHUNK % len(models)],

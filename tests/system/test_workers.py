@@ -67,7 +67,7 @@ def test_three_workers_share_a_job_and_finish_it_when_one_is_killed_for_good(
     assert ask(home, parts) == [("SUCCESS",)] * 6
     alone = [
         v
-        for _, scores, _ in score_files(home, project, files[: len(cutouts)])
+        for _, scores, *_ in score_files(home, project, files[: len(cutouts)])
         for v in scores.verdict.tolist()
     ]
     stored = ask(
