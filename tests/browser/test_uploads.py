@@ -27,6 +27,7 @@ def test_a_lead_rehearses_maps_and_withdraws_a_labelled_set(open_as):
 
     page.locator("#imports a").click()
     page.get_by_role("button", name="Withdraw this import").click()
+    page.get_by_role("button", name="Withdraw it", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("Withdrew 3 labels and 3 items.")
 
 

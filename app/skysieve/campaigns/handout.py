@@ -11,6 +11,7 @@ from skysieve.accounts.models import User
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw, Lease, Skip
 from skysieve.campaigns.progress import answers_after
 from skysieve.core.database import insert_rows, now
+from skysieve.items.damage import is_damaged
 from skysieve.items.editions import is_listed
 from skysieve.items.models import Entry
 from skysieve.items.services import get_item
@@ -95,7 +96,7 @@ _GOLD = (
     )
     .join(Consensus, Consensus.item_id == Gold.item_id)
     .where(Gold.project_id == sa.bindparam("project"), Consensus.ruled, _new_to_scanner(Gold.item_id))
-    .where(is_listed(Gold.item_id), ~in_bad_exposure(Gold.item_id))
+    .where(is_listed(Gold.item_id), ~in_bad_exposure(Gold.item_id), ~is_damaged(Gold.item_id))
     .order_by(sa.func.random())
     .limit(sa.bindparam("count"))
 )

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import MAX_VOTES, Campaign, Draw, Lease
+from skysieve.core.batching import chunked
+from skysieve.items.damage import is_damaged
 from skysieve.labels.counting import ANSWERS, Act
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus, Label, Submission
@@ -31,9 +33,8 @@ _GIVEN_ANEW = answers_after(Campaign.after_label, Draw.item_id).with_only_column
 )
 _COUNTED = sa.case((Campaign.after_label > 0, _GIVEN_ANEW.scalar_subquery()), else_=_GIVEN.scalar_subquery())
 _LACKING = sa.select(Campaign.votes - sa.func.coalesce(_COUNTED, 0)).where(Campaign.id == Draw.campaign_id)
-_RECOUNT = sa.update(Draw).values(
-    wanted=sa.case((in_bad_exposure(Draw.item_id), 0), else_=_LACKING.scalar_subquery())
-)
+_IS_SET_ASIDE = sa.or_(in_bad_exposure(Draw.item_id), is_damaged(Draw.item_id))
+_RECOUNT = sa.update(Draw).values(wanted=sa.case((_IS_SET_ASIDE, 0), else_=_LACKING.scalar_subquery()))
 
 # Every label runs these, so they are built once.
 _ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
@@ -44,6 +45,11 @@ _END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, Lease.item_id.in_
 
 def recount(session: Session, draws: sa.ColumnElement[bool]) -> None:
     session.connection().execute(_RECOUNT.where(draws))
+
+
+def recount_items(session: Session, item_ids: Collection[int]) -> None:
+    for chunk in chunked(item_ids):
+        session.connection().execute(_RECOUNT_ITEMS, {"items": chunk})
 
 
 def count_votes(session: Session, author_id: int, item_ids: Collection[int]) -> None:

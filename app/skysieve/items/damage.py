@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.batching import chunked
 from skysieve.core.database import OUTAGES, insert_rows
 from skysieve.core.errors import Damaged, Refused
+from skysieve.core.events import Event
 from skysieve.core.home import Home
 from skysieve.core.storage import Location, pack_path
 from skysieve.items.models import LOCATION, Damage, Dataset, Entry, Item, Revision
@@ -20,14 +21,16 @@ K = TypeVar("K")
 
 # Every table whose rows point into packs.
 HOLDERS: tuple[type[Item] | type[Revision], ...] = (Item, Revision)
+_IS_MARKED = sa.and_(Damage.pack == Item.pack, Damage.offset == Item.offset)
 # True of an item that has its content, as far as is known.
-IS_WHOLE = sa.and_(
-    Item.pack.is_not(None), ~sa.exists().where(Damage.pack == Item.pack, Damage.offset == Item.offset)
-)
+IS_WHOLE = sa.and_(Item.pack.is_not(None), ~sa.exists().where(_IS_MARKED))
 _NAMED_IN_A_NOTE = 5
 # Each question to a bucket takes some 30 ms, and a draw from a whole night touches a thousand packs.
 _ASKED_OF_A_BUCKET = 30
 _READER_WAITS_S = 1.0
+
+# Sent with the ids of items that have just been found damaged.
+contents_damaged = Event[[Session, Collection[int]]]()
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,10 @@ class DamagedItem(NamedTuple):
     dataset: str
     path: str
     pack: str
+
+
+def is_damaged(item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+    return sa.exists().where(Item.id == item_id, _IS_MARKED).correlate_except(Item, Damage)
 
 
 def read_content(home: Home, location: Location) -> bytes:
@@ -103,6 +110,8 @@ def remember(home: Home, locations: Collection[Location]) -> None:
 def mark(session: Session, locations: Collection[Location]) -> None:
     rows = [{"pack": pack, "pack_offset": offset} for pack, offset in _unmarked(session, locations)]
     insert_rows(session, Damage, rows)
+    if rows:
+        contents_damaged.send(session, {item.item_id for item in _items_at(session, locations)})
 
 
 def _unmarked(session: Session, locations: Collection[Location]) -> set[tuple[str, int]]:

@@ -56,5 +56,13 @@ def stands_for_its_object(project: Project, item_id: _Id) -> sa.ColumnElement[bo
     return sa.and_(is_listed(item_id), ~later.correlate_except(item, other))
 
 
+def is_the_latest_entry(project: Project) -> sa.ColumnElement[bool]:
+    """True of one entry for each listed object: the oldest entry of its latest listed edition."""
+    entry, dataset = aliased(Entry), aliased(Dataset)
+    earlier = sa.exists().where(entry.item_id == Entry.item_id, entry.id + 0 < Entry.id)
+    earlier = earlier.where(dataset.id == entry.dataset_id + 0, dataset.deleted_at.is_(None))
+    return sa.and_(~earlier.correlate_except(entry, dataset), stands_for_its_object(project, Entry.item_id))
+
+
 def _same_object(item: type[Item], other: type[Item]) -> sa.ColumnElement[bool]:
     return sa.and_(other.project_id == item.project_id, other.key == item.key)

@@ -108,6 +108,24 @@ def test_a_scanner_is_blind_to_every_edition_of_a_drawn_object(lead, send, api):
     assert (tile["blind"], tile["words"], tile["score"]) == (True, [], None)
 
 
+def test_browsing_across_datasets_lists_an_object_once_with_its_latest_elements(lead, send, api):
+    send("mpc", PRECISE), send("sbdb", COARSE), send("copy", COARSE)
+    lead.post(f"{ORBITS_API}/campaigns", json={"datasets": ["mpc"], "size": 1})
+
+    def listed(client, **wanted):
+        return [
+            each["item_id"]
+            for each in client.get(f"{ORBITS_API}/browse", query_string=wanted).json["results"]
+        ]
+
+    assert listed(lead) == listed(lead, order="path") == listed(api("ann", "scanner")) == ["2"]
+    assert listed(lead, dataset="mpc") == ["1"]
+    lead.delete(f"{ORBITS_API}/datasets/sbdb")
+    assert listed(lead) == ["2"]
+    lead.delete(f"{ORBITS_API}/datasets/copy")
+    assert listed(lead) == ["1"]
+
+
 def test_sets_compare_combine_and_hold_out_by_object(lead, send, cli, home, project):
     send("one", HEADER + TC3 + CERES), send("other", HEADER + TC3.replace("1.3082282", "1.308"))
     compared = {

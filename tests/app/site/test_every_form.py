@@ -112,7 +112,7 @@ FORMS = {
     "upkeep.delete_dataset": Case(f"{STREAKS}/datasets/spare/delete"),
     "upkeep.undelete": Case(f"{STREAKS}/deleted"),
     "upkeep.remove_campaign": Case(f"{STREAKS}/campaigns", asks=True),
-    "imports.withdraw": Case(f"{STREAKS}/imports/1"),
+    "imports.withdraw": Case(f"{STREAKS}/imports/1", asks=True),
     "upkeep.remove_project": Case(
         "/projects/zoo/members",
         asks=True,

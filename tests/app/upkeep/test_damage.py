@@ -121,6 +121,22 @@ def test_a_campaign_leaves_out_a_pack_that_was_lost_after_scoring(pack, cli, tmp
     assert {row["name"] for row in read_rows((tmp_path / "drawn.csv").read_text())} == {"a1.jpg", "a2.jpg"}
 
 
+def test_an_item_that_is_damaged_after_the_draw_is_not_asked_about_until_it_is_mended(pack, night, api):
+    lead, scanner = api(), api("ann", "scanner")
+    lead.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 4})
+
+    def handed_out():
+        handout = scanner.post(f"{STREAKS_API}/campaigns/1/leases", json={}).json
+        return {item["name"] for item in handout["items"]}, handout["votes_wanted"]
+
+    assert handed_out() == ({"a1.jpg", "a2.jpg", "b1.jpg", "b2.jpg"}, 4)
+    rot(pack, start_of(pack, 1) + 700)
+    scanner.get(f"{STREAKS_API}/items/6/picture")
+    assert handed_out() == ({"a1.jpg", "a2.jpg", "b2.jpg"}, 3)
+    lead.post(f"{STREAKS_API}/datasets/night/items", data=multipart({"b1.jpg": night["b1.jpg"]}))
+    assert handed_out() == ({"a1.jpg", "a2.jpg", "b1.jpg", "b2.jpg"}, 4)
+
+
 def test_a_pack_that_is_put_back_by_hand_is_scored_after_the_next_tidy_up(pack, cli, home, project):
     whole = pack.read_bytes()
     pack.unlink()

@@ -11,6 +11,7 @@ from skysieve.core.batching import chunked
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import most_alike
+from skysieve.items.editions import is_the_latest_entry
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import get_dataset, get_item, in_project
 from skysieve.kinds.registry import kind_of
@@ -53,6 +54,7 @@ def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
     if not cursor and (conditions := conditions_on_the_blind(session, viewer, wanted)) is not None:
         last_id, room = int(after) if part == "blind" else 0, wanted.limit - len(rows)
         blind = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), viewer.among_the_blind(Entry.item_id))
+        blind = blind.where(*_once_each(viewer, wanted.dataset))
         blind = blind.where(Entry.id + 0 > last_id, *conditions).order_by(Entry.id + 0).limit(room + 1)
         found = session.connection().execute(blind).all()
         rows += found[:room]
@@ -79,7 +81,8 @@ def _seen(
     """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
     by_score, others = conditions_of(session, viewer, wanted)
     shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
-    walk = Walk(session, dataset_ids, shortlist, [*by_score, viewer.sees(Entry.item_id)], wanted.order)
+    bounds = [*by_score, viewer.sees(Entry.item_id), *_once_each(viewer, wanted.dataset)]
+    walk = Walk(session, dataset_ids, shortlist, bounds, wanted.order)
     windows = walk.limited_windows if others and shortlist is None else walk.whole_sections
 
     rows: list[Any] = []
@@ -101,7 +104,7 @@ def like(
     with home.db.read() as session:
         item = get_item(session, viewer.project, item_id)
         query = ENTRIES.where((Entry.dataset_id + 0).in_(_scope(session, viewer, dataset)))
-    query = query.where(~in_bad_exposure(Entry.item_id))
+    query = query.where(~in_bad_exposure(Entry.item_id), *_once_each(viewer, dataset))
     if dataset and kind_of(viewer.project).has_label_sets:  # The dataset says what its items are.
         query = query.where(viewer.sees(Entry.item_id))
     if unlabelled:
@@ -122,6 +125,13 @@ def like(
                         return TilePage(results=tiles_of(session, viewer, rows), next_cursor=str(rank))
                     rows.append(entry)
         return TilePage(results=tiles_of(session, viewer, rows), next_cursor=None)
+
+
+def _once_each(viewer: Viewer, dataset: str | None) -> list[sa.ColumnElement[bool]]:
+    """Across datasets, an object that has several editions is shown by its latest."""
+    return (
+        [is_the_latest_entry(viewer.project)] if kind_of(viewer.project).has_editions and not dataset else []
+    )
 
 
 def _scope(session: Session, viewer: Viewer, dataset: str | None) -> list[int]:
