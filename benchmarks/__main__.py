@@ -27,6 +27,7 @@ NAMES = (
     "commands",
     "bulk",
     "orbits",
+    "objects",
     "tracks",
     "growth",
     "turns",

@@ -4,6 +4,7 @@
 The impactors are simulated. All three groups are held out of training, but the recipes' few settings were
 chosen with these rates in view. `paper` is the worst of three seeds, on impactors of 15 km/s or more.
 **AUC** is for passing within 0.05 au in 1,000 years, as the stepper finds it, on real near-Earth asteroids.
+The ranking's is for 0.01 au, before any follow-up, and its target is half of MOID's error.
 
 **Approaches and MOIDs** start from JPL's elements of 2026 at full precision; those of 2008 TC3 are the
 Minor Planet Center's. **The stepper** and REBOUND have the same planets and a 4-day step throughout.
@@ -36,12 +37,12 @@ from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.starter import piece_together
 from skysieve.site.app import create_app
 from skysieve_ml.metrics import area_under_roc
-from skysieve_ml.orbits.dynamics.approaches import closest, closest_ahead
+from skysieve_ml.orbits.dynamics.approaches import LONG_RUN_DOUBT, closest, closest_ahead
 from skysieve_ml.orbits.dynamics.kepler import to_states
 from skysieve_ml.orbits.dynamics.planets import BULK, EPOCH, PRECISE
 from skysieve_ml.orbits.dynamics.stepper import fly
 from skysieve_ml.orbits.elements import AU_KM, YEAR, Orbits, calendar_date
-from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, STARTER, THRESHOLD, Ensemble
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, STARTER, THRESHOLD, VERY_CLOSE_AU, Ensemble
 from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.moid import is_pha, moid
 from skysieve_ml.orbits.simulate import Family, family_of, shipped_impactors
@@ -113,10 +114,22 @@ def _ranking(data: LabelledOrbits, real: Path) -> Iterator[Figure]:
     later = orbits[["2020" <= keys_of(name)[-1][:4] <= "2024" and " " in keys_of(name)[-1] for name in names]]
     later = np.random.default_rng(0).choice(later[~later["comet"]], 4000, replace=False)
     for title, chosen in {"held out of training": held_out, "designated from 2020 to 2024": later}.items():
-        close = closest_ahead(chosen, HORIZON_YEARS, quietly) < CLOSE_AU
-        found = Ensemble.read(STARTER).assess(chosen)
+        closest_au, found = (
+            closest_ahead(chosen, HORIZON_YEARS, quietly),
+            Ensemble.read(STARTER).assess(chosen),
+        )
+        on, close, very = f"on {len(chosen):,} {title}", closest_au < CLOSE_AU, closest_au < VERY_CLOSE_AU
         of_risk, of_moid = (area_under_roc(s[close], s[~close]) for s in (found.risk, -found.moid_au))
-        yield Figure(f"AUC of `risk`, on {len(chosen):,} {title}", of_risk, "", of_moid, "MOID alone", 0.975)
+        yield Figure(f"AUC of `risk`, {on}", of_risk, "", of_moid, "MOID alone", 0.975)
+        clones = chosen.copy()
+        clones["q"] *= 1 + LONG_RUN_DOUBT
+        cloned_au = np.nan_to_num(closest_ahead(clones, HORIZON_YEARS, quietly), nan=100)
+        ours, of_moid, of_clone = (
+            area_under_roc(-au[very], -au[~very]) for au in (found.expected_au, found.moid_au, cloned_au)
+        )
+        name = f"AUC of the ranking for 0.01 au, {on}"
+        yield Figure(name, ours, "", of_moid, "MOID alone", at_least=1 - (1 - of_moid) / 2)
+        yield Figure("The same of integrating a clone, which is about what chaos allows", of_clone)
 
 
 def _against_jpl(real: Path, scratch: Path) -> Iterator[Figure]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from tests.orbit_support import ORBITS_API
 from tests.support import STREAKS_API, Server, logged_in, read_rows, wait_for
 
 from skysieve.core.settings import Settings
@@ -122,7 +123,7 @@ def test_a_full_home_opens_its_pages(old, app):
         pages = ["datasets", "campaigns", "browse", "members", "team", "disputes", "jobs", "deleted"]
         pages += {
             "streaks": ["dashboard", "candidates", "suspects", "ensembles", "ensembles/1", "ensembles/2"],
-            "orbits": ["dashboard", "sets", "follow-up", "ensembles", "ensembles/1"],
+            "orbits": ["dashboard", "objects", "sets", "follow-up", "ensembles", "ensembles/1"],
         }.get(project, [])
         pages += [f"campaigns/{each}/label" for each in listed(f"/{project}/campaigns")]
         pages += [f"imports/{each}" for each in listed(f"/{project}/imports")]
@@ -134,6 +135,19 @@ def test_a_full_home_opens_its_pages(old, app):
             assert lead.get(f"/projects/{project}/{page}").status_code == 200, (project, page)
     for page in ("account", "users", "audit"):
         assert admin.get(f"/{page}").status_code == 200, page
+
+
+@on_full_homes
+def test_an_old_homes_orbits_are_in_the_table_of_objects_with_their_scores(old, app):
+    lead = logged_in(app, "lead")
+    saved = read_rows((old / "exports/orbits/scores/catalogue.csv").read_text())
+    listed = lead.get(f"{ORBITS_API}/objects?dataset=catalogue").json["results"]
+    assert {row["designation"]: row["hoi"] for row in listed} == pytest.approx(
+        {row["name"]: float(row["hazard"]) for row in saved}, abs=1e-5
+    )
+    (found,) = lead.get(f"{ORBITS_API}/objects?q=2031ag23").json["results"]
+    assert (found["name"], found["expected_au"]) == ("2031 AG23", None)
+    assert "Held-out impactors" in lead.get("/projects/orbits/ensembles/1").text
 
 
 @on_full_homes

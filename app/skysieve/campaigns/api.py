@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
@@ -13,7 +14,9 @@ from skysieve.campaigns.handout import hand_out, release
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.campaigns.requests import MAX_SIZE, CampaignOptions
 from skysieve.campaigns.services import export_draws, get_campaign, progress_by_band, set_closed
+from skysieve.core.errors import Rejection
 from skysieve.ensembles.lookalikes import in_order_of_likeness
+from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve.review.browsing import campaigning
 from skysieve.review.browsing.filters import Filter
@@ -129,7 +132,10 @@ def create(project: Project, json_data: CampaignIn) -> dict[str, object]:
             item_ids = campaigning.filtered_items(session, viewer_of(project), json_data.filter)
         fields = json_data.model_dump(exclude={"item_ids", "names", "filter"})
         wanted = campaigning.request_for(session, project, fields, item_ids)
-    made = request_campaign(home(), project, wanted)
+    return drawn(request_campaign(home(), project, wanted), rejections)
+
+
+def drawn(made: Campaign | Job, rejections: Sequence[Rejection] = ()) -> dict[str, object]:
     if not isinstance(made, Campaign):
         return {"campaign": None, "job_id": made.id, "rejections": rejections}
     with home().db.read() as session:
@@ -189,7 +195,9 @@ def lease(project: Project, campaign_id: int, json_data: LeasesIn) -> dict[str, 
     """
     with home().db.write() as session:
         handout = hand_out(session, get_campaign(session, project, campaign_id), me(), json_data.count)
-    items = {item.item_id: item for item in handout.items}
+    with home().db.read() as session:
+        names = viewer_of(project).as_scanner().names(session, handout.items)
+    items = {item.item_id: item._replace(name=name) for item, name in zip(handout.items, names, strict=True)}
     order = in_order_of_likeness(home(), project, list(items)) if json_data.order == "likeness" else items
     until = handout.until and handout.until.replace(tzinfo=UTC)
     return {**handout._asdict(), "until": until, "items": [items[item_id]._asdict() for item_id in order]}

@@ -13,6 +13,7 @@ from skysieve.projects.models import Project
 from skysieve.training import exchange, promotion
 from skysieve.training.models import Snapshot
 from skysieve.training.retraining import TrainingRequest, queue_training
+from skysieve.training.sets.labels import count_presumed
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
 from skysieve.web.forms import filled_fields
@@ -30,6 +31,7 @@ def ensembles(project: Project) -> ResponseReturnValue:
             ensembles=services.list_ensembles(session, project),
             recipes=kind_of(project).recipes,
             labelled=count_labelled(session, project),
+            presumed=count_presumed(session, project),
             families=kind_of(project).families,
             jobs=_jobs(session, project),
         )

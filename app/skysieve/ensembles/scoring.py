@@ -1,7 +1,7 @@
 """Scoring with a project's current ensemble, and storing the scores."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from skysieve.core.batching import CHUNK, one_ahead
 from skysieve.core.bulk import among, copy_rows, take_turn, write_in_bulk
 from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.events import Event
+from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
 from skysieve.ensembles.feed.services import announce
@@ -34,6 +35,8 @@ _MAX_PARTS = 200
 
 # Sent with the ids of the items whose entries in a dataset have just been given their verdicts.
 entries_scored = Event[[Session, Project, Dataset, Collection[int]]]()
+# Slow work that follows the scoring of a whole dataset, in no transaction. A `listeners.py` adds its own.
+AFTER_SCORING: list[Callable[[Home, Project, Dataset, Progress], None]] = []
 
 
 class Standing(NamedTuple):
@@ -58,6 +61,9 @@ def score_dataset(
         scorer = None if ensemble.holds_only_scores else scorer_of(home, project, ensemble)
         pending = _pending(home, dataset, ensemble.id, span)
         if not len(pending):
+            modules_named("listeners")
+            for finish in () if span else AFTER_SCORING:
+                finish(home, project, dataset, progress)
             return ensemble
         starts = range(0, len(pending), CHUNK)
         chunks = (_load(home, project, ensemble, pending[start : start + CHUNK].tolist()) for start in starts)

@@ -190,7 +190,8 @@ def original(project: Project, item_id: int) -> Response:
     """Download an image as it was sent"""
     services.image_kind(project)
     with home().db.read() as session:
-        name = services.first_entry(session, project, item_id).name
+        own_name = services.first_entry(session, project, item_id).name
+        (name,) = viewer_of(project).names(session, [(item_id, own_name)])
         location = services.get_item(session, project, item_id).location
     return download(read_content(home(), location), name, "application/octet-stream")
 

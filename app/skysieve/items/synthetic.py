@@ -1,6 +1,7 @@
 """What SkySieve made up, such as implants, which is never a night, a candidate or a keeper."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
@@ -9,6 +10,13 @@ from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import list_datasets
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
+
+NO_NAME = "unnamed"
+
+
+def in_place_of(name: str, item_id: int) -> str:
+    """What a synthetic item is called where its name would say what it was made to be."""
+    return f"{NO_NAME}-{item_id}{PurePosixPath(name).suffix}"
 
 
 def is_synthetic(project: Project, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:

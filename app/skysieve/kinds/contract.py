@@ -167,7 +167,8 @@ class Kind(ABC):
     predicts_classes = False
 
     # Its folder of templates. The shared pages include these from it, where it has them:
-    # scanning.html, navigation.html, candidates.html, training.html, report.html and quality.html.
+    # scanning.html, navigation.html, candidates.html, dataset.html, rule.html, guide.html, training.html,
+    # report.html and quality.html.
     templates = ""
     # The endpoint of a page of its own that takes the dashboard's place.
     dashboard: str | None = None
@@ -193,6 +194,10 @@ class Kind(ABC):
     def read_to_score(self, file: File) -> Iterator[Content]:
         """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
         return self.read(file)
+
+    def spellings_of(self, name: str) -> Sequence[str]:
+        """The keys and aliases that someone who typed this name may mean, the likeliest first."""
+        return (name,)
 
     def decode(self, content: bytes) -> Any:
         """A stored item, as the scorer takes it."""

@@ -7,8 +7,10 @@ from pydantic import BaseModel, Field
 
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
-from skysieve.orbits import follow_up, label_sets
+from skysieve.orbits import follow_up, label_sets, shortlist
+from skysieve.orbits.follow_up_labels import queue_labelling
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
+from skysieve.orbits.shortlist import Limits, Shortlisted
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
 from skysieve.training.sets import services
@@ -55,7 +57,8 @@ class FollowUpOut(Body):
     settings: dict[str, Any]
     bins_au: list[float] = Field(description="Where each bin of `counts` ends; one more lies beyond.")
     counts: dict[str, list[int]]
-    shortlist: list[follow_up.Shortlisted]
+    shortlist: list[Shortlisted]
+    unknown: int = Field(description="Those that are left out only because their H or arc is not known.")
 
 
 @api.before_request
@@ -166,26 +169,55 @@ def start_follow_up(project: Project, dataset: str, json_data: follow_up.FollowU
 
 
 @api.get("/projects/<project>/datasets/<dataset>/follow-up")
-@api.input(follow_up.Limits, location="query")
+@api.input(Limits, location="query")
 @api.output(FollowUpOut)
 @allow("lead")
-def results(project: Project, dataset: str, query_data: follow_up.Limits) -> dict[str, Any]:
+def results(project: Project, dataset: str, query_data: Limits) -> dict[str, Any]:
     """Get a dataset's latest follow-up, with its shortlist"""
     with home().db.read() as session:
         found = follow_up.get_follow_up(session, project, dataset)
-        rows = follow_up.shortlist(session, found, query_data)
-    return FollowUpOut.fields_of(found, bins_au=DISTANCE_BINS_AU, shortlist=rows)
+        rows = shortlist.shortlist(session, found, query_data)
+        unknown = shortlist.count_unknown(session, found, query_data)
+    return FollowUpOut.fields_of(found, bins_au=DISTANCE_BINS_AU, shortlist=rows, unknown=unknown)
 
 
 @api.get("/projects/<project>/datasets/<dataset>/shortlist.csv")
-@api.input(follow_up.Limits, location="query")
+@api.input(Limits, location="query")
 @api.output(FileSchema(), content_type="text/csv")
 @allow("lead")
-def shortlist_csv(project: Project, dataset: str, query_data: follow_up.Limits) -> Response:
+def shortlist_csv(project: Project, dataset: str, query_data: Limits) -> Response:
     """Download a follow-up's shortlist"""
     with home().db.read() as session:
-        rows = follow_up.shortlist(session, follow_up.get_follow_up(session, project, dataset), query_data)
-    return download(follow_up.shortlist_table(rows), "shortlist.csv")
+        rows = shortlist.shortlist(session, follow_up.get_follow_up(session, project, dataset), query_data)
+    return download(shortlist.shortlist_table(rows), "shortlist.csv")
+
+
+@api.get("/projects/<project>/datasets/<dataset>/followed.csv")
+@api.output(FileSchema(), content_type="text/csv")
+@allow("lead")
+def followed_csv(project: Project, dataset: str) -> Response:
+    """Download every orbit of a follow-up, with its closest approach"""
+    with home().db.read() as session:
+        rows = shortlist.shortlist(session, follow_up.get_follow_up(session, project, dataset), None)
+    return download(shortlist.shortlist_table(rows), "followed.csv")
+
+
+@api.post("/projects/<project>/datasets/<dataset>/follow-up/labels")
+@api.output(JobOut, status_code=202)
+@allow("lead")
+def label_by_follow_up(project: Project, dataset: str) -> Job:
+    """Label each followed object: impactor if it came within 0.05 au, and benign if not"""
+    with home().db.write() as session:
+        return queue_labelling(session, project, dataset, withdraw=False)
+
+
+@api.delete("/projects/<project>/datasets/<dataset>/follow-up/labels")
+@api.output(JobOut, status_code=202)
+@allow("lead")
+def withdraw_follow_up_labels(project: Project, dataset: str) -> Job:
+    """Withdraw the labels that follow-ups have given a dataset's objects"""
+    with home().db.write() as session:
+        return queue_labelling(session, project, dataset, withdraw=True)
 
 
 def _summary(project: Project, name: str) -> SetSummary:

@@ -13,6 +13,7 @@ import jinja2
 import numpy as np
 
 from skysieve.core.resources import TEMPLATES
+from skysieve.items.synthetic import NO_NAME
 from skysieve.orbits.writing import places_for
 from skysieve_ml.orbits import elements, moid
 from skysieve_ml.orbits.elements import Floats, calendar_date, julian_date, stored_name, stored_orbits, trace
@@ -21,7 +22,7 @@ from skysieve_ml.orbits.ensemble import Ensemble
 _TEMPLATES = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True)
 _EARTH = {"q": moid.EARTH_A * (1 - moid.EARTH_E), "e": moid.EARTH_E, "i": 0, "node": 0}
 _EARTH["peri"] = moid.EARTH_PERIHELION_DEG
-_PLOT_RADIUS_PX = 175
+_PLOT_RADIUS_PX = 108
 # The spans that a closest approach is given for, in years from this one.
 _SPANS = ((0, 20), (20, 100))
 # An orbit that keeps this far from the Earth's is not worth following.
@@ -45,23 +46,23 @@ def draw_card(content: bytes, ensemble: Ensemble | None) -> bytes:
     # Edge-on, from along the line of nodes, where the tilt shows in full.
     node = np.radians(np.nan_to_num(orbit["node"]))
     across = path[1] * np.cos(node) - path[0] * np.sin(node)
-    scores = ensemble and ensemble.assess(orbits)
+    scores, simulated = ensemble and ensemble.assess(orbits), elements.is_simulated_impactor(orbits)[0]
     card = _TEMPLATES.get_template("orbits/card.svg").render(
-        name=stored_name(content),
+        # A simulated impactor's name would give its answer away.
+        name=NO_NAME if simulated and not ensemble else stored_name(content),
         north=_path(path[0], path[1], path[2] >= 0),
         south=_path(path[0], path[1], path[2] <= 0),
         earth=_path(earth[0], earth[1], True),
         edge_on=_path(across, path[2], True),
         au_px=round(_PLOT_RADIUS_PX / reach_au, 1),
-        facts=_facts(orbits, moid_au[0]),
+        facts=_facts(orbits),
+        moid=_shown(moid_au[0], ".4f", " au"),
         pha=moid.is_pha(orbits, moid_au)[0],
         scores=scores and {"hoi": _shown(scores.hoi[0], ".2f"), "risk": _shown(scores.risk[0], ".2f")},
         flagged=scores and scores.flagged[0],
         approaches=_approaches_or_why_not(content, moid_au[0]),
         # Where it came from is its answer, so that is hidden with its score.
-        launch=ensemble
-        and elements.is_simulated_impactor(orbits)[0]
-        and (orbit["launch_year"], orbit["launch_km_s"]),
+        launch=ensemble and simulated and (orbit["launch_year"], orbit["launch_km_s"]),
     )
     return card.encode()
 
@@ -77,7 +78,12 @@ def _shown(value: float, form: str, unit: str = "") -> str:
     return "unknown" if math.isnan(value) else f"{value:{form}}{unit}"
 
 
-def _facts(orbits: elements.Orbits, moid_au: float) -> dict[str, str]:
+def _size(h: float) -> str:
+    metres = float(f"{elements.diameter_m(h):.2g}")
+    return f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+
+
+def _facts(orbits: elements.Orbits) -> dict[str, str]:
     orbit, arc_days = orbits[0], orbits[0]["arc_days"]
     return {
         "a": _shown(elements.semi_major_axis(orbits)[0], ".4g", " au") if orbit["e"] < 1 else "unbound",
@@ -88,8 +94,7 @@ def _facts(orbits: elements.Orbits, moid_au: float) -> dict[str, str]:
         "peri": _shown(orbit["peri"], ".2f", "°"),
         "M": _shown(elements.mean_anomaly(orbits)[0], ".2f", "°"),
         "epoch": "unknown" if math.isnan(orbit["epoch"]) else calendar_date(orbit["epoch"]),
-        "MOID": _shown(moid_au, ".4f", " au"),
-        "H": _shown(orbit["H"], ".1f"),
+        "H": _shown(orbit["H"], ".1f", f" ({_size(orbit['H'])})"),
         "arc": _shown(arc_days / elements.YEAR, ".0f", " years")
         if arc_days > 730
         else _shown(arc_days, ".0f", " days"),

@@ -130,30 +130,80 @@ def fetch(url: str, dataset: str, out: Path | None, project_name: str) -> None:
 @click.option("--years", type=int, help="[default: 1000]")
 @click.option("--first-year", type=int, help="[default: this one]")
 @click.option("--seed", type=int, help="Chooses the control sample.  [default: 0]")
+@click.option("--version", type=int, help="The ensemble whose flags to follow.  [default: the current one]")
+@out_option(help="Write every followed orbit here.")
+@click.option(
+    "--shortlist", "table", type=OutputFile(), help="Write the shortlist by the paper's rules here."
+)
 @project_option
-def follow_up(dataset: str, project_name: str, **options: Any) -> None:
+def follow_up(dataset: str, out: Path | None, table: Path | None, project_name: str, **options: Any) -> None:
     """Integrate a dataset's flagged objects, its PHAs and a control sample."""
     from skysieve.orbits.follow_up import FollowUpSettings, queue_follow_up
 
     _run(project_name, queue_follow_up, dataset, FollowUpSettings(**_given(options)))
+    for path, flag in ((out, "everything"), (table, "paper")):
+        if path:
+            given = {"dataset": dataset, "out": path, "project_name": project_name, flag: True}
+            click.get_current_context().invoke(shortlist, **given)
 
 
 @orbits.command()
 @click.option("--dataset", required=True)
 @out_option(required=True)
 @click.option("--distance", "distance_au", type=float, help="The furthest approach, in au.  [default: 0.02]")
+@click.option("--beyond", "beyond_au", type=float, help="List instead what comes no closer than this.")
 @click.option("--h", type=float, help="The faintest absolute magnitude.  [default: 22]")
 @click.option("--arc", "arc_days", type=float, help="The longest arc, in days.  [default: 31]")
+@click.option("--unknown", is_flag=True, help="Let an H or an arc that is not known pass its limit.")
+@click.option("--no-phas", is_flag=True, help="Leave out PHAs.")
+@click.option("--paper", is_flag=True, help="As in the paper: only flagged objects that are not PHAs.")
+@click.option("--all", "everything", is_flag=True, help="Every followed orbit, with no limits.")
 @project_option
-def shortlist(dataset: str, out: Path, project_name: str, **options: Any) -> None:
+def shortlist(dataset: str, out: Path, everything: bool, project_name: str, **options: Any) -> None:
     """List the large, little-observed objects that came closest in a follow-up."""
-    from skysieve.orbits import follow_up
+    from skysieve.orbits import shortlist
+    from skysieve.orbits.follow_up import get_follow_up
 
-    home, project = _open(project_name)
+    if everything and any(options.values()):
+        raise click.UsageError("--all takes no limits.")
+    (home, project), limits = _open(project_name), None if everything else shortlist.Limits(**_given(options))
     with home.db.read() as session:
-        found = follow_up.get_follow_up(session, project, dataset)
-        rows = follow_up.shortlist(session, found, follow_up.Limits(**_given(options)))
-    write_output(out, follow_up.shortlist_table(rows))
+        found = get_follow_up(session, project, dataset)
+        rows = shortlist.shortlist(session, found, limits)
+        unknown = limits and shortlist.count_unknown(session, found, limits)
+    write_output(out, shortlist.shortlist_table(rows))
+    if unknown:
+        click.echo(f"Left out for an unknown H or arc: {unknown:,}. To list them, add --unknown.", err=True)
+
+
+@orbits.command()
+@click.option("--dataset", required=True)
+@click.option("--withdraw", is_flag=True, help="Take those labels back instead.")
+@project_option
+def label(dataset: str, withdraw: bool, project_name: str) -> None:
+    """Label each followed object: impactor if it came within 0.05 au, and benign if not."""
+    from skysieve.orbits.follow_up_labels import queue_labelling
+
+    _run(project_name, queue_labelling, dataset, withdraw)
+
+
+@orbits.command()
+@click.argument("name", required=False)
+@click.option("--dataset", help="[default: every object's latest elements]")
+@click.option("--where", multiple=True, metavar="FILTER=VALUE", help="Such as max_h=22, pha=0 or label=none.")
+@click.option(
+    "--sort", help="A column, after a minus sign for the largest first.  [default: the closest first]"
+)
+@out_option(default="-")
+@project_option
+def objects(name: str | None, where: tuple[str, ...], out: Path, project_name: str, **options: Any) -> None:
+    """List stored objects, or find one by any name, number or designation."""
+    from skysieve.orbits.objects.requests import Selection
+    from skysieve.orbits.objects.rows import objects_table
+
+    filters = dict(each.partition("=")[::2] for each in where)
+    wanted = Selection.model_validate(filters | _given({"q": name, **options}))
+    write_output(out, objects_table(*_open(project_name), wanted))
 
 
 @orbits.command("make-starter")
@@ -240,7 +290,9 @@ def relabel(name: str, label: str, project_name: str) -> None:
 
     home, project = _open(project_name)
     with home.db.write() as session:
-        services.relabel(session, project, name, label)
+        summary = services.summarise(session, services.relabel(session, project, name, label))
+    for frozen, count in summary.outranked.items():
+        click.echo(f"{count:,} of its members keep the label of {frozen}, which is frozen.", err=True)
 
 
 @sets.command()

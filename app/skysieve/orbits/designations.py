@@ -2,6 +2,8 @@
 
 import re
 import string
+import unicodedata
+from collections.abc import Iterable
 
 _BASE_62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _SECOND_LETTERS = string.ascii_uppercase.replace("I", "")
@@ -59,6 +61,46 @@ def keys_of(*names: str) -> tuple[str, ...]:
     keys = [key for name in names if (text := " ".join(name.split())) for key in _keys_in(text)]
     # A comet's name is its discoverer's, which other comets, and often an asteroid, share.
     return tuple(keys[:1] if keys and is_comet(keys[0]) else dict.fromkeys(keys))
+
+
+def aliases_of(*names: str) -> tuple[str, ...]:
+    """`keys_of`, and a comet's names in full, such as 1P/Halley, which unlike Halley are its alone."""
+    keys = keys_of(*names)
+    in_full = (" ".join(name.split()) for name in names if is_comet(keys[0]) and keys_of(name) == keys)
+    return tuple(dict.fromkeys([*keys, *in_full]))
+
+
+def keys_as_typed(text: str) -> tuple[str, ...]:
+    """The keys that someone may mean, who has not minded the case of a name. The likeliest comes first."""
+    return tuple(
+        dict.fromkeys([text, *(key for each in (text, text.upper(), text.title()) for key in keys_of(each))])
+    )
+
+
+def in_full(name: str, aliases: Iterable[str]) -> str:
+    """A bare number, or a comet's designation, with the proper name that is among its aliases."""
+    for alias in aliases:
+        if alias.startswith((f"{name}/", f"{name} (")):
+            return alias
+        if name.isdigit() and _is_proper_name(alias):
+            return f"{name} {alias}"
+    return name
+
+
+def folded(name: str) -> str:
+    """Only the letters and digits, in lower case and without accents."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def search_terms(alias: str) -> set[str]:
+    """The folded texts whose beginning finds a proper name, from any of its words on.
+
+    A number or a provisional designation has none, since `keys_as_typed` finds it.
+    """
+    if alias.isdigit() or _PROVISIONAL.fullmatch(alias):
+        return set()
+    starts = (word.start() for word in re.finditer(r"\b[^\W\d]{3}", alias))
+    return {folded(alias[start:]) for start in (0, *starts)} - {""}
 
 
 def _keys_in(name: str) -> list[str]:

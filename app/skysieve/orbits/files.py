@@ -6,12 +6,14 @@ from datetime import date
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy.orm import Session
 
 from skysieve.core.batching import one_ahead
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
-from skysieve.ensembles.services import current_ensemble, get_ensemble
+from skysieve.ensembles import models
+from skysieve.ensembles.services import current_ensemble, get_ensemble, require_networks, with_networks
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.columns import Block
 from skysieve.orbits.writing import places_for, to_places
@@ -35,9 +37,16 @@ class Remarks:
     notes: list[str] = field(default_factory=list)
 
 
+def find_version(session: Session, project: Project, version: int | None) -> models.Ensemble:
+    """That version, or the last current one that has networks."""
+    if version:
+        return require_networks(get_ensemble(session, project, version))
+    return require_networks(with_networks(session, project) or current_ensemble(session, project))
+
+
 def load_ensemble(home: Home, project: Project, version: int | None) -> Ensemble:
     with home.db.read() as session:
-        found = get_ensemble(session, project, version) if version else current_ensemble(session, project)
+        found = find_version(session, project, version)
     return Ensemble.read(home.storage.ensemble_folder(found.folder))
 
 
@@ -47,14 +56,14 @@ def score_table(path: Path, ensemble: Ensemble, remarks: Remarks, progress: Prog
         for block in one_ahead(_blocks(path, remarks, progress)):
             found = ensemble.assess(block.orbits)
             unoriented += int(np.isnan(found.moid_au).sum())
-            hoi, moid_au, risk = (
+            hoi, *others = (
                 ["" if value != value else f"{value:.6f}" for value in column.tolist()] for column in found
             )
-            yield from zip(block.names, hoi, found.flagged.astype(int).tolist(), moid_au, risk, strict=True)
+            yield from zip(block.names, hoi, found.flagged.astype(int).tolist(), *others, strict=True)
         if unoriented:
             remarks.notes.append(f"moid_au and risk are empty in {unoriented:,} rows: they need om and w.")
 
-    return write_table(["designation", "hoi", "potential_impactor", "moid_au", "risk"], rows())
+    return write_table(["designation", "hoi", "potential_impactor", "moid_au", "risk", "expected_au"], rows())
 
 
 def approach_table(

@@ -1,7 +1,5 @@
-"""Following a dataset's flagged objects for centuries, and the shortlist that comes of it."""
+"""Following a dataset's flagged objects for centuries, and storing how close each came."""
 
-import math
-from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -11,23 +9,23 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
-from skysieve.core.database import insert_rows, now, shuffled
+from skysieve.core.database import insert_rows, now
 from skysieve.core.errors import NotFound, Refused
 from skysieve.core.home import Home
-from skysieve.ensembles.scoring import PLAUSIBLE, score_dataset
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import get_dataset, in_project
 from skysieve.jobs.models import Job
+from skysieve.jobs.registry import Done
 from skysieve.jobs.services import queue
 from skysieve.orbits import stored
+from skysieve.orbits.files import find_version, load_ensemble
 from skysieve.orbits.label_sets import IS_PHA
 from skysieve.orbits.models import Approach, FollowUp
-from skysieve.orbits.writing import write_models
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
-from skysieve_ml.orbits.elements import YEAR, calendar_date, can_be_followed, julian_date
-from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, count_by_distance
-from skysieve_ml.orbits.moid import PHA_H, is_pha, moid
+from skysieve_ml.orbits.elements import YEAR, can_be_followed, julian_date
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, THRESHOLD, Ensemble, count_by_distance
+from skysieve_ml.orbits.moid import is_pha, moid
 from skysieve_ml.progress import during
 
 _LEAST_CONTROLS = 100
@@ -39,54 +37,28 @@ class FollowUpSettings(BaseModel):
     years: int = Field(default=HORIZON_YEARS, ge=1, le=5000)
     first_year: int = Field(default_factory=lambda: now().year, ge=1900, le=2200)
     seed: int = Field(default=0, ge=0, lt=2**31, description="Chooses the control sample.")
-
-
-class Limits(BaseModel):
-    """The defaults are those of the paper's Table 1. An object with no H, or no arc, passes that limit."""
-
-    distance_au: float = Field(default=0.02, gt=0, le=CLOSE_AU)
-    h: float = Field(default=PHA_H, ge=-10, le=100)
-    arc_days: float = Field(default=31, ge=0, le=1e7)
-
-    def admit(self, follow_up: FollowUp) -> sa.ColumnElement[bool]:
-        return sa.and_(
-            Approach.follow_up_id == follow_up.id,
-            Approach.distance_au <= self.distance_au,
-            sa.func.coalesce(Approach.h, self.h) <= self.h,
-            sa.func.coalesce(Approach.arc_days, 0) <= self.arc_days,
-        )
-
-
-class Shortlisted(BaseModel):
-    item_id: str
-    designation: str
-    h: float | None
-    arc_days: int | None
-    pha: bool
-    flagged: bool
-    distance_au: float
-    month: str
-    low_au: float = Field(description="The least distance among the object and its clones.")
-    high_au: float
-    first_year: int
-    last_year: int
+    version: int | None = Field(
+        default=None, ge=1, lt=2**31, description="Whose flags to follow. The current version's if left out."
+    )
 
 
 def queue_follow_up(session: Session, project: Project, name: str, settings: FollowUpSettings) -> Job:
     dataset = get_dataset(session, project, name)
+    find_version(session, project, settings.version)
     arguments = {"dataset": dataset.name, "settings": settings.model_dump()}
     return queue(session, project, "follow_up", f"Follow up {dataset.name}", **arguments)
 
 
-def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     from skysieve_ml.orbits.dynamics import approaches  # numba is too slow to import at start-up
     from skysieve_ml.orbits.dynamics.planets import BULK
 
     settings = FollowUpSettings(**job.arguments["settings"])
     with home.db.read() as session:
         dataset = get_dataset(session, project, job.arguments["dataset"])
-    version = score_dataset(home, project, dataset, progress).version
-    item_ids, names, orbits, flagged, control = _choose(home, dataset, settings.seed)
+        version = find_version(session, project, settings.version).version
+    ensemble, choosing = load_ensemble(home, project, version), during(progress, 0, 0.05)
+    item_ids, names, orbits, flagged, control = _choose(home, dataset, ensemble, settings.seed, choosing)
     rows = np.flatnonzero(can_be_followed(orbits))
     if not len(rows):
         raise Refused(
@@ -95,18 +67,20 @@ def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -
 
     begin = julian_date(date(settings.first_year, 1, 1))
     span = begin, begin + settings.years * YEAR
-    closest_au, pha = np.full(len(orbits), np.nan), is_pha(orbits, moid(orbits))
-    closest_au[rows] = approaches.closest(
-        BULK, orbits[rows], *span, during(progress, 0, 0.2, f"Following {len(rows):,} objects")
-    ).distance_au
+    (closest_au, jd), pha = np.full((2, len(orbits)), np.nan), is_pha(orbits, moid(orbits))
+    closest_au[rows], jd[rows], _ = approaches.closest(
+        BULK, orbits[rows], *span, during(progress, 0.05, 0.25, f"Following {len(rows):,} objects")
+    )
     close = np.flatnonzero(closest_au < CLOSE_AU)
-    nominal, *extremes = approaches.with_ranges(
+    ranges = approaches.with_ranges(
         BULK,
         orbits[close],
         *span,
-        during(progress, 0.2, 1, f"Following clones of {len(close):,} objects"),
+        during(progress, 0.25, 1, f"Following clones of {len(close):,} objects"),
         approaches.LONG_RUN_DOUBT,
     )
+    extremes = np.array([closest_au, closest_au, jd, jd])
+    extremes[:, close] = ranges[1:]
 
     groups = {
         "Flagged": flagged,
@@ -117,28 +91,19 @@ def follow_up_task(home: Home, project: Project, job: Job, progress: Progress) -
     }
     followed = ~np.isnan(closest_au)
     counts = {name: count_by_distance(closest_au[members]) for name, members in groups.items()}
-    columns = {
-        "item_id": item_ids[close],
-        "designation": names[close],
-        "pha": pha[close],
-        "flagged": flagged[close],
-    }
-    columns |= {"h": orbits["H"][close].astype(float).round(2), "arc_days": orbits["arc_days"][close]}
-    columns |= {"distance_au": nominal.distance_au, "jd": nominal.jd}
+    columns = {"item_id": item_ids, "designation": names, "pha": pha, "flagged": flagged, "control": control}
+    columns |= {"h": orbits["H"].astype(float).round(2), "arc_days": orbits["arc_days"]}
+    columns |= {"distance_au": closest_au, "jd": jd}
     columns |= dict(zip(("low_au", "high_au", "first_jd", "last_jd"), extremes, strict=True))
-    _store(
-        home,
-        FollowUp(dataset_id=dataset.id, version=version, settings=settings.model_dump()),
-        counts,
-        columns,
-    )
+    made = FollowUp(dataset_id=dataset.id, version=version, settings=settings.model_dump(exclude={"version"}))
+    _store(home, made, counts, {name: column[followed] for name, column in columns.items()})
     outcome = f"Of {followed.sum():,} objects followed for {settings.years:,} years, "
     outcome += f"{len(close):,} came within {CLOSE_AU} au."
     if left_out := len(orbits) - followed.sum():
         outcome += (
             f" Another {left_out:,} lack om, w, ma or epoch, or meet the Sun or a planet before the start."
         )
-    return outcome
+    return Done(outcome, {"dataset": dataset.name, "followed": int(followed.sum()), "close": len(close)})
 
 
 def latest_follow_ups(session: Session, project: Project) -> dict[str, FollowUp]:
@@ -158,53 +123,22 @@ def get_follow_up(session: Session, project: Project, name: str) -> FollowUp:
     return found
 
 
-def shortlist(
-    session: Session, follow_up: FollowUp, limits: Limits, most: int | None = None
-) -> list[Shortlisted]:
-    """The closest first. Centuries ahead, even three places and a month say more than is known."""
-    query = sa.select(Approach).where(limits.admit(follow_up))
-    return [
-        Shortlisted(
-            item_id=str(each.item_id),
-            designation=each.designation,
-            h=each.h,
-            arc_days=None if each.arc_days is None else round(each.arc_days),
-            pha=each.pha,
-            flagged=each.flagged,
-            distance_au=round(each.distance_au, 3),
-            month=calendar_date(each.jd)[:7],
-            low_au=math.floor(each.low_au * 1000) / 1000,
-            high_au=math.ceil(each.high_au * 1000) / 1000,
-            first_year=int(calendar_date(each.first_jd)[:4]),
-            last_year=int(calendar_date(each.last_jd)[:4]),
-        )
-        for each in session.scalars(query.order_by(Approach.distance_au, Approach.item_id).limit(most))
-    ]
-
-
-def count_shortlisted(session: Session, follow_up: FollowUp, limits: Limits) -> int:
-    return session.scalars(sa.select(sa.func.count()).where(limits.admit(follow_up))).one()
-
-
-def shortlist_table(rows: list[Shortlisted]) -> Iterator[str]:
-    return write_models([name for name in Shortlisted.model_fields if name != "item_id"], rows)
-
-
-def _choose(home: Home, dataset: Dataset, seed: int) -> tuple[Any, ...]:
+def _choose(
+    home: Home, dataset: Dataset, ensemble: Ensemble, seed: int, progress: Progress
+) -> tuple[Any, ...]:
     """The ids, names and orbits to follow, which of them are flagged, and which are the control sample."""
-    entries = sa.select(Entry.item_id).where(Entry.dataset_id == dataset.id)
-    passed = entries.where(Entry.verdict >= PLAUSIBLE)
-    with home.db.read() as session:
-        flagged = list(session.scalars(passed))
-        sample = entries.where(Entry.verdict < PLAUSIBLE).order_by(
-            shuffled(Entry.item_id, seed), Entry.item_id
-        )
-        sample = sample.limit(max(len(flagged), _LEAST_CONTROLS))
-        control = list(session.scalars(sample))
-    chosen = Item.id.in_(passed) | Item.id.in_(sample) | (Item.id.in_(entries) & IS_PHA)
-    chunks = list(stored.load(home, Item.id.in_(entries) & chosen))
-    if not chunks:
+    members = Item.id.in_(sa.select(Entry.item_id).where(Entry.dataset_id == dataset.id))
+    flags: dict[int, bool] = {}
+    for chunk in stored.load(home, members):
+        progress(len(flags) / max(dataset.size, 1), "Flagging")
+        flags.update(zip(chunk.item_ids, (ensemble.hoi_of(chunk.orbits) >= THRESHOLD).tolist(), strict=True))
+    if not flags:
         raise Refused(f"{dataset.name} has no orbits.")
+    flagged, others = ([id_ for id_, flag in flags.items() if flag == wanted] for wanted in (True, False))
+    control = np.random.default_rng(seed).permutation(others)[: max(len(flagged), _LEAST_CONTROLS)].tolist()
+    with home.db.read() as session:
+        chosen = sorted({*flagged, *control, *session.scalars(sa.select(Item.id).where(members, IS_PHA))})
+    chunks = [chunk for some in chunked(chosen) for chunk in stored.load(home, Item.id.in_(some))]
     item_ids, _, names, orbits = (np.concatenate(column) for column in zip(*chunks, strict=True))
     return item_ids, names, orbits, np.isin(item_ids, flagged), np.isin(item_ids, control)
 

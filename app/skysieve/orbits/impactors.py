@@ -2,33 +2,35 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy.orm import Session
 
 from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
+from skysieve.core.names import checked_name
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import queue_scoring
 from skysieve.items.ingest import ingest
 from skysieve.items.models import Entry
-from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
+from skysieve.items.services import ensure_dataset, find_writable
 from skysieve.jobs.models import Job
-from skysieve.jobs.registry import Part
+from skysieve.jobs.registry import Done, Part
 from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File
 from skysieve.orbits.writing import COLUMNS_OF_IMPACTORS, cells, write_catalogue
 from skysieve.projects.models import Project
-from skysieve.training.sets.labels import as_set
-from skysieve.training.sets.services import check_open, relabel
+from skysieve.training.sets.labels import Set, as_set
+from skysieve.training.sets.services import NO_LABEL, check_open, get_set, relabel
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.elements import Orbits
 from skysieve_ml.progress import during
 
 if TYPE_CHECKING:
     from skysieve_ml.orbits.dynamics.impactors import Plan
+
+_UNFINISHED = {"unfinished": "simulation"}
 
 
 class ImpactorSettings(BaseModel):
@@ -59,29 +61,35 @@ class ImpactorSettings(BaseModel):
 
 
 def queue_impactors(session: Session, project: Project, name: str, settings: ImpactorSettings) -> Job:
-    """Make the set, which records its settings. Asking again with the same ones finishes it."""
+    """The set records its settings, and asking again with the same ones finishes it."""
     wanted = settings.model_dump(include=set(ImpactorSettings.model_fields))
-    if dataset := find_dataset(session, project, name):
-        found = as_set(session, project, get_dataset(session, project, name))
-        if found.labelling.settings != wanted:
-            raise Conflict(f"{dataset.name} exists already, and was not made with these settings.")
-        check_open(found)
-    else:
-        dataset = ensure_dataset(session, project, name)
-        relabel(session, project, name, "impactor", **wanted)
-    return queue(
-        session, project, "impactors", f"Simulate {dataset.name}", dataset=dataset.name, settings=wanted
-    )
+    name = checked_name(name, "dataset")
+    _find_set(session, project, name, wanted)
+    return queue(session, project, "impactors", f"Simulate {name}", dataset=name, settings=wanted)
 
 
-def impactors_task(home: Home, project: Project, job: Job, progress: Progress) -> str:
+def _find_set(session: Session, project: Project, name: str, settings: dict[str, Any]) -> Set | None:
+    if not (dataset := find_writable(session, project, name)):
+        return None
+    found = as_set(session, project, dataset)
+    if found.labelling.settings not in (settings, settings | _UNFINISHED):
+        raise Conflict(f"{dataset.name} exists already, and was not made with these settings.")
+    check_open(found)
+    return found
+
+
+def impactors_task(home: Home, project: Project, job: Job, progress: Progress) -> Done:
     plan = ImpactorSettings(**job.arguments["settings"]).plan()
     for part in plan_parts(home, project, job):
         store_chunk(home, project, part, _within(plan, part["chunk"], progress))
     with home.db.write() as session:
-        dataset = get_dataset(session, project, job.arguments["dataset"])
+        dataset, labelling = get_set(session, project, job.arguments["dataset"])
+        if labelling.settings != job.arguments["settings"]:
+            relabel(session, project, dataset.name, "impactor", **job.arguments["settings"])
         queue_scoring(session, project, dataset)
-    return f"{dataset.name} has {dataset.size:,} impactors."
+    return Done(
+        f"{dataset.name} has {dataset.size:,} impactors.", {"dataset": dataset.name, "size": dataset.size}
+    )
 
 
 def plan_parts(_home: Home, _project: Project, job: Job) -> list[Part]:
@@ -103,14 +111,19 @@ def impactor_table(settings: ImpactorSettings, progress: Progress) -> Iterator[s
 
 def store_chunk(home: Home, project: Project, part: Part, progress: Progress) -> None:
     plan, chunk = ImpactorSettings(**part["settings"]).plan(), part["chunk"]
-    names = _names(plan, chunk)
+    name, names = part["dataset"], _names(plan, chunk)
     with home.db.read() as session:
-        dataset = get_dataset(session, project, part["dataset"])
+        found = _find_set(session, project, name, part["settings"])
         # A chunk is stored in order, so it is whole once its last orbit is there.
-        if session.scalar(sa.select(Entry.id).where(Entry.dataset_id == dataset.id, Entry.path == names[-1])):
+        if found and session.scalar(found.members.where(Entry.path == names[-1])):
             return
     table = write_catalogue(names, _make(plan, chunk, progress), COLUMNS_OF_IMPACTORS)
-    if rejections := ingest(home, project, dataset.name, [File("impactors", table)]).rejections:
+    # The set is made with its first members and labelled with its last, so a cancelled one trains nothing.
+    with home.db.write() as session:
+        if not _find_set(session, project, name, part["settings"]):
+            ensure_dataset(session, project, name)
+            relabel(session, project, name, NO_LABEL, **part["settings"], **_UNFINISHED)
+    if rejections := ingest(home, project, name, [File("impactors", table)]).rejections:
         raise Refused(f"An impactor could not be stored: {rejections[0].reason}")
 
 

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,8 @@ from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, Picture, Record
 from skysieve.kinds.registry import register_kind
 from skysieve.orbits.cards import draw_card
-from skysieve.orbits.designations import keys_of
-from skysieve.orbits.questions import HAZARD
+from skysieve.orbits.designations import aliases_of, keys_as_typed
+from skysieve.orbits.questions import EXAMPLES, HAZARD
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.columns import Block
 from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
@@ -47,6 +47,15 @@ class Orbits(Kind):
         """The paper takes every observed object for benign."""
         return "impactor" if meta.get("simulated_impactor") else "benign"
 
+    def spellings_of(self, name: str) -> Sequence[str]:
+        return keys_as_typed(name)
+
+    def guide_picture(self, example: str, number: int) -> Picture | None:
+        if example not in EXAMPLES:
+            return None
+        (block,) = read_catalogue(io.BytesIO(EXAMPLES[example]))
+        return self.picture(to_store(block.orbits[0], block.names[0]))
+
     def picture(self, content: bytes) -> Picture:
         return Picture(draw_card(content, None), "image/svg+xml")
 
@@ -69,7 +78,7 @@ def _records(block: Block) -> Iterator[Record]:
     for orbit, name, others, distance, pha, simulated, epoch in zip(
         orbits, block.names, block.other_names, *(column.tolist() for column in facts), strict=True
     ):
-        keys, content = keys_of(name, *others), to_store(orbit, name)
+        keys, content = aliases_of(name, *others), to_store(orbit, name)
         meta = {"designation": name, "moid_au": None if math.isnan(distance) else distance, "pha": pha}
         meta |= {"simulated_impactor": True} if simulated else {}
         yield Record(

@@ -13,7 +13,7 @@ from skysieve.core.errors import Conflict, Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.services import queue_scoring
-from skysieve.items.aliases.services import find_keys
+from skysieve.items.aliases.services import find_typed
 from skysieve.items.editions import is_listed
 from skysieve.items.ingest import IngestReport, ingest_by_chunk
 from skysieve.items.models import Entry, Item
@@ -23,7 +23,6 @@ from skysieve.jobs.services import queue
 from skysieve.kinds.contract import File
 from skysieve.labels.models import Consensus
 from skysieve.orbits import stored, writing
-from skysieve.orbits.designations import keys_of
 from skysieve.orbits.files import load_ensemble
 from skysieve.orbits.kind import Orbits
 from skysieve.orbits.reading.catalogues import read_catalogue
@@ -34,6 +33,7 @@ from skysieve.training.sets.labels import Set
 from skysieve.training.sets.models import LabelSet
 from skysieve.training.snapshots import mark_test_only
 from skysieve_ml.contract import Progress
+from skysieve_ml.orbits import elements
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
 from skysieve_ml.orbits.moid import is_pha
 
@@ -139,12 +139,16 @@ def _hold_out(session: Session, found: Set) -> None:
     found.dataset.test_only = True
 
 
-def _profile(home: Home, project: Project, found: Set) -> dict[str, float]:
-    sample = found.members.where(Entry.id % (found.dataset.size // _PROFILE_SAMPLE + 1) == 0)
+def sample_of(home: Home, found: Set, most: int) -> elements.Orbits:
+    """About this many of a set's orbits, evenly spread, or all of a smaller one."""
+    sample = found.members.where(Entry.id % (found.dataset.size // most + 1) == 0)
     chunks = [chunk.orbits for chunk in stored.load(home, Item.id.in_(sample))]
-    if not chunks:
+    return np.concatenate([elements.make_orbits(0), *chunks])
+
+
+def _profile(home: Home, project: Project, found: Set) -> dict[str, float]:
+    if not len(orbits := sample_of(home, found, _PROFILE_SAMPLE)):
         return {}
-    orbits = np.concatenate(chunks)
     scores = load_ensemble(home, project, None).assess(orbits)
     measures = {
         "Median a (au)": np.median(np.where(orbits["e"] < 1, semi_major_axis(orbits), 1e6)),
@@ -169,8 +173,8 @@ def _listed_items(
     item_ids, rejections = [], []
     with home.db.read() as session:
         for rows in chunked(table.rows):
-            wanted = {row.line: keys_of(*names_in(row.cells)) for row in rows}
-            known = find_keys(session, project, {name for names in wanted.values() for name in names})
+            wanted = {row.line: names_in(row.cells) for row in rows}
+            known = find_typed(session, project, {name for names in wanted.values() for name in names})
             query = sa.select(Item.key, Item.id).where(
                 Item.project_id == project.id, Item.key.in_(known.values())
             )

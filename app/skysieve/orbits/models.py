@@ -24,7 +24,7 @@ class FollowUp(Base):
 
 
 class Approach(Base):
-    """An object that came within 0.05 au in a follow-up, as it was known then."""
+    """How close an object came in a follow-up, as it was known then."""
 
     __tablename__ = "approaches"
 
@@ -35,9 +35,10 @@ class Approach(Base):
     arc_days: Mapped[float | None]
     pha: Mapped[bool]
     flagged: Mapped[bool]
+    control: Mapped[bool] = mapped_column(server_default=sa.false())
     distance_au: Mapped[float]
     jd: Mapped[float]
-    # The extremes among it and its clones.
+    # The extremes among it and its clones, of which it has none unless it came within 0.05 au.
     low_au: Mapped[float]
     high_au: Mapped[float]
     first_jd: Mapped[float]

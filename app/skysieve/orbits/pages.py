@@ -1,4 +1,4 @@
-from typing import get_args
+from typing import Any, get_args
 
 from apiflask import APIBlueprint
 from flask import Response, flash, g, redirect, render_template, request, url_for
@@ -6,10 +6,12 @@ from flask.blueprints import BlueprintSetupState
 from flask.typing import ResponseReturnValue
 from sqlalchemy.orm import Session
 
+from skysieve.ensembles.services import list_ensembles
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs, recent_jobs
-from skysieve.orbits import follow_up, label_sets
+from skysieve.orbits import follow_up, label_sets, reports, shortlist
 from skysieve.orbits.cards import start_compiling
+from skysieve.orbits.follow_up_labels import queue_labelling
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
 from skysieve.orbits.kind import Orbits
 from skysieve.orbits.stored import check_holds_orbits
@@ -26,12 +28,18 @@ pages = APIBlueprint("orbits", __name__, url_prefix="/projects/<project>", enabl
 
 _SHORTLISTED_SHOWN = 500
 _REJECTIONS_SHOWN = 5
-_MAKING_SETS = ("impactors", "combine_sets", "pho_set")
+_MAKING_SETS = ("impactors", "combine_sets", "pho_set", "set_of_objects")
+_FOLLOWING = ("follow_up", "follow_up_labels")
 
 
 @pages.record_once
 def _tell_templates(state: BlueprintSetupState) -> None:
-    state.app.jinja_env.globals["distance_bins"] = DISTANCE_BINS_AU
+    state.app.jinja_env.globals |= {
+        "distance_bins": DISTANCE_BINS_AU,
+        "orbit_report": lambda ensemble: reports.details_of(home(), ensemble),
+        "held_out_rates": lambda ensemble: reports.held_out_rates(home(), g.project, ensemble),
+        "share_flagged": reports.share_flagged,
+    }
 
 
 @pages.before_request
@@ -140,24 +148,29 @@ def simulate(project: Project) -> ResponseReturnValue:
 @pages.get("/follow-up")
 @allow("lead")
 def follow_ups(project: Project) -> ResponseReturnValue:
-    limits = follow_up.Limits()
+    limits, asked = shortlist.Limits(), {name: value for name, value in request.args.items() if value}
     with flashing_refusals():
-        limits = follow_up.Limits.model_validate(
-            {name: value for name, value in request.args.items() if value}
-        )
+        limits = shortlist.Limits.model_validate(asked)
+        if "download" in asked:
+            place: dict[str, Any] = {"project": project.name, "dataset": request.args["dataset"]}
+            return redirect(url_for("orbit_api.shortlist_csv", **place, **limits.model_dump()))
     with home().db.read() as session:
         followed = follow_up.latest_follow_ups(session, project)
         name = request.args.get("dataset") or next(iter(followed), "")
+        last = [job for task in _FOLLOWING for job in recent_jobs(session, project, 1, task)]
+        active = [job for task in _FOLLOWING for job in active_jobs(session, project, task)]
         return render_template(
             "orbits/follow_up.html",
             followed=followed,
             name=name,
             follow_up=(found := followed.get(name)),
-            rows=found and follow_up.shortlist(session, found, limits, _SHORTLISTED_SHOWN),
-            count=found and follow_up.count_shortlisted(session, found, limits),
+            rows=found and shortlist.shortlist(session, found, limits, _SHORTLISTED_SHOWN),
+            count=found and shortlist.count_shortlisted(session, found, limits),
+            unknown=found and shortlist.count_unknown(session, found, limits),
+            ensembles=list_ensembles(session, project),
             limits=limits,
             datasets=list_datasets(session, project),
-            jobs=active_jobs(session, project, "follow_up") or recent_jobs(session, project, 1, "follow_up"),
+            jobs=active or sorted(last, key=lambda job: job.id)[-1:],
         )
 
 
@@ -168,6 +181,14 @@ def start_follow_up(project: Project) -> ResponseReturnValue:
     name = fields.pop("dataset", "")
     with flashing_refusals(), home().db.write() as session:
         follow_up.queue_follow_up(session, project, name, follow_up.FollowUpSettings.model_validate(fields))
+    return redirect(url_for(".follow_ups", project=project.name, dataset=name))
+
+
+@pages.post("/follow-up/<name>/labels")
+@allow("lead")
+def label_by_follow_up(project: Project, name: str) -> ResponseReturnValue:
+    with flashing_refusals(), home().db.write() as session:
+        queue_labelling(session, project, name, withdraw="withdraw" in request.form)
     return redirect(url_for(".follow_ups", project=project.name, dataset=name))
 
 

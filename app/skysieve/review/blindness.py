@@ -3,18 +3,20 @@
 A scanner is blind to an item that a campaign may yet ask them about. To them it has a name, a picture and
 its measurements, but no score, no other person's vote or note, and no words. So whatever is chosen, counted
 or ordered by any of those must leave it out, with `Viewer.sees`, or its place would give them away.
+A synthetic item is named for what it was made to be, so its name is hidden too: see `Viewer.names`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
 from skysieve.campaigns.handout import MAY_BE_HANDED_OUT, awaits_answer
 from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Item
+from skysieve.items.synthetic import in_place_of, is_synthetic
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
@@ -44,6 +46,15 @@ class Viewer(NamedTuple):
         if kind_of(self.project).has_editions:
             return self.is_blind_to(item_id)
         return sa.and_(item_id.in_(MAY_BE_HANDED_OUT), self.is_blind_to(item_id))
+
+    def is_denied_the_name_of(self, item_id: ItemId) -> sa.ColumnElement[bool]:
+        return sa.and_(is_synthetic(self.project, item_id), self.is_blind_to(item_id))
+
+    def names(self, session: Session, named: Sequence[tuple[int, str]]) -> list[str]:
+        """What to call each of up to a chunk of items, which are given with their own names."""
+        listed = Item.id.in_([item_id for item_id, _ in named])
+        denied = set(session.scalars(sa.select(Item.id).where(listed, self.is_denied_the_name_of(Item.id))))
+        return [in_place_of(name, item_id) if item_id in denied else name for item_id, name in named]
 
     def as_scanner(self) -> "Viewer":
         """For what is shown beside the answer keys, where a lead judges blind like anyone else."""

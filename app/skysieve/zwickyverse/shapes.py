@@ -17,6 +17,7 @@ from skysieve.core.storage import Location
 from skysieve.items.damage import read_contents
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import image_kind, list_datasets
+from skysieve.items.synthetic import in_place_of, is_synthetic
 from skysieve.labels.counting import Act
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import has_voted, replace_votes, words_in_order
@@ -28,8 +29,11 @@ from skysieve.transfer.exports.zipping import Member, one_part, zip_stream
 from skysieve.zwickyverse.ids import identities
 
 ROLES = {"lead": "admin", "scanner": "user"}
-# A folder can name a class, so a number takes its place for someone who must judge the file blind.
-_BLIND_PATH = sa.cast(Entry.id, sa.Text) + "/" + Entry.name
+
+
+def _blind_path(entry_id: int, item_id: int, name: str, synthetic: bool) -> str:
+    """A folder can name a class, so a number takes its place for someone who must judge the file blind."""
+    return f"{entry_id}/{in_place_of(name, item_id) if synthetic else name}"
 
 
 def project_json(session: Session, project: Project, user: User, role: str) -> dict[str, Any]:
@@ -103,10 +107,12 @@ def classify(
     """Set a person's classes for the files named. Unlike Zwickyverse's save, it leaves the others alone."""
     vocabulary = Vocabulary(project.taxonomy)
     with home.db.read() as session:
-        entries = sa.select(Entry.item_id, _BLIND_PATH, Entry.path).where(Entry.dataset_id == dataset.id)
-        rows = session.execute(entries).all()
-    items = {one_part(blind_path): item_id for item_id, blind_path, _ in rows}
-    items |= {one_part(path): item_id for item_id, _, path in rows}
+        entries = sa.select(
+            Entry.path, Entry.id, Entry.item_id, Entry.name, is_synthetic(project, Entry.item_id)
+        )
+        rows = session.execute(entries.where(Entry.dataset_id == dataset.id)).all()
+    items = {one_part(_blind_path(*row[1:])): row.item_id for row in rows}
+    items |= {one_part(row.path): row.item_id for row in rows}
     if unknown := labels.keys() - items.keys():
         raise Refused(f"{dataset.name} has no file called {min(unknown)!r}.")
     votes = {items[name]: vocabulary.in_order(ticks) for name, ticks in labels.items()}
@@ -119,14 +125,16 @@ def classify(
 
 def flat_zip(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[bytes]:
     image_kind(viewer.project)
-    is_hidden = sa.and_(Entry.path != Entry.name, viewer.is_blind_to(Entry.item_id))
-    path = sa.case((is_hidden, _BLIND_PATH), else_=Entry.path).label("path")
-    query = sa.select(path, *LOCATION).join(Item)
+    synthetic = is_synthetic(viewer.project, Entry.item_id)
+    is_hidden = sa.and_((Entry.path != Entry.name) | synthetic, viewer.is_blind_to(Entry.item_id))
+    query = sa.select(is_hidden, Entry.path, Entry.id, Entry.item_id, Entry.name, synthetic, *LOCATION)
+    query = query.join_from(Entry, Item)
     query = query.where(Entry.dataset_id == dataset.id, Item.pack.is_not(None)).order_by(Entry.id)
 
     def members() -> Iterator[Member]:
         for rows in chunked(home.db.rows(query)):
-            contents = read_contents(home, {row.path: Location._make(row[1:]) for row in rows})
+            files = {_blind_path(*row[2:6]) if row[0] else row.path: row[6:] for row in rows}
+            contents = read_contents(home, {path: Location._make(at) for path, at in files.items()})
             yield from ((one_part(path), content) for path, content in contents.items())
 
     return zip_stream(members())

@@ -82,6 +82,11 @@ def mean_anomaly(orbits: Orbits) -> Floats:
     return np.asarray(np.where(orbits["e"] < 1, anomaly % 360, anomaly))
 
 
+def diameter_m(h: ArrayLike) -> Floats:
+    """From the absolute magnitude, for the albedo of 0.14 that makes a PHA's H of 22 into 140 m."""
+    return np.asarray(1_329_000 / 0.14**0.5 * 10 ** (-np.asarray(h, float) / 5))
+
+
 def is_simulated_impactor(orbits: Orbits) -> Flags:
     return np.asarray(~np.isnan(orbits["launch_km_s"]))
 
@@ -147,4 +152,12 @@ def julian_date(day: date) -> float:
 
 def calendar_date(jd: float) -> str:
     """As YYYY-MM-DD, in the Gregorian calendar, for any year."""
-    return str(np.datetime64("0001-01-01") + int(np.floor(jd - _JD_OF_DAY_ZERO - 1)))
+    return str(_days(jd))
+
+
+def calendar_year(jd: Floats) -> NDArray[np.int64]:
+    return np.asarray(_days(jd).astype("datetime64[Y]").astype(np.int64) + 1970)
+
+
+def _days(jd: float | Floats) -> Any:
+    return np.datetime64("0001-01-01") + np.floor(jd - _JD_OF_DAY_ZERO - 1).astype(np.int64)

@@ -12,6 +12,8 @@ Inputs = NDArray[np.float32]
 
 # An unbound orbit has no mean motion, so it is shown as the bound one of this size with the same perihelion.
 _LARGEST_A_AU = 200.0
+# Most near-Earth orbits' perihelia advance by somewhere in this range in 1,000 years.
+_ADVANCES_DEG = (0, 1, 2, 4, 8, 16, 32)
 
 
 def _bound(orbits: Orbits) -> tuple[Floats, Floats]:
@@ -68,6 +70,27 @@ def geometry(orbits: Orbits, moid_au: Floats) -> Inputs:
         moving = distance * side * e * np.sin(peri) / nearness
         columns += [np.tanh(outside * 2), np.tanh(outside * 8), np.tanh(moving)]
     return np.column_stack(columns).astype(np.float32)
+
+
+def crossing(orbits: Orbits, moid_au: Floats) -> Inputs:
+    """`geometry`, and what decides a very close pass: whether the turning orbit will cut the Earth's."""
+    a, e = _bound(orbits)
+    semi_latus, i = a * (1 - e * e), np.radians(orbits["i"])
+    speed = np.sqrt(np.maximum(3 - 1 / a - 2 * np.sqrt(semi_latus) * np.cos(i), 1e-3))  # the Earth's is 1
+    # The axes are the advance, the node and the orbit. Each gap is between two straight lines at the node.
+    side = np.array([[1.0], [-1.0]], np.float32)
+    peri = np.radians(np.add.outer(_ADVANCES_DEG, orbits["peri"]), dtype=np.float32)[:, None]
+    tilt, signed_e = np.sin(i, dtype=np.float32), side * e.astype(np.float32)
+    nearness = np.maximum(1 + signed_e * np.cos(peri), 1e-3)
+    earth = 1 - side * EARTH_E * np.cos(np.radians(orbits["node"] - EARTH_PERIHELION_DEG), dtype=np.float32)
+    slope = signed_e * np.sin(peri) / nearness
+    gaps = (semi_latus.astype(np.float32) / nearness - earth) * tilt / np.sqrt(tilt**2 + slope**2 + 1e-9)
+    # The least gap up to each advance, which is 0 once a node has gone from one side to the other.
+    least = np.maximum(np.minimum.accumulate(gaps), -np.maximum.accumulate(gaps)).clip(0).min(1)[1:]
+    now, soon = np.where(abs(gaps[0, 0]) < abs(gaps[0, 1]), gaps[:2, 0], gaps[:2, 1])
+    columns = [np.log(moid_au + 5e-4) / 2 + 1.5, np.log(speed) + 0.7, *(np.log(least + 0.004) / 2 + 1.5)]
+    columns += [np.tanh(now * 30), np.tanh((soon - now) * np.sign(now) * 200)]
+    return np.hstack([geometry(orbits, moid_au), np.column_stack(columns)], dtype=np.float32)
 
 
 HOI_INPUTS: dict[str, Callable[[Orbits], Inputs]] = {"paper": paper, "risk": shape}

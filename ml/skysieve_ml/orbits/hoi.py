@@ -132,7 +132,9 @@ def _grazing(rng: Generator) -> Orbits:
 
 
 def _beside_earth(data: LabelledOrbits) -> Flags:
-    return np.asarray((data.split != "test") & (data.moid_au <= 1.25 * PHA_MOID_AU) & ~data.impactor)
+    return np.asarray(
+        (data.split != "test") & (data.moid_au <= 1.25 * PHA_MOID_AU) & ~data.simulated_impactor
+    )
 
 
 def _labels(data: LabelledOrbits) -> Singles:

@@ -9,7 +9,14 @@ from skysieve_ml.contract import Progress
 from skysieve_ml.metrics import area_under_roc
 from skysieve_ml.orbits.dynamics.approaches import closest_ahead
 from skysieve_ml.orbits.elements import Flags, Orbits, can_be_followed, make_orbits, semi_major_axis, trace
-from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, THRESHOLD, Ensemble, count_by_distance
+from skysieve_ml.orbits.ensemble import (
+    CLOSE_AU,
+    HORIZON_YEARS,
+    THRESHOLD,
+    VERY_CLOSE_AU,
+    Ensemble,
+    count_by_distance,
+)
 from skysieve_ml.orbits.hoi import impactors_for
 from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.simulate import Family, family_of
@@ -64,7 +71,12 @@ def describe(
     closest_au = np.full(len(test), np.nan)
     closest_au[rows] = closest_ahead(test.orbits[rows], HORIZON_YEARS, progress)
     close = closest_au[ranked] < CLOSE_AU
-    scores = {"risk": found.risk[ranked], "MOID alone": -test.moid_au[ranked], "hoi": found.hoi[ranked]}
+    scores: dict[str, Any] = {
+        "expected distance": -found.expected_au,
+        "risk": found.risk,
+        "MOID alone": -test.moid_au,
+    }
+    scores = {name: values[ranked] for name, values in (scores | {"hoi": found.hoi}).items()}
     scattered = {"Not flagged": samples["Not flagged"], "Flagged": samples["Flagged"]}
     impactors = some(groups["Held-out impactors"], _POINTS)
     return {
@@ -73,11 +85,8 @@ def describe(
             name: [int(g.sum()), int((g & ~test.stored).sum())] for name, g in groups.items() if g.any()
         },
         "ranked": len(ranked),
-        "auc": {
-            name: area_under_roc(s[close], s[~close])
-            for name, s in scores.items()
-            if 0 < close.sum() < len(s)
-        },
+        "auc": _areas(scores, close),
+        "auc_very_close": _areas(scores, closest_au[ranked] < VERY_CLOSE_AU),
         "calibration": calibration(found.risk[ranked], close),
         "approaches": {name: count_by_distance(closest_au[rows]) for name, rows in samples.items()},
         "a_e": {
@@ -90,6 +99,12 @@ def describe(
             "Impactors": _paths(test.orbits[impactors[:_TRAJECTORIES]]),
         },
     }
+
+
+def _areas(scores: dict[str, Any], came: Flags) -> dict[str, float]:
+    if came.all() or not came.any():
+        return {}
+    return {name: area_under_roc(values[came], values[~came]) for name, values in scores.items()}
 
 
 def calibration(risk: Any, close: Flags) -> list[list[float]]:

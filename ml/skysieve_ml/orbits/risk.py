@@ -1,4 +1,4 @@
-"""Training `risk` on what integrations show: which orbits pass within 0.05 au in 1,000 years."""
+"""Training `risk` and `ranking` on what integrations show: how close each orbit comes in 1,000 years."""
 
 from typing import Any, NamedTuple
 
@@ -9,35 +9,51 @@ from skysieve_ml.backend import keras
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits import features, simulate
 from skysieve_ml.orbits.dynamics.approaches import closest_ahead
-from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, Flags, Orbits, can_be_followed
-from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Weights, logits
+from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, Floats, Orbits, can_be_followed
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS, Singles, Weights, logits, to_ranking_scale
 from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.orbits.moid import moid
 
-_WIDTH = 48
+_WIDTHS = {"risk": 48, "ranking": 64}
 _BATCH = 256
 # A randomly turned orbit is given this magnitude. Objects this bright are found without passing close to the
 # Earth, so the network does not take the magnitude as a sign of a close pass.
 _FOUND_ANYWHERE_H = 15
 
 
-class FollowedOrbits(NamedTuple):
+class Lesson(NamedTuple):
+    """What one network is shown of some followed orbits, and what it should answer."""
+
+    network: str
     inputs: features.Inputs
-    came_close: Flags
+    answers: Singles
 
-    def loss(self, weights: Weights) -> float:
-        scores = logits(weights, self.inputs, np.tanh)
-        return float(np.logaddexp(0, np.where(self.came_close, -scores, scores)).mean())
+    @property
+    def loss(self) -> Any:
+        if self.network == "risk":
+            return keras.losses.BinaryCrossentropy(from_logits=True)
+        # A squared error would let the chance encounters that no network can foresee drown out the rest.
+        return keras.losses.Huber(0.2)
+
+    def loss_of(self, weights: Weights) -> float:
+        return float(self.loss(self.answers, logits(weights, self.inputs, np.tanh)))
 
 
-def network(inputs: int) -> Any:
-    hidden = [keras.layers.Dense(_WIDTH, "tanh") for _ in range(2)]
-    return keras.Sequential([keras.Input((inputs,)), *hidden, keras.layers.Dense(1)], name="risk")
+def lessons(orbits: Orbits, closest_au: Floats) -> tuple[Lesson, Lesson]:
+    """For `risk` and for `ranking`. An orbit with no distance met the Sun or a planet before the start."""
+    moid_au, lasted = moid(orbits), ~np.isnan(closest_au)
+    return (
+        Lesson("risk", features.geometry(orbits, moid_au), (closest_au < CLOSE_AU).astype(np.float32)),
+        Lesson(
+            "ranking",
+            features.crossing(orbits, moid_au)[lasted],
+            to_ranking_scale(closest_au, moid_au)[lasted],
+        ),
+    )
 
 
-def follow(orbits: Orbits, progress: Progress) -> FollowedOrbits:
-    closest_au = closest_ahead(orbits, HORIZON_YEARS, progress)
-    return FollowedOrbits(features.geometry(orbits, moid(orbits)), closest_au < CLOSE_AU)
+def follow(orbits: Orbits, progress: Progress) -> tuple[Lesson, Lesson]:
+    return lessons(orbits, closest_ahead(orbits, HORIZON_YEARS, progress))
 
 
 def sample(data: LabelledOrbits, count: int, rng: Generator) -> Orbits:
@@ -59,22 +75,18 @@ def sample(data: LabelledOrbits, count: int, rng: Generator) -> Orbits:
     return np.concatenate([as_they_are, turned])
 
 
-def fit(
-    followed: FollowedOrbits, start: Weights | None, epochs: int, rng: Generator, progress: Progress
-) -> Weights:
-    """Train on the outcomes in their true proportions, so that the output is a calibrated chance."""
+def fit(lesson: Lesson, start: Weights | None, epochs: int, rng: Generator, progress: Progress) -> Weights:
+    """Train on the outcomes in their true proportions, so that the output is calibrated."""
     keras.utils.set_random_seed(int(rng.integers(2**31)))
-    model = network(followed.inputs.shape[1])
+    hidden = [keras.layers.Dense(_WIDTHS[lesson.network], "tanh") for _ in range(2)]
+    model = keras.Sequential([keras.Input(lesson.inputs.shape[1:]), *hidden, keras.layers.Dense(1)])
     if start:
         model.set_weights(start)
-    steps = epochs * -(-len(followed.inputs) // _BATCH)
+    steps = epochs * -(-len(lesson.inputs) // _BATCH)
     rate = keras.optimizers.schedules.CosineDecay(2e-4 if start else 5e-3, steps)
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=0.02)
-    model.compile(optimizer, keras.losses.BinaryCrossentropy(from_logits=True), steps_per_execution=50)
+    model.compile(keras.optimizers.AdamW(rate, weight_decay=0.02), lesson.loss, steps_per_execution=50)
     report = keras.callbacks.LambdaCallback(
-        on_epoch_begin=lambda epoch, _: progress(epoch / epochs, "Training risk")
+        on_epoch_begin=lambda epoch, _: progress(epoch / epochs, f"Training {lesson.network}")
     )
-    model.fit(
-        followed.inputs, followed.came_close.astype(np.float32), _BATCH, epochs, verbose=0, callbacks=[report]
-    )
+    model.fit(lesson.inputs, lesson.answers, _BATCH, epochs, verbose=0, callbacks=[report])
     return list(model.get_weights())

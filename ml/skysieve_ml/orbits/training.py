@@ -1,5 +1,7 @@
 """Retraining an orbit ensemble, and saying whether it should replace the current one."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +10,15 @@ from numpy.random import Generator
 from skysieve_ml.contract import CannotTrain, Outcome, Progress, TrainingRun
 from skysieve_ml.metrics import Paired
 from skysieve_ml.orbits import hoi, labelled, report, risk
-from skysieve_ml.orbits.ensemble import THRESHOLD, Ensemble, Weights
+from skysieve_ml.orbits.ensemble import STARTER, STARTER_REPORT, THRESHOLD, Ensemble, Weights
 from skysieve_ml.orbits.labelled import LabelledOrbits
 from skysieve_ml.progress import during
 from skysieve_ml.promotion import Evidence, objection
 
-# Orbits that are integrated for 1,000 years: to teach `risk`, and for each group of the report.
+# Orbits that are integrated for 1,000 years: to teach `risk` and `ranking`, and for each group of the report.
 _TAUGHT, _REPORTED = 10_000, 1000
 _RISK_EPOCHS = 5
-_STARTER_TAUGHT, _STARTER_EPOCHS = 150_000, 60
+_STARTER_TAUGHT, _STARTER_EPOCHS = 300_000, 60
 _SAMPLE_SIZE = 20_000
 _USUAL_COMPLETENESS = 0.99
 # The most of a catalogue that a challenger may flag, which is four times the share that is near-Earth.
@@ -31,11 +33,13 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     rng, current = np.random.default_rng(run.seed), Ensemble.read(run.current)
     data = labelled.from_examples(run.labelled, rng, during(progress, 0, 0.2))
     fitted = hoi.fit(run.recipe, data, run.effort, rng, during(progress, 0.2, 0.4))
-    if run.recipe == "paper":  # it has no `risk` of its own, and its threshold is not calibrated
-        challenger = Ensemble(run.recipe, fitted.weights, current.risk)
+    # An ensemble of format 1 has no `ranking` to hand on.
+    inherited = replace(current, ranking=current.ranking or Ensemble.read(STARTER).ranking)
+    if run.recipe == "paper":  # it trains `hoi` alone, and its threshold is not calibrated
+        challenger = replace(inherited, recipe=run.recipe, hoi=fitted.weights)
     else:
-        tuned = _tuned_risk(current.risk, data, run.effort, rng, during(progress, 0.4, 0.8))
-        challenger = Ensemble(run.recipe, hoi.calibrated(fitted.weights, data, run.completeness), tuned)
+        tuned = _tuned(inherited, data, run.effort, rng, during(progress, 0.4, 0.8))
+        challenger = Ensemble(run.recipe, hoi.calibrated(fitted.weights, data, run.completeness), *tuned)
     challenger.write(run.out)
 
     test = data.within("test")
@@ -58,21 +62,31 @@ def make_starter(
     data: LabelledOrbits, folder: Path, effort: float, rng: Generator, progress: Progress
 ) -> None:
     fitted = hoi.fit("risk", data, 1.0, rng, progress)
-    followed = risk.follow(risk.sample(data.within("train"), round(_STARTER_TAUGHT * effort), rng), progress)
-    taught = risk.fit(followed, None, _STARTER_EPOCHS, rng, progress)
+    lessons = risk.follow(risk.sample(data.within("train"), round(_STARTER_TAUGHT * effort), rng), progress)
+    taught = [risk.fit(lesson, None, _STARTER_EPOCHS, rng, progress) for lesson in lessons]
+    starter = Ensemble("risk", hoi.calibrated(fitted.weights, data, _USUAL_COMPLETENESS), *taught)
     folder.mkdir(parents=True, exist_ok=True)
-    Ensemble("risk", hoi.calibrated(fitted.weights, data, _USUAL_COMPLETENESS), taught).write(folder)
+    starter.write(folder)
+    if folder == STARTER:
+        report_on_starter(data, rng, progress)
 
 
-def _tuned_risk(
-    current: Weights, data: LabelledOrbits, effort: float, rng: Generator, progress: Progress
-) -> Weights:
-    """`risk` after a follow-up of the installation's orbits, if it then does better in validation."""
+def report_on_starter(data: LabelledOrbits, rng: Generator, progress: Progress) -> None:
+    details = report.describe(Ensemble.read(STARTER), data.within("test"), _REPORTED, rng, progress)
+    STARTER_REPORT.write_text(json.dumps(details, separators=(",", ":")) + "\n")
+
+
+def _tuned(
+    current: Ensemble, data: LabelledOrbits, effort: float, rng: Generator, progress: Progress
+) -> list[Weights]:
+    """`risk` and `ranking` after a follow-up of the installation's orbits, where validation improves."""
     count = max(round(_TAUGHT * effort), 200)
-    followed = risk.follow(risk.sample(data.within("train"), count, rng), during(progress, 0, 0.7))
-    check = risk.follow(risk.sample(data.within("validation"), count // 4, rng), during(progress, 0.7, 0.9))
-    tuned = risk.fit(followed, current, _RISK_EPOCHS, rng, during(progress, 0.9, 1))
-    return min(current, tuned, key=check.loss)
+    lessons = risk.follow(risk.sample(data.within("train"), count, rng), during(progress, 0, 0.7))
+    checks = risk.follow(risk.sample(data.within("validation"), count // 4, rng), during(progress, 0.7, 0.9))
+    return [
+        min(before, risk.fit(lesson, before, _RISK_EPOCHS, rng, during(progress, 0.9, 1)), key=check.loss_of)
+        for before, lesson, check in zip((current.risk, current.ranking), lessons, checks, strict=True)
+    ]
 
 
 def objection_to(

@@ -4,57 +4,17 @@ import subprocess
 import time
 from xml.etree import ElementTree
 
-import pytest
 import sqlalchemy as sa
-from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, TC3, catalogue, mpc_line
-from tests.support import logged_in, multipart, read_rows
+from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, TC3, mpc_line
+from tests.support import logged_in, read_rows
 
-from skysieve.items.models import Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.running import run_job
 from skysieve.orbits import cards
-from skysieve.projects.services import get_project
 from skysieve.training.sets import services
-from skysieve.training.snapshots import gather
 from skysieve_ml.orbits.dynamics import impactors
 
 FEW_YEARS = "--first-year", 2, "--last-year", 10
-
-
-@pytest.fixture
-def project(home):
-    with home.db.read() as session:
-        return get_project(session, "orbits")
-
-
-@pytest.fixture
-def lead(api):
-    return api()
-
-
-@pytest.fixture
-def upload(lead):
-    def send(dataset, content, labels=None):
-        files = (
-            {"catalogue.txt": content.encode() if isinstance(content, str) else content} if content else {}
-        )
-        return lead.post(f"{ORBITS_API}/datasets/{dataset}/items", data=multipart(files, labels)).json
-
-    return send
-
-
-@pytest.fixture
-def training_labels(home, project):
-    """What the next retrain would see: key -> word, whether it is a set's, and whether it only tests."""
-
-    def read():
-        with home.db.read() as session:
-            keys = dict(session.execute(sa.select(Item.id, Item.key)).all())
-        return {
-            keys[e.id]: (*e.words, e.presumed, e.split == "test") for e in gather(home, project, 0).labelled
-        }
-
-    return read
 
 
 def import_set(lead, name, content, **fields):
@@ -166,6 +126,7 @@ def test_an_interrupted_set_of_impactors_is_finished_by_the_same_command(cli, mo
     monkeypatch.setattr(impactors, "make_chunk", fail_once_at_the_second)
     command = "orbits", "impactors", "--count", 25, *FEW_YEARS
     cli(*command, "--dataset", "known", status=1)
+    assert ("known,none,0,0,10," in cli("orbits", "sets", "list").stdout, training_labels()) == (True, {})
     assert "25 impactors" in cli(*command, "--dataset", "known").stdout
     assert made == [0, 1, 1, 2]
     assert "not made with these settings" in cli(*command, "--dataset", "known", "--seed", 1, status=1).stderr
@@ -183,28 +144,59 @@ def test_simulated_impactors_that_are_uploaded_are_not_taken_for_benign(cli, upl
     assert [label[0] for label in training_labels().values()] == ["impactor"] * 5
 
 
-def test_a_follow_up_lists_what_comes_close_with_its_range(home, cli, lead, upload):
-    (
-        upload("seen", catalogue(30, 30)),
-        upload("seen", HEADER + APOPHIS + TC3),
-        upload("seen", "a,e,i\n1,0.2,3\n"),
-    )
-    address = f"{ORBITS_API}/datasets/seen/follow-up"
-    assert lead.get(address).status_code == 404
-    cli("orbits", "follow-up", "--dataset", "seen", "--years", 1, "--first-year", 2027)
-    job = run_job(home, int(lead.post(address, json={"years": 10, "first_year": 2027}).json["id"]))
-    assert (job.state, "Another" in job.message) == ("done", True), job.message
+def test_a_cancelled_simulation_leaves_no_set(home, lead):
+    job = lead.post(f"{ORBITS_API}/sets/known/impactors", json={"count": 10}).json
+    assert lead.post(f"{ORBITS_API}/jobs/{job['id']}/cancel").json["state"] == "cancelled"
+    assert lead.get(f"{ORBITS_API}/sets").json["results"] == []
 
-    found = lead.get(address, query_string={"distance_au": 0.001}).json
-    (row,) = found["shortlist"]
-    assert (row["designation"], row["month"], row["pha"], row["h"]) == (APOPHIS[:24], "2029-04", True, 19.09)
-    assert row["low_au"] <= 0.00025 <= row["high_au"]
-    assert sum(found["counts"]["Control"]) >= 30
-    assert sum(found["counts"]["Control"][:3]) == 0
-    assert not lead.get(address, query_string={"h": 10}).json["shortlist"]
-    table = cli("orbits", "shortlist", "--dataset", "seen", "--out", "-").stdout
-    assert table == lead.get(f"{ORBITS_API}/datasets/seen/shortlist.csv").text
-    assert "2029-04" in table
+
+def test_a_tied_vote_overrides_nothing(api, lead, upload):
+    upload("seen", HEADER + TC3)
+    for client, word in ((lead, "impactor"), (api("bo", "scanner"), "benign")):
+        client.post(
+            f"{ORBITS_API}/submissions", json={"key": "k" * 16, "answers": [{"item": "1", "words": [word]}]}
+        )
+    (seen,) = lead.get(f"{ORBITS_API}/sets").json["results"]
+    assert (seen["answered"], seen["overridden"]) == (1, 0)
+
+
+def test_a_frozen_label_outranks_every_later_set_and_says_so(cli, lead, upload, training_labels):
+    upload("early", HEADER + TC3 + CERES)
+    lead.put(f"{ORBITS_API}/sets/early/label", json={"label": "benign"})
+    import_set(lead, "fell", "designation\n2008 tc3\n", label="impactor")
+    lead.post(f"{ORBITS_API}/sets/fell/freeze")
+    assert import_set(lead, "later", HEADER + TC3, label="benign")["outranked"] == {"fell": 1}
+    assert "keep the label of fell" in cli("orbits", "sets", "relabel", "early", "--label", "benign").stderr
+    lead.post(f"{ORBITS_API}/sets/later/freeze")
+    assert training_labels()["2008 TC3"][0] == "impactor"
+
+
+def test_lists_and_tables_of_labels_name_objects_in_any_case_and_packed(lead, upload, training_labels):
+    upload("seen", HEADER + APOPHIS + TC3 + CERES, "name,hazard\nCERES,impactor\nK08T03C,impactor\n")
+    assert [training_labels()[key][:2] for key in ("1", "2008 TC3")] == [("impactor", False)] * 2
+    made = import_set(lead, "listed", "designation\napophis\nceres\nK08T03C\n", label="none")
+    assert (made["size"], made["rejections"]) == (3, [])
+
+
+def test_a_promotion_rescores_every_set_and_the_catalogue(cli, lead, upload, work):
+    for name in ("catalogue", "a", "b", "c"):
+        upload(name, HEADER + TC3)
+    work()
+    assert "Scored catalogue" in cli("promote", 1, "--project", "orbits").stdout
+
+
+def test_the_retrain_form_counts_what_the_snapshot_will_have(app, upload, training_labels):
+    upload("seen", HEADER + APOPHIS + TC3 + CERES, "name,hazard\nApophis,impactor\n")
+    upload("later", HEADER + CERES.replace("2461200.5", "2461400.5"))
+    assert len(training_labels()) == 3
+    assert ">3 items are labelled: 1 by" in logged_in(app, "lead").get("/projects/orbits/ensembles").text
+
+
+def test_the_starters_page_has_its_rates_and_those_on_each_held_out_set(app, lead):
+    import_set(lead, "kept-back", HEADER + APOPHIS + TC3 + CERES, label="impactor", held_out="true")
+    page = logged_in(app, "lead").get("/projects/orbits/ensembles/1").text
+    for shown in ("kept-back", "2 of 3", "Held-out impactors", "Other observed objects", "expected distance"):
+        assert shown in page
 
 
 def test_a_card_shows_the_orbit_and_names_stay_text(app, lead, upload):
@@ -297,5 +289,4 @@ def test_the_forms_of_the_sets_page_make_sets(home, app, lead, upload):
         ("fell", "impactor", 1, True, False),
         ("PHOs", "impactor", 1, True, False),
         ("rest", "benign", 1, False, True),
-        ("known", "impactor", 0, False, False),
     ]

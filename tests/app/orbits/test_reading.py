@@ -2,6 +2,7 @@ import contextlib
 import gzip
 import io
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from tests.orbit_support import APOPHIS, CERES, HEADER, TC3, catalogue, mpc_line
 
 from skysieve.core.errors import Refused
 from skysieve.orbits.designations import from_spk_id, keys_of
-from skysieve.orbits.reading import catalogues
+from skysieve.orbits.reading import catalogues, json_entries, tables
 from skysieve.orbits.writing import write_catalogue
 from skysieve_ml.orbits.elements import mean_anomaly, semi_major_axis
 
@@ -163,7 +164,10 @@ def test_jpl_ids_give_numbers_only_for_numbered_asteroids():
         ({"a": ""}, "a (or q) is missing"),
         ({"om": ""}, "om is missing"),
         ({"epoch": "58666"}, "neither a Julian date nor"),
-        ({"epoch": "02/07/2019"}, "nor YYYY-MM-DD"),
+        ({"epoch": "02/07/2019"}, "the day or the month could come first"),
+        ({"epoch": "2-Jul-19"}, "with its year in full"),
+        ({"epoch": "July 2019"}, "with its year in full"),
+        ({"epoch": "2 July 2019 12:00 CST"}, "neither a Julian date nor"),
         ({"epoch": "2458666.5,7"}, "more cells than the header"),
     ],
 )
@@ -205,6 +209,74 @@ def test_a_file_that_is_no_catalogue_is_refused_with_the_cause(content, reason):
     assert reason in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("written", "jd"),
+    [
+        *((text, 2460200.5) for text in ("13 Sep 2023", "13-Sep-2023", '"September 13, 2023"', "13.09.2023")),
+        *((text, 2460200.5) for text in ("9/13/2023", "2023/9/13", "2023-09-13 00:00:00", "9/13/2023 0:00")),
+        *((text, 2460201.0) for text in ("2023-09-13T12:00:00Z", "2023-09-13T14:00+02:00", "2023-Sep-13.5")),
+        ("2023/1/2", 2459946.5),
+        ("1/1/2023", 2459945.5),
+    ],
+)
+def test_a_date_that_can_mean_one_day_only_is_read(written, jd):
+    assert read(table(EROS | {"epoch": written}))[0]["epoch"].tolist() == [jd]
+
+
+@pytest.mark.parametrize(("other", "jd"), [("13/09/2023", 2459976.5), ("09/13/2023", 2459946.5)])
+def test_a_columns_other_dates_settle_whether_the_day_comes_first(other, jd):
+    orbits, _, _ = read(table(EROS | {"epoch": "01/02/2023"}) + ",".join((EROS | {"epoch": other}).values()))
+    assert orbits["epoch"].tolist() == [jd, 2460200.5]
+
+
+def test_the_extended_mpcorb_gives_any_number_of_other_designations():
+    others = [f"196{number} AB{number + 1}" for number in range(9)]
+    line = f"{mpc_line().strip()} 2458900.50000 {''.join(f'{name:11}' for name in others)}\n"
+    assert read(line)[1:] == ([("433", "Eros", *others)], [])
+
+
+def test_comets_that_have_only_a_designation_are_comets():
+    rows = "".join(f"{name},0.7,0.9,11\n" for name in ("73P-B", "3D", "1I", "C/1995 O1", "433", "2008 TP"))
+    assert read(f"pdes,e,q,i\n{rows}")[0]["comet"].tolist() == [True] * 4 + [False] * 2
+
+
+MPC_ORB = {
+    "COM": {
+        "coefficient_names": ["q", "e", "i", "node", "argperi", "peri_time"],
+        "coefficient_values": [1.13338896, 0.2227385, 10.82858, 304.30424, 178.83549, 58515.62],
+    },
+    "designation_data": {
+        "permid": "433",
+        "name": "Eros",
+        "unpacked_primary_provisional_designation": "A898 PA",
+    },
+    "epoch_data": {"timesystem": "TDT", "timeform": "MJD", "epoch": 58666.0},
+    "magnitude_data": {"H": 11.16},
+    "orbit_fit_statistics": {"arc_length_total": "2001-2019"},
+}
+
+
+@pytest.mark.parametrize("content", [MPC_ORB, [MPC_ORB], [{"mpc_orb": [MPC_ORB]}, 200]])
+def test_the_mpc_orb_format_gives_what_mpcorb_does(content):
+    orbits, keys, rejected = read(json.dumps(content))
+    assert numbers(orbits) == pytest.approx(numbers(read(mpc_line())[0]), rel=1e-4)
+    assert (keys, rejected, orbits["epoch"][0]) == ([("433", "1898 PA", "Eros")], [], 2458666.5)
+    assert (orbits["H"][0], orbits["arc_days"][0]) == pytest.approx((11.16, 6574))
+
+
+@pytest.mark.parametrize("order", [("fields", "data"), ("data", "fields")])
+def test_a_long_reply_of_jpls_is_never_held_whole(monkeypatch, order):
+    monkeypatch.setattr(json_entries, "_PIECE", 10_000)
+    monkeypatch.setattr(tables, "BLOCK_ROWS", 100)
+    reply = {"fields": ["remark", *EROS], "data": [["-" * 5000, *EROS.values()]] * 2000}
+    content = io.BytesIO(json.dumps({name: reply[name] for name in order}).encode())
+    tracemalloc.start()
+    count = sum(len(block.orbits) for block in catalogues.read_catalogue(content))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (count, peak < len(content.getbuffer()) / 2) == (2000, True)
+
+
 def test_unpacking_stops_at_the_limit(monkeypatch):
     monkeypatch.setattr(catalogues, "MAX_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(Refused, match="larger than the limit"):
@@ -212,7 +284,7 @@ def test_unpacking_stops_at_the_limit(monkeypatch):
 
 
 def test_a_long_json_list_is_read_across_its_pieces():
-    entries = [{"Principal_desig": f"x-{number}", "Computer": "-" * 1000, **EROS} for number in range(4000)]
+    entries = [{"Principal_desig": f"x-{number}", "Computer": "-" * 1000, **EROS} for number in range(9000)]
     assert [keys[0] for keys in read(json.dumps(entries, indent=1))[1]] == [
         e["Principal_desig"] for e in entries
     ]

@@ -158,6 +158,35 @@ def test_a_question_about_an_object_hides_its_other_editions(api, home):
     assert [(tile["item_id"], tile["blind"]) for tile in tiles] == [("3", False), ("1", True), ("2", True)]
 
 
+@pytest.mark.parametrize(("name", "word"), [("streaks", "keep"), ("orbits", "impactor")])
+def test_no_route_gives_a_blind_scanner_a_synthetic_items_name(app, api, home, name, word):
+    lead, ann, base = api(), api("bo", "scanner"), f"/api/v1/projects/{name}"
+    with home.db.read() as session:
+        project = get_project(session, name)
+    if name == "streaks":
+        upload(lead, "night", [f"{SECRET}1.jpg"])
+        with home.db.write() as session:
+            add_facts(session, Source("a test"), {1: {"implanted_in": 7}})
+    else:
+        start_compiling()[0].wait()
+        table = f"designation,a,e,i,om,w,launch_km_s,launch_year\n{SECRET}1,1.1,0.3,5,10,20,20,3000\n"
+        lead.post(f"{base}/datasets/night/items", data=multipart({"orbits.csv": table.encode()}))
+        with home.db.read() as session:
+            score_dataset(home, project, session.scalars(sa.select(Dataset)).one(), lambda *_: None)
+    lead.post(f"{base}/campaigns", json={"datasets": ["night"], "size": 1, "votes": 2})
+
+    (handed,) = ann.post(f"{base}/campaigns/1/leases", json={"count": 1}).json["items"]
+    assert handed["name"].startswith("unnamed-1")
+    seen = everything_seen(logged_in(app, "bo"), addresses(app, home, project))
+    assert [at for at, (_, body) in seen.items() if SECRET.encode() in body and SECRET not in at] == []
+    assert [
+        at for at, (_, body) in seen.items() if b"unnamed-1" in body and SECRET in at and "/items/1" not in at
+    ] == []
+    assert SECRET not in str(ann.get(f"{base}/items/1/original").headers)
+    ann.post(f"{base}/submissions", json={"key": "k" * 16, "answers": [{"item": "1", "words": [word]}]})
+    assert SECRET in ann.get(f"{base}/items/1/details").json["tile"]["name"]
+
+
 def test_a_simulated_impactors_card_says_so_only_with_its_score():
     kind = Orbits()
     (record,) = kind.read(File("a.csv", (HEADER + CERES).encode()))

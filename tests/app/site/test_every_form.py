@@ -12,10 +12,13 @@ from tests.scanning import answer, cutout_name, upload
 from tests.support import PASSWORD, logged_in, multipart, noise
 from tests.track_support import MJD, PALOMAR, add_track, flyby, ids_of
 
+from skysieve.core.database import now
 from skysieve.core.schema import METADATA
 from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.services import add_version, current_ensemble
+from skysieve.items.services import get_dataset
 from skysieve.labels.models import Consensus
+from skysieve.orbits.models import FollowUp
 from skysieve.projects.services import get_project
 from skysieve.review.suspects.models import Suspect
 from skysieve_ml.streaks.ensemble import STARTER
@@ -70,6 +73,15 @@ def keep_a_track(home, boss):
 
 
 SATELLITE = "\n".join(high_satellite(PALOMAR, MJD))
+
+
+def finish_a_follow_up(home, boss):
+    with home.db.write() as session:
+        dataset = get_dataset(session, get_project(session, "orbits"), "seen")
+        settings = {"years": 1, "first_year": 2030}
+        session.add(FollowUp(dataset_id=dataset.id, version=1, settings=settings, finished_at=now()))
+
+
 MODEL_FILES = [("rb_VGG6.architecture.json", b"{}"), ("rb_VGG6.weights.h5", b"HDF")]
 
 # They run in this order in one home, so those that take something away come last.
@@ -99,6 +111,9 @@ FORMS = {
         f"{STREAKS}/ensembles", {"model": "mine", "file": ("s.csv", b"name,score\nspare.jpg,0.9\n")}
     ),
     "orbits.start_follow_up": Case(f"{ORBITS}/follow-up"),
+    "orbits.label_by_follow_up": Case(f"{ORBITS}/follow-up", prepare=finish_a_follow_up),
+    "objects.make_set": Case(f"{ORBITS}/objects?dataset=seen", {"name": "chosen"}),
+    "objects.draw_campaign": Case(f"{ORBITS}/objects?dataset=seen"),
     "orbits.phos": Case(f"{ORBITS}/sets", {"name": "PHOs"}),
     "orbits.import_set": Case(f"{ORBITS}/sets", {"name": "fell", "file": ("f.csv", (HEADER + TC3).encode())}),
     "orbits.combine": Case(f"{ORBITS}/sets", {"name": "both"}),

@@ -5,7 +5,9 @@ import pytest
 from tests.orbit_support import quietly
 
 from skysieve_ml.contract import Example, TrainingRun
+from skysieve_ml.metrics import area_under_roc
 from skysieve_ml.orbits import features, hoi, labelled, simulate, training
+from skysieve_ml.orbits.dynamics.approaches import closest_ahead
 from skysieve_ml.orbits.elements import make_orbits, to_store
 from skysieve_ml.orbits.ensemble import STARTER, Ensemble, logits, sigmoid
 
@@ -71,6 +73,29 @@ def test_every_conic_gets_a_score_whose_verdict_agrees_with_its_flag():
     scores = Ensemble.read(STARTER).score([to_store(orbit, "") for orbit in orbits])
     assert np.isfinite([scores.verdict, *scores.members.values()]).all()
     assert ((scores.verdict >= 0.5) == scores.passed).all()
+
+
+def test_the_ranking_separates_very_close_passes_better_than_moid_or_risk():
+    orbits = simulate.observed(simulate.Family.NEAR_EARTH, 1500, np.random.default_rng(0))
+    found, came = Ensemble.read(STARTER).assess(orbits), closest_ahead(orbits, 1000, quietly) < 0.01
+    ours, *others = (
+        area_under_roc(s[came], s[~came]) for s in (-found.expected_au, -found.moid_au, found.risk)
+    )
+    assert 1 - ours < 0.75 * (1 - max(others))
+
+
+def test_an_ensemble_of_format_1_loads_and_still_orders_by_risk(tmp_path):
+    replace(Ensemble.read(STARTER), ranking=[]).write(tmp_path)
+    assert '"format": 1' in (tmp_path / "manifest.json").read_text()
+    scores = Ensemble.read(tmp_path).score([to_store(KNOWN[0], "")])
+    assert scores.verdict == pytest.approx(0.5 + scores.members["risk"] / 2)
+
+
+def test_calibration_survives_a_follow_up_that_calls_every_close_orbit_an_impactor():
+    data = labelled.from_examples([], np.random.default_rng(0), quietly)
+    followed = replace(data, impactor=data.impactor | (data.moid_au < 0.1))
+    before, after = (hoi.calibrated(Ensemble.read(STARTER).hoi, each, 0.99)[-1] for each in (data, followed))
+    assert after == before
 
 
 def test_the_paper_recipe_misses_slow_impactors_and_so_is_not_promoted(tmp_path):

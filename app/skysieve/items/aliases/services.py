@@ -1,5 +1,6 @@
 """An item keeps the key that it first came under, so an asteroid keeps its labels when it is numbered."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from skysieve.items.aliases.models import Alias
 from skysieve.items.models import Item
 from skysieve.items.storing import in_storing_lane
 from skysieve.kinds.contract import Record
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
 
@@ -24,6 +26,23 @@ def find_keys(session: Session, project: Project, names: Iterable[str]) -> dict[
         found |= {alias: key for alias, key in session.execute(aliases.where(Alias.alias.in_(chunk)))}
         keys = sa.select(Item.key).where(Item.project_id == project.id, Item.key.in_(chunk))
         found |= {key: key for key in session.scalars(keys)}
+    return found
+
+
+def find_typed(session: Session, project: Project, names: Iterable[str]) -> dict[str, str]:
+    """`find_keys` for names as people type them, which the kind may know other spellings of."""
+    spellings = {name: kind_of(project).spellings_of(name) for name in names}
+    known = find_keys(session, project, {each for spelled in spellings.values() for each in spelled})
+    found = {name: [known[each] for each in spelled if each in known] for name, spelled in spellings.items()}
+    return {name: keys[0] for name, keys in found.items() if keys}
+
+
+def aliases_by_key(session: Session, project: Project, keys: Iterable[str]) -> defaultdict[str, list[str]]:
+    found = defaultdict(list)
+    for chunk in chunked(keys):
+        query = sa.select(Alias.key, Alias.alias).where(Alias.project_id == project.id, Alias.key.in_(chunk))
+        for key, alias in sorted(session.connection().execute(query)):
+            found[key].append(alias)
     return found
 
 

@@ -44,8 +44,8 @@ def read_catalogue(file: IO[bytes]) -> Iterator[Block]:
     try:
         head = source.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
         stream = io.BufferedReader(_Limited(head, source), 1 << 20)
-        if (opening := head.lstrip()[:1]) in (b"[", b"{"):
-            blocks = read_json(stream, opening == b"[")
+        if head.lstrip()[:1] in (b"[", b"{"):
+            blocks = read_json(stream)
         elif layout := find_layout(head):
             blocks = read_fixed(stream, head, layout)
         else:

@@ -1,10 +1,8 @@
 """From columns of text to orbits, a block of rows at a time, with a reason for each row that is left out."""
 
 import hashlib
-import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from itertools import compress
 
 import numpy as np
@@ -12,15 +10,8 @@ from numpy.typing import NDArray
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.orbits.designations import is_comet
-from skysieve_ml.orbits.elements import (
-    YEAR,
-    Flags,
-    Floats,
-    Orbits,
-    julian_date,
-    make_orbits,
-    mean_motion,
-)
+from skysieve.orbits.reading.dates import is_ambiguous
+from skysieve_ml.orbits.elements import YEAR, Flags, Floats, Orbits, make_orbits, mean_motion
 
 Texts = NDArray[np.bytes_]
 
@@ -44,7 +35,6 @@ _LIMITS: dict[str, tuple[float, float]] = {"e": (0, 1e3)}
 _LIMITS |= {"i": (0, 180), "om": (-360, 360), "w": (-360, 360), "H": (-10, 100)}
 _LIMITS |= {"ma": (-1e6, 1e6), "epoch": _JULIAN_DATES, "tp": (-1e8, 1e8), "data_arc": (0, 1e7)}
 _LIMITS |= {"launch_km_s": (0, 1e3), "launch_year": (0, 1e6)}
-_CALENDAR = re.compile(r"([0-9]{4})[-/ ]?([0-9]{2})[-/ ]?([ 0-9][0-9])(\.[0-9]*)?")
 
 
 @dataclass
@@ -83,18 +73,6 @@ def check_columns(present: Collection[str]) -> None:
         raise Refused(f"The table has no column {', '.join(missing)}. {NEEDED}")
 
 
-def julian_text(calendar: str) -> str:
-    """A date such as 20200531.25 or 2025-05-31.1 as a Julian date, to as many places; or the same text."""
-    if not (found := _CALENDAR.fullmatch(calendar)):
-        return calendar
-    year, month, day, fraction = found.groups(default=".")
-    try:
-        jd = julian_date(date(int(year), int(month), int(day))) + float(f"0{fraction}")
-    except ValueError:
-        return calendar
-    return f"{jd:.{max(len(fraction) - 1, 1)}f}"
-
-
 class _Numbers:
     """A block's columns as numbers, noting the first fault of each row."""
 
@@ -120,7 +98,10 @@ class _Numbers:
             values[given] = [_number(text) for text in texts[given].tolist()]
         low, high = _LIMITS.get(column, (-1e15, 1e15))
         unreadable = ~np.isfinite(values) | (np.strings.str_len(texts) > MAX_NUMBER_LENGTH)
-        dated = "neither a Julian date nor YYYY-MM-DD" if column in ("epoch", "tp") else ""
+        dated = "neither a Julian date nor a date with its year in full" if column in ("epoch", "tp") else ""
+        if dated and (given & unreadable).any():
+            either_way = np.array([is_ambiguous(text.decode(errors="replace")) for text in texts.tolist()])
+            self.fault(either_way, "in which the day or the month could come first: write YYYY-MM-DD", column)
         self.fault(given & unreadable, f"which is {dated or 'not a number'}", column)
         self.fault(
             (values < low) | (values > high), f"which is {dated or f'outside {low:g} to {high:g}'}", column
@@ -198,7 +179,7 @@ def assemble(columns: Columns) -> Block:
         rounding=np.column_stack([size_rounding, *map(numbers.rounding, ("e", "i", "om", "w")), timing]),
         by_axis=by_axis,
         listed_pha=columns.listed_pha,
-        comet=[("/" in name or name[-1:] == "P") and is_comet(name) for name in columns.names],
+        comet=[name[:1] != "(" and is_comet(name) for name in columns.names],
         launch_km_s=numbers.read("launch_km_s"),
         launch_year=numbers.read("launch_year"),
     )

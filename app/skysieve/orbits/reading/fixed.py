@@ -8,12 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skysieve.orbits.designations import base_62, unpack
-from skysieve.orbits.reading.columns import BLOCK_ROWS, Columns, Texts, julian_text
+from skysieve.orbits.reading.columns import BLOCK_ROWS, Columns, Texts
+from skysieve.orbits.reading.dates import julian_text
 from skysieve_ml.orbits.elements import YEAR, Flags
 
 _WIDTH = 202
 # A longer line is two rows that have run together.
 _LONGEST = 300
+# The extended MPCORB.DAT goes on with the time of perihelion, and then any number of other designations.
+_DESIGNATION = re.compile(rb"[12A][0-9]{3} [A-Z]{2}[0-9]*|[0-9]{4} (?:P-L|T-[123])")
+_EXTENSION = re.compile(rb"( *[0-9]{7}\.[0-9]*)?[^.]*")
 # MPCORB.DAT's introduction ends with a row of dashes.
 _RULE = re.compile(rb"^-{20,}\s*$", re.MULTILINE)
 
@@ -24,6 +28,7 @@ class Rows:
     def __init__(self, lines: list[bytes]) -> None:
         self.grid: NDArray[np.uint8] = np.array(lines, f"S{_WIDTH}").view(np.uint8).reshape(-1, _WIDTH)
         self.lengths = np.fromiter(map(len, lines), int, len(lines))
+        self.extensions = {row: lines[row][_WIDTH:] for row in np.flatnonzero(self.lengths > _WIDTH).tolist()}
 
     def cut(self, first: int, last: int) -> Texts:
         return np.ascontiguousarray(self.grid[:, first - 1 : last]).view(f"S{last - first + 1}").ravel()
@@ -51,7 +56,9 @@ class Layout(NamedTuple):
 
     def fits(self, rows: Rows) -> Flags:
         points = rows.grid[:, np.subtract(self.points, 1)] == ord(".")
-        return np.asarray(points.all(1) & (rows.lengths >= self.length) & (rows.lengths <= _LONGEST))
+        alone = rows.lengths <= _LONGEST
+        alone[[row for row, rest in rows.extensions.items() if _EXTENSION.fullmatch(rest)]] = True
+        return np.asarray(points.all(1) & (rows.lengths >= self.length) & alone)
 
 
 def _packed_date(text: str) -> str:
@@ -144,4 +151,7 @@ def _columns(rows: Rows, places: list[int], layout: Layout) -> Columns:
     texts = {name: rows.cut(*span) for name, span in layout.numbers.items()} | converted
     pha = rows.grid[:, layout.flags - 1] >= ord("8") if layout.flags else np.zeros(len(names), bool)
     flaw = ~layout.fits(rows), f"the row does not fit the columns of {layout.title}"
-    return Columns(places, names, texts, pha, flaws=[flaw])
+    others: list[tuple[str, ...]] = [()] * len(names)
+    for row, rest in rows.extensions.items() if layout.flags else ():
+        others[row] = tuple(name.decode() for name in _DESIGNATION.findall(rest))
+    return Columns(places, names, texts, pha, others, [flaw])

@@ -1,7 +1,6 @@
 """Catalogues with named columns: JPL's CSV and JSON, the Minor Planet Center's JSON, and plain tables."""
 
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -19,10 +18,12 @@ from skysieve.orbits.reading.columns import (
     MAX_NUMBER_LENGTH,
     NEEDED,
     Columns,
+    Texts,
     check_columns,
-    julian_text,
 )
+from skysieve.orbits.reading.dates import julian_texts
 from skysieve.orbits.reading.fixed import arc_days
+from skysieve.orbits.reading.json_entries import json_entries
 
 # JPL's name for a column -> the names that it is read under, in lower case and best first.
 _SYNONYMS = {
@@ -59,10 +60,8 @@ _DATES_IN_PARTS = {
 _SEPARATOR = "\n"  # between the designations of a JSON list
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
 _USUAL_UNIT = re.compile(r" *[(\[](au|deg|degrees|d|days|jd|mag)[)\]]$")
-_BETWEEN_ENTRIES = re.compile(r"[\s,]*")
 # As R, pandas and databases write an empty cell.
 _NOT_GIVEN = {"", "na", "n/a", "nan", "null", "none"}
-_JSON_PIECE = 1 << 20
 
 
 @lru_cache(maxsize=1024)
@@ -90,46 +89,11 @@ def read_delimited(stream: IO[bytes]) -> Iterator[Columns]:
         yield _columns(table.columns, rows, "line")
 
 
-def read_json(stream: IO[bytes], is_list: bool) -> Iterator[Columns]:
-    text = io.TextIOWrapper(stream, encoding="utf-8")
-    # Numbers stay text, since their digits say how precise they are.
-    decoder = json.JSONDecoder(parse_float=str, parse_int=str)
-    try:
-        entries = _list_entries(text, decoder) if is_list else _jpl_entries(decoder.decode(text.read()))
-        for chunk in chunked(enumerate(entries, 1), BLOCK_ROWS // 4):
-            rows = [Row(place, _cells(entry), False) for place, entry in chunk]
-            yield _columns({name for row in rows for name in row.cells}, rows, "entry")
-    except (ValueError, RecursionError) as error:
-        raise Refused(f"The JSON cannot be read: {getattr(error, 'msg', error)}.") from None
-
-
-def _list_entries(text: IO[str], decoder: json.JSONDecoder) -> Iterator[Any]:
-    """A list's entries one at a time, because the Minor Planet Center's is over a gigabyte."""
-    held, at = text.read(_JSON_PIECE).partition("[")[2], 0
-    while True:
-        if len(held) - at < _JSON_PIECE:
-            held, at = held[at:] + text.read(2 * _JSON_PIECE), 0
-        at = gap.end() if (gap := _BETWEEN_ENTRIES.match(held, at)) else at
-        if held.startswith("]", at):
-            return
-        entry, at = decoder.raw_decode(held, at)
-        yield entry
-
-
-def _jpl_entries(reply: Mapping[str, Any]) -> Iterable[Any]:
-    """The rows of a query's reply, or the one object of a look-up's."""
-    try:
-        if "fields" in reply:
-            return [dict(zip(reply["fields"], row, strict=True)) for row in reply.get("data", ())]
-        if "orbit" not in reply:
-            return [reply]
-        listed = (*reply["orbit"]["elements"], *reply.get("phys_par", ()))
-        body = reply["object"]
-        names = {"full_name": body["fullname"], "pha": body.get("pha")}
-        names["other_desigs"] = [name for other in body.get("des_alt", ()) for name in other.values()]
-        return [reply["orbit"] | {each["name"]: each["value"] for each in listed} | names]
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise Refused("The JSON is not laid out as JPL's replies are.") from None
+def read_json(stream: IO[bytes]) -> Iterator[Columns]:
+    entries = json_entries(io.TextIOWrapper(stream, encoding="utf-8"))
+    numbered = (Row(place, _cells(entry), False) for place, entry in enumerate(entries, 1))
+    for rows in chunked(numbered, BLOCK_ROWS // 4):
+        yield _columns({name for row in rows for name in row.cells}, rows, "entry")
 
 
 def _cells(entry: Any) -> dict[str, str]:
@@ -157,6 +121,8 @@ def names_in(cells: Mapping[str, str]) -> list[str]:
     # Only a numbered asteroid has its name to itself: hundreds of comets are called LINEAR.
     if proper and (not names[0] or keys_of(names[0])[0].isdigit()):
         names.append(proper)
+    elif proper and is_comet(names[0]):
+        names.append(f"{names[0]} ({proper})" if "/" in names[0] else f"{names[0]}/{proper}")
     names = [name[1:-1] if re.fullmatch(r"\([^()]*\)", name) else name for name in names]
     return [name for name in (*names, *cells.get("other_desigs", "").split(_SEPARATOR)) if name]
 
@@ -164,11 +130,7 @@ def names_in(cells: Mapping[str, str]) -> list[str]:
 def _columns(present: Iterable[str], rows: Sequence[Row], unit: str) -> Columns:
     sources = {name: [each for each in synonyms if each in present] for name, synonyms in _SYNONYMS.items()}
     check_columns([name for name, found in sources.items() if found])
-    texts = {
-        name: np.array([_text(row.cells, found) for row in rows], f"S{MAX_NUMBER_LENGTH + 1}")
-        for name, found in sources.items()
-        if found
-    }
+    texts = {name: _texts(rows, found) for name, found in sources.items() if found}
     names = [names_in(row.cells) or [""] for row in rows]
     pha = [row.cells.get("pha", row.cells.get("pha_flag", "")).lower() in ("y", "1", "true") for row in rows]
     return Columns(
@@ -182,16 +144,21 @@ def _columns(present: Iterable[str], rows: Sequence[Row], unit: str) -> Columns:
     )
 
 
-def _text(cells: Mapping[str, str], columns: Sequence[str]) -> bytes:
+def _texts(rows: Sequence[Row], columns: Sequence[str]) -> Texts:
+    texts = [_text(row.cells, columns) for row in rows]
+    if columns[0].startswith(("epoch", "tp")):
+        texts = list(map(julian_texts(texts).__getitem__, texts))
+    return np.array([text.encode(errors="replace") for text in texts], f"S{MAX_NUMBER_LENGTH + 1}")
+
+
+def _text(cells: Mapping[str, str], columns: Sequence[str]) -> str:
     for column in columns:
         if (text := cells.get(column, "")).lower() not in _NOT_GIVEN:
             if "," in text and column not in _SYNONYMS["data_arc"] and _DECIMAL_COMMA.fullmatch(text):
                 text = text.replace(",", ".")
             if column == "epoch_mjd" and re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
                 text = str(float(text) + 2_400_000.5)
-            elif column.startswith(("epoch", "tp")):
-                text = julian_text(text)
             elif column == "arc_years":
                 text = arc_days(text)
-            return text.encode(errors="replace")
-    return b""
+            return text
+    return ""

@@ -13,6 +13,7 @@ from skysieve.accounts.services import find_user
 from skysieve.core.errors import Refused
 from skysieve.ensembles.models import Score
 from skysieve.ensembles.predictions import class_named, is_predicted, require_classes
+from skysieve.items.aliases.services import find_typed
 from skysieve.items.models import NAMES_AN_EXPOSURE, Dataset, Entry, Item
 from skysieve.kinds.exposures import is_timed, timed_between
 from skysieve.kinds.registry import kind_of
@@ -90,7 +91,7 @@ def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Condition
         members.where(item_id == Entry.item_id).exists()
         for item_id, members in (*_by_exposure(viewer, wanted), *by_votes)
     ]
-    others += _on_entries(viewer, wanted)
+    others += _on_entries(session, viewer, wanted)
     if wanted.predicted:
         predicts = is_predicted(
             require_classes(viewer.project), class_named(viewer.project, wanted.predicted)
@@ -117,7 +118,17 @@ def conditions_on_the_blind(session: Session, viewer: Viewer, wanted: Filter) ->
     conditions = conditions_of(
         session, viewer, wanted.model_copy(update={"state": state, "name": None})
     ).others
-    return [*conditions, Entry.name.icontains(wanted.name or "", autoescape=True)]
+    if wanted.name:
+        named = Entry.name.icontains(wanted.name, autoescape=True) | _goes_by(session, viewer, wanted.name)
+        conditions += [named, ~viewer.is_denied_the_name_of(Entry.item_id)]
+    return conditions
+
+
+def _goes_by(session: Session, viewer: Viewer, name: str) -> Condition:
+    """An object that has several names is listed under its key."""
+    if not kind_of(viewer.project).has_editions:
+        return sa.false()
+    return Entry.path.in_(find_typed(session, viewer.project, [name]).values())
 
 
 def find_shortlist(
@@ -160,9 +171,9 @@ def _observed_from(viewer: Viewer, day: date) -> Condition:
     return sa.case((is_dated, survey.taken_from(Item.group, day)), by_header, else_=by_dataset)
 
 
-def _on_entries(viewer: Viewer, wanted: Filter) -> Iterator[Condition]:
+def _on_entries(session: Session, viewer: Viewer, wanted: Filter) -> Iterator[Condition]:
     if wanted.name:
-        yield Entry.path.icontains(wanted.name, autoescape=True)
+        yield Entry.path.icontains(wanted.name, autoescape=True) | _goes_by(session, viewer, wanted.name)
     if wanted.state == "unlabelled":
         yield ~sa.exists().where(Consensus.item_id == Entry.item_id)
     elif wanted.state == "not_mine":

@@ -42,13 +42,14 @@ def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[T
     facts = {item_id: rest for item_id, *rest in session.connection().execute(query)}
     ballots = current_ballots(session, item_ids)
     tiles = []
-    for entry in entries:
+    names = viewer.names(session, [(entry.item_id, entry.name) for entry in entries])
+    for entry, name in zip(entries, names, strict=True):
         words, disputed, ruled, gold, bad_exposure, blind = facts[entry.item_id]
         mine = ballots[entry.item_id].get(viewer.user.id, NO_VOTE).words
         tiles.append(
             Tile(
                 item_id=str(entry.item_id),
-                name=entry.name,
+                name=name,
                 score=None if blind else entry.verdict,
                 words=[] if blind else sorted(words or ()),
                 mine=sorted(viewer.project.taxonomy.closure(mine)),

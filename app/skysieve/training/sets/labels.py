@@ -19,6 +19,8 @@ from skysieve.training.sets.models import LabelSet
 
 # A training run takes at most this many items from one set: always the same ones, chosen at random.
 MAX_FROM_A_SET = 200_000
+# A page has no time to find what larger sets than this share.
+_COUNTED_UP_TO = 100_000
 
 
 class Set(NamedTuple):
@@ -52,10 +54,24 @@ def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
 
 
 def list_sets(session: Session, project: Project) -> list[Set]:
-    """In order of precedence: an item in several sets takes the word that was chosen last."""
+    """In order of precedence. An item has the word that was frozen first, or else the one chosen last."""
     datasets = session.scalars(sa.select(Dataset).where(in_project(project))).all()
     sets = [as_set(session, project, dataset) for dataset in datasets]
-    return sorted(sets, key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
+    sets.sort(key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
+    return sorted(sets, key=lambda s: (not s.labelling.frozen, s.labelling.frozen_at or datetime.min))
+
+
+def count_presumed(session: Session, project: Project) -> tuple[int, bool]:
+    """How many objects a retrain would take from sets, and whether that is exact or only an upper limit."""
+    sets = [each for each in list_sets(session, project) if each.labelling.word]
+    most = sum(min(each.dataset.size, MAX_FROM_A_SET) for each in sets)
+    if not sets or most > _COUNTED_UP_TO:
+        return most, not sets
+    members = Item.id.in_(sa.union_all(*(each.members for each in sets)))
+    unanswered = ~sa.exists().where(Consensus.item_id == Item.id)
+    return session.scalars(
+        sa.select(sa.func.count(Item.key.distinct())).where(members, unanswered)
+    ).one(), True
 
 
 def presumed_labels(session: Session, project: Project, items: Any) -> Iterator[tuple[Any, Words]]:

@@ -19,6 +19,8 @@ class LabelSet(Base):
     chosen_at: Mapped[datetime | None]
     # A frozen set keeps its word, and has only the entries up to this one.
     last_entry_id: Mapped[int | None]
+    # Release 0.1.0 did not record it.
+    frozen_at: Mapped[datetime | None]
     # How it was made.
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[datetime] = mapped_column(default=now)

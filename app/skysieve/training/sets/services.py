@@ -1,6 +1,7 @@
 """What a lead does with label sets: relabel, freeze, compare and combine them."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -20,7 +21,7 @@ from skysieve.jobs.services import queue
 from skysieve.kinds.contract import name_of
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
-from skysieve.training.sets.labels import Set, as_set
+from skysieve.training.sets.labels import Set, as_set, list_sets
 from skysieve_ml.contract import Progress
 
 Operation = Literal["union", "intersection", "difference"]
@@ -35,8 +36,9 @@ class SetSummary(BaseModel):
     frozen: bool
     size: int
     answered: int = Field(description="The members that someone has answered for.")
-    overridden: int = Field(description="Those of them whose answer is not the set's label.")
+    overridden: int = Field(description="Those whose agreed answer is not the set's label.")
     settings: dict[str, Any]
+    outranked: dict[str, int] = Field(description="By frozen set, the members that keep its label instead.")
 
 
 class Combination(BaseModel):
@@ -65,7 +67,8 @@ def get_set(session: Session, project: Project, name: str) -> Set:
 def summarise(session: Session, found: Set) -> SetSummary:
     dataset, labelling = found
     is_member = found.members.where(Entry.item_id == Consensus.item_id).exists()
-    by_words = sa.select(Consensus.words, sa.func.count()).group_by(Consensus.words)
+    answer = Consensus.words, Consensus.disputed
+    by_words = sa.select(*answer, sa.func.count()).group_by(*answer)
     answers = session.execute(by_words.where(Consensus.project_id == dataset.project_id, is_member)).all()
     return SetSummary(
         name=dataset.name,
@@ -73,10 +76,24 @@ def summarise(session: Session, found: Set) -> SetSummary:
         held_out=dataset.test_only,
         frozen=labelling.frozen,
         size=_size(session, found),
-        answered=sum(count for _, count in answers),
-        overridden=sum(count for words, count in answers if labelling.word and labelling.word not in words),
+        answered=sum(count for *_, count in answers),
+        overridden=sum(
+            count
+            for words, tied, count in answers
+            if labelling.word and labelling.word not in words and not tied
+        ),
         settings=labelling.settings,
+        outranked=_outranked(session, found),
     )
+
+
+def _outranked(session: Session, found: Set) -> dict[str, int]:
+    sets = list_sets(session, session.get_one(Project, found.dataset.project_id))
+    above, word = takewhile(lambda each: each.dataset.id != found.dataset.id, sets), found.labelling.word
+    rivals = [
+        each for each in above if word and each.labelling.frozen and each.labelling.word not in (None, word)
+    ]
+    return {each.dataset.name: both for each in rivals if (both := compare(session, found, each).both)}
 
 
 def checked_word(project: Project, label: str) -> str | None:
@@ -116,7 +133,7 @@ def freeze(session: Session, project: Project, name: str) -> Set:
     found = get_set(session, project, name)
     if not found.labelling.frozen:
         last = session.scalar(sa.select(sa.func.max(Entry.id)).where(Entry.dataset_id == found.dataset.id))
-        found.labelling.last_entry_id = last or 0
+        found.labelling.last_entry_id, found.labelling.frozen_at = last or 0, now()
         session.add(found.labelling)
         audit(session, f"froze the set {found.dataset.name} of {project.name}")
     return found

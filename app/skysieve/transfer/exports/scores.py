@@ -1,12 +1,13 @@
 """Exporting a dataset's scores."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import aliased
+from sqlalchemy.orm import Session, aliased
 
 from skysieve.core.batching import CHUNK
+from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.models import Ensemble, Score
@@ -26,10 +27,24 @@ _SCORED_BY = sa.case(
 LATEST_SCORE = sa.and_(Score.ensemble_id == _SCORED_BY, Score.item_id == Entry.item_id)
 
 
+class MoreColumns(NamedTuple):
+    """What a kind adds to each row of the export."""
+
+    header: Sequence[str]
+    # Given the dataset, it returns what makes the cells for a chunk of item ids.
+    prepare: Callable[
+        [Home, Project, Dataset], Callable[[Session, Sequence[int]], Sequence[Sequence[object]]]
+    ]
+
+
+# By the kind's name. A kind adds its own from its `listeners.py`.
+MORE_COLUMNS: dict[str, MoreColumns] = {}
+
+
 def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[str]:
     """CSV with each entry's latest scores and the version that gave them, or empty cells if it has none."""
     query = (
-        sa.select(Entry.name, Score.questions, Score.verdict, Ensemble.version, Entry.path)
+        sa.select(Entry.name, Score.questions, Score.verdict, Ensemble.version, Entry.path, Entry.item_id)
         .select_from(Entry)
         .outerjoin(Score, LATEST_SCORE)
         .outerjoin(Ensemble, Ensemble.id == Score.ensemble_id)
@@ -42,7 +57,7 @@ def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[st
     def cells(chunk: Sequence[Any]) -> Iterator[tuple[object, ...]]:
         stored = [row.questions or {} for row in chunk]
         predicted = classes.spelled(as_chances(classes, stored)) if classes else []
-        for place, (name, scores, verdict, *source) in enumerate(chunk):
+        for place, (name, scores, verdict, *source, _) in enumerate(chunk):
             if classes:
                 yield (
                     name,
@@ -61,6 +76,15 @@ def export_scores(home: Home, project: Project, dataset: Dataset) -> Iterator[st
                 )
 
     header = [*classes.header, "confidence"] if classes else [*questions, "plausible", "verdict"]
+    modules_named("listeners")
+    more = MORE_COLUMNS.get(project.kind)
+    more_cells = more.prepare(home, project, dataset) if more else lambda _, item_ids: [()] * len(item_ids)
     with home.db.read() as session:
-        rows = (row for chunk in session.connection().execute(query).partitions() for row in cells(chunk))
-        yield from write_table(["name", *header, "version", "path"], rows)
+        rows = (
+            (*row, *added)
+            for chunk in session.connection().execute(query).partitions()
+            for row, added in zip(
+                cells(chunk), more_cells(session, [each.item_id for each in chunk]), strict=True
+            )
+        )
+        yield from write_table(["name", *header, "version", "path", *(more.header if more else ())], rows)

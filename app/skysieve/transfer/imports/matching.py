@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
-from skysieve.items.aliases.services import find_keys
+from skysieve.items.aliases.services import find_typed
 from skysieve.items.editions import editions_of
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
@@ -105,7 +105,7 @@ def match_rows(
         names = [_composed(name_of(row.name)) for row in chunk]
         entries = _entries_named(session, project, scope, wanted := set(names) - common.keys())
         strays = {name for name in wanted if name not in entries and name.isprintable()}
-        if keys := find_keys(session, project, strays):
+        if keys := find_typed(session, project, strays):
             renamed = _entries_named(session, project, scope, keys.values())
             entries.update({name: [(name, id_) for _, id_ in renamed[key]] for name, key in keys.items()})
         namesakes: dict[str, _Namesakes] = {}

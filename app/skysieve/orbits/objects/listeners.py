@@ -1,0 +1,11 @@
+from skysieve.ensembles.scoring import AFTER_SCORING, entries_scored
+from skysieve.items.entries import entries_ending
+from skysieve.orbits.kind import Orbits
+from skysieve.orbits.objects.rows import MEASURES, beside_scores
+from skysieve.orbits.objects.tabulating import outdate, outdate_scored, tabulate
+from skysieve.transfer.exports.scores import MORE_COLUMNS, MoreColumns
+
+entries_ending.listen(outdate)
+entries_scored.listen(outdate_scored)
+AFTER_SCORING.append(tabulate)
+MORE_COLUMNS[Orbits.name] = MoreColumns(["full_name", *MEASURES], beside_scores)
