@@ -70,6 +70,11 @@ def test_a_few_streaks_that_are_all_alike_do_not():
     assert len(searched(sky(*alike)).streaks) == 9
 
 
+def test_nor_are_three_that_lie_in_line_far_apart_one_trail():
+    in_line = [Streak(((x, 100), (x + 25, 100)), 60) for x in (20, 240, 460)]
+    assert len(searched(sky(*in_line)).streaks) == 3
+
+
 def test_a_mask_is_not_searched():
     with pytest.raises(Unreadable, match="no sky noise"):
         searched(np.eye(400, dtype=np.float32))

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 
 from skysieve_ml.streaks.trails import Floats, Point, Trail
 
+# The longest dark gap between the flashes of a satellite, in lengths of a flash.
+_FLASH_GAP = 5
+
 
 def as_ends(points: Floats) -> tuple[Point, Point]:
     (x1, y1), (x2, y2) = points.tolist()
@@ -61,17 +64,27 @@ def paint(image: NDArray[Any], trail: Trail, value: float, corner: Point = (0, 0
 def joined(trails: list[Trail], long_px: float) -> list[Trail]:
     """Make one trail of the pieces that a mask, a gap or a satellite's flashing leaves along one line.
 
-    Two short pieces must be near each other, since two asteroids might be in line by chance.
+    Short pieces must be near each other, and two alone nearer still: asteroids may line up by chance.
     """
     whole, left = [], sorted(trails, key=lambda trail: -trail.length_px)
     while left:
         longest, *left = left
         in_line = [trail for trail in left if _continues(trail, longest)]
-        if len(in_line) < 2 and longest.length_px < long_px:
-            in_line = [trail for trail in in_line if gap_px(trail, longest) < longest.length_px]
+        if longest.length_px < long_px:
+            flashes = _chain(longest, in_line, _FLASH_GAP * longest.length_px)
+            in_line = flashes if len(flashes) > 1 else _chain(longest, in_line, longest.length_px)
         left = [trail for trail in left if trail not in in_line]
         whole.append(_span([longest, *in_line]) if in_line else longest)
     return whole
+
+
+def _chain(first: Trail, others: list[Trail], widest_gap_px: float) -> list[Trail]:
+    """Those of the others that can be reached from the first, from piece to piece."""
+    chain = [first]
+    for other in sorted(others, key=lambda other: gap_px(first, other)):
+        if min(gap_px(other, link) for link in chain) < widest_gap_px:
+            chain.append(other)
+    return chain[1:]
 
 
 def _reach_px(trail: Trail) -> float:
