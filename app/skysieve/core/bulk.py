@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.database import WATCHED_CHANGES, Base, Database, insert_rows, note_change
+from skysieve.core.features import modules_named
 from skysieve.core.turns import LOCK_NOT_AVAILABLE, is_in_the_way, lock_once, sqlstate, take_lock
 
 T = TypeVar("T")
@@ -51,6 +52,7 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
     if db.is_sqlite:
         with db.write() as session:
             return work(session)
+    modules_named("listeners")  # now, or they would be imported within the turn
     for _ in range(_ATTEMPTS_WITHOUT_THE_TURN):
         with db.read() as session:
             changes, committing = _begin(db, session, lane), False
@@ -147,7 +149,7 @@ def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, A
                 copy.write_row([encode(row[name]) if encode else row[name] for name, encode in cells])
     except dialect.loaded_dbapi.Error as error:  # as SQLAlchemy would have raised it
         raise sa.exc.DBAPIError.instance(statement, None, error, dialect.loaded_dbapi.Error) from error
-    note_change(session, table)
+    note_change(connection, table)
 
 
 def _is_sqlite(session: Session) -> bool:

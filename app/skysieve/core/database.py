@@ -120,9 +120,14 @@ def _update_from_arrays(model: type[Base], rows: Mapping[int, Mapping[str, Any]]
     return sa.update(table).where(table.c.id == new.c.row_id).values({name: new.c[name] for name in names})
 
 
-def note_change(session: Session, table: sa.TableClause) -> None:
+def note_change(connection: sa.Connection, table: object) -> None:
     if getattr(table, "info", {}).get("watched"):
-        session.info[WATCHED_CHANGES] = True
+        connection.info[WATCHED_CHANGES] = True
+
+
+def _watch(connection: sa.Connection, statement: object, *_: object) -> None:
+    if isinstance(statement, sa.UpdateBase):
+        note_change(connection, statement.table)
 
 
 def shuffled(ids: Any, seed: int) -> Any:
@@ -152,6 +157,8 @@ class Database:
         self._file_turn = FileTurn(Path(f"{self.url.database}-turn"))
         configure = self._configure_sqlite if self.is_sqlite else self._configure_postgresql
         sa.event.listen(self.engine, "connect", configure)
+        if not self.is_sqlite:
+            sa.event.listen(self.engine, "before_execute", _watch)
 
     def read(self) -> Session:
         """A session for queries. Each statement sees one consistent state."""
@@ -172,15 +179,10 @@ class Database:
             return
         with self.read() as session:
             take_lock(session, wait_s)
-
-            @sa.event.listens_for(session.connection(), "before_execute")
-            def watch(_connection: object, statement: object, *_: object) -> None:
-                if isinstance(statement, sa.UpdateBase) and isinstance(statement.table, sa.TableClause):
-                    note_change(session, statement.table)
-
+            (noted := session.connection().info).pop(WATCHED_CHANGES, None)
             yield session
             session.flush()
-            if session.info.get(WATCHED_CHANGES):
+            if noted.get(WATCHED_CHANGES):
                 session.execute(sa.select(sa.func.nextval(WATCHED_CHANGES)))
             session.commit()
 

@@ -16,6 +16,7 @@ from gunicorn.arbiter import Arbiter
 
 from skysieve.accounts.services import list_users
 from skysieve.core.errors import Refused
+from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.site.app import create_app
 from skysieve.site.connections import CONNECTIONS, Connections, is_worth_logging
@@ -48,6 +49,8 @@ def run_server(home: Home, listener: socket.socket, *, with_worker: bool = True)
     logging.getLogger("gunicorn.error").addFilter(is_worth_logging)
     _allow_open_files()
     app = create_app(home)
+    for name in ("listeners", "tasks"):  # or the first request to need them would import them within the turn
+        modules_named(name)
     with home.db.read() as session:
         if not list_users(session):
             print("There are no accounts yet. Add one with: skysieve user add NAME --role admin")
