@@ -82,7 +82,7 @@ def test_a_lead_rules_votes_otherwise_and_withdraws_the_ruling_on_an_items_page(
     expect(agreed).to_have_text("Ruling: bogus · ditch")
     assert votes(boss)[2:] == ["lena real long ditch 0", "lena bogus ditch 1"]
 
-    page.get_by_role("button", name="Withdraw the ruling").click()
+    page.get_by_role("button", name="Withdraw the ruling").dblclick()
     expect(agreed).to_have_text("Label: real · short · keep")
     expect(page.locator("#gold")).to_have_text("Make gold, as real · long · ditch")
     press("u", 6)

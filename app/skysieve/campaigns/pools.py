@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.requests import VERDICT, CampaignRequest
 from skysieve.core.batching import CHUNK
-from skysieve.core.bulk import among
 from skysieve.core.database import SHUFFLE_RANGE, shuffled
 from skysieve.core.errors import Refused
+from skysieve.core.lists import among
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.predictions import class_named, score_for
 from skysieve.ensembles.scoring import PLAUSIBLE
@@ -204,7 +204,7 @@ class Pool:
         query = self._eligible(within).order_by(place, Entry.id)
         ids = self._ids_in_head(end, entries)
         # Given two bounds, PostgreSQL expects few rows, and looks their items up instead of reading them all.
-        found = sa.and_(in_head, place >= 0) if ids is None else among(self._session, Entry.id, ids)
+        found = sa.and_(in_head, place >= 0) if ids is None else among(Entry.id, ids)
         head = list(dict.fromkeys(self._stream(query.where(found))))
         rest = self._stream(query.where(~in_head)) if cut < 1 else ()
         return Band(share, round(len(head) / cut), chain(head, rest))

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import MAX_VOTES, Campaign, Draw, Lease
 from skysieve.core.batching import chunked
+from skysieve.core.lists import among_given
 from skysieve.items.damage import is_damaged
 from skysieve.labels.counting import ANSWERS, Act
 from skysieve.labels.exposures import in_bad_exposure
@@ -37,10 +38,9 @@ _IS_SET_ASIDE = sa.or_(in_bad_exposure(Draw.item_id), is_damaged(Draw.item_id))
 _RECOUNT = sa.update(Draw).values(wanted=sa.case((_IS_SET_ASIDE, 0), else_=_LACKING.scalar_subquery()))
 
 # Every label runs these, so they are built once.
-_ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
 _AUTHOR = sa.bindparam("author", type_=sa.BigInteger)
-_RECOUNT_ITEMS = _RECOUNT.where(Draw.item_id.in_(_ITEMS))
-_END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, Lease.item_id.in_(_ITEMS))
+_RECOUNT_ITEMS = _RECOUNT.where(among_given(Draw.item_id, "items"))
+_END_LEASES = sa.delete(Lease).where(Lease.user_id == _AUTHOR, among_given(Lease.item_id, "items"))
 
 
 def recount(session: Session, draws: sa.ColumnElement[bool]) -> None:

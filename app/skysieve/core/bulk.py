@@ -7,14 +7,15 @@ The bulk transaction takes the risk. It starts again if an ordinary writer has c
 it began, and it gives way to anyone whose lock it has to wait for. On SQLite it is an ordinary write.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import WATCHED_CHANGES, Base, Database, insert_rows, note_change
+from skysieve.core.database import WATCHED_CHANGES, Base, Database, note_change
 from skysieve.core.features import modules_named
 from skysieve.core.turns import LOCK_NOT_AVAILABLE, is_in_the_way, lock_once, sqlstate, take_lock
 
@@ -123,30 +124,28 @@ def once_in_turn(session: Session, action: Callable[[], object]) -> None:
         action()
 
 
-def among(
-    session: Session, column: sa.SQLColumnExpression[T], values: Collection[T]
-) -> sa.ColumnElement[bool]:
-    """`IN`, for a chunk. PostgreSQL is sent one array, which is far quicker than a thousand parameters."""
-    known = sa.type_coerce(column, column.type)  # type: ignore[attr-defined]
-    if _is_sqlite(session):
-        return known.in_(values)
-    return known == sa.any_(sa.literal(list(values), sa.ARRAY(known.type)))
-
-
 def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
-    """`insert_rows` by PostgreSQL's `COPY`. It fills in none of the model's defaults, and casts no value."""
-    if _is_sqlite(session) or not rows:
-        return insert_rows(session, model, rows)
+    """A quicker `insert_rows`, by `COPY` on PostgreSQL. It fills in no defaults, and casts no value."""
+    if not rows:
+        return
     connection, table = session.connection(), Base.metadata.tables[model.__tablename__]
     dialect, names = connection.dialect, list(rows[0])
-    encoders = [table.c[name].type.dialect_impl(dialect).bind_processor(dialect) for name in names]
-    statement = f"COPY {table.name} ({', '.join(map(dialect.identifier_preparer.quote, names))}) FROM STDIN"
+    columns = []
+    for name in names:
+        cells = map(itemgetter(name), rows)
+        encode = table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
+        columns.append(map(encode, cells) if encode else cells)
+    encoded = list(zip(*columns, strict=True))
+    target = f"{table.name} ({', '.join(map(dialect.identifier_preparer.quote, names))})"
+    if _is_sqlite(session):
+        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})", encoded)
+        return
+    statement = f"COPY {target} FROM STDIN"
     cursor: Any = connection.connection.cursor()
     try:
         with cursor, cursor.copy(statement) as copy:
-            for row in rows:
-                cells = zip(names, encoders, strict=True)
-                copy.write_row([encode(row[name]) if encode else row[name] for name, encode in cells])
+            for row in encoded:
+                copy.write_row(row)
     except dialect.loaded_dbapi.Error as error:  # as SQLAlchemy would have raised it
         raise sa.exc.DBAPIError.instance(statement, None, error, dialect.loaded_dbapi.Error) from error
     note_change(connection, table)

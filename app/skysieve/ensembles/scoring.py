@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import CHUNK, one_ahead
-from skysieve.core.bulk import among, copy_rows, take_turn, write_in_bulk
+from skysieve.core.bulk import copy_rows, take_turn, write_in_bulk
 from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.events import Event
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.core.storage import Location
 from skysieve.ensembles.feed.services import announce
 from skysieve.ensembles.models import Embeddings, Ensemble, Score, ScoringCounts
@@ -170,7 +171,7 @@ def score_and_store(
     def store(session: Session) -> None:
         # Another process may have done some of these meanwhile, and the counts must count each once.
         # An entry that has been given another edition meanwhile waits for that one's score.
-        found = sa.select(Entry.id, Entry.item_id, Entry.ensemble_id).where(among(session, Entry.id, entries))
+        found = sa.select(Entry.id, Entry.item_id, Entry.ensemble_id).where(among(Entry.id, entries))
         locked = session.connection().execute(found.order_by(Entry.id).with_for_update(key_share=True))
         due = {id_: item for id_, item, by in locked if by != ensemble.id and item == entries[id_]}
         results = _results(session, ensemble, entries.values())
@@ -243,7 +244,7 @@ def _add_to_counts(
 
 def _results(session: Session, ensemble: Ensemble, item_ids: Iterable[int]) -> dict[int, _Result]:
     query = sa.select(Score.item_id, Score.verdict, Score.members).where(Score.ensemble_id == ensemble.id)
-    rows = session.execute(query.where(among(session, Score.item_id, list(item_ids))))
+    rows = session.execute(query.where(among(Score.item_id, list(item_ids))))
     return {item_id: _Result(verdict, len(members) > 1) for item_id, verdict, members in rows}
 
 

@@ -1,14 +1,13 @@
 """The second step of an upload: what a chunk would add, judged against what is stored. It writes nothing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.errors import Rejection
-from skysieve.items.contents import item_ids
-from skysieve.items.models import Dataset, Entry, Item
+from skysieve.items.contents import Stored, content_id, find_stored
+from skysieve.items.entries import Held, held_at, last_frozen_entry
+from skysieve.items.models import Dataset
 from skysieve.items.reading import Chunk
 from skysieve.items.services import find_writable
 from skysieve.kinds.contract import Metadata, Note, Record
@@ -29,6 +28,9 @@ class Checked:
     notes: list[Note] = field(default_factory=list)
     # None until it has been made.
     dataset: Dataset | None = None
+    # What the check read, which storing needs too: the items with its keys, and what its paths hold.
+    stored: Stored = field(default_factory=dict)
+    held: dict[str, Held] = field(default_factory=dict)
 
     @property
     def new_items(self) -> int:
@@ -55,22 +57,36 @@ def check(session: Session, project: Project, dataset_name: str, chunk: Chunk, u
     """A record at a path that another item holds is a conflict."""
     dataset, records = find_writable(session, project, dataset_name), chunk.records
     known_ids = {each.key: unstored.item_ids[each.key] for each in records if each.key in unstored.item_ids}
-    known_ids |= item_ids(session, project, records)
+    stored = find_stored(session, project, records)
+    known_ids |= {key: item[0] for (key, _), item in stored.items()}
+    held = held_at(session, dataset, [record.path for record in records]) if dataset else {}
     checked = Checked(chunk.metadata, list(chunk.rejections), known_ids, notes=chunk.notes, dataset=dataset)
-    key_at_path = _keys_at(session, dataset, records) if dataset else {}
+    checked.stored, checked.held = stored, held
+    last_frozen = last_frozen_entry(session, dataset) if dataset and held else 0
+    key_at_path = {path: each.key for path, each in held.items()}
     for record in records:
         holder = key_at_path.get(record.path) or unstored.key_at_path.get(record.path)
         if holder is None:
             key_at_path[record.path] = record.key
             checked.added.append(record)
-        elif holder == record.key:
-            checked.repeated.append(record)
-        else:
+        elif holder != record.key:
             reason = f"conflict: {dataset_name} already has different content at this path"
             checked.rejections.append(Rejection(record.path, reason))
+        elif (
+            last_frozen
+            and (now := held.get(record.path))
+            and now.entry_id <= last_frozen
+            and replaces(record, now)
+        ):
+            reason = f"{dataset_name} is frozen, so it keeps what it has; import this as another dataset"
+            checked.rejections.append(Rejection(record.path, reason))
+        else:
+            checked.repeated.append(record)
     return checked
 
 
-def _keys_at(session: Session, dataset: Dataset, records: Sequence[Record]) -> dict[str, str]:
-    query = sa.select(Entry.path, Item.key).join(Item).where(Entry.dataset_id == dataset.id)
-    return {path: key for path, key in session.execute(query.where(Entry.path.in_(r.path for r in records)))}
+def replaces(record: Record, held: Held) -> bool:
+    """Whether a record is another edition of what its path holds, and no older."""
+    return (
+        record.key == held.key and record.edition >= held.edition and content_id(record)[1] != held.checksum
+    )

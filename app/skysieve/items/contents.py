@@ -11,8 +11,9 @@ from sqlalchemy.orm import Session
 from skysieve.core.bulk import copy_rows
 from skysieve.core.database import update_rows
 from skysieve.core.events import Event
+from skysieve.core.lists import among_given
 from skysieve.core.storage import Location
-from skysieve.items.models import Entry, Item
+from skysieve.items.models import LOCATION, Entry, Item
 from skysieve.kinds.contract import Record
 from skysieve.kinds.exposures import split_key
 from skysieve.projects.models import Project
@@ -21,13 +22,14 @@ from skysieve_ml.splits import split_of
 # An item's key, and the checksum of its content.
 ContentId = tuple[str, int]
 Packed = Mapping[ContentId, Location]
+# Rows of items, with their `id`, `key`, `split` and location, the oldest first.
+Stored = dict[ContentId, Any]
 
 # Sent with the ids of new editions of known objects, each with the id of its object's first edition.
 editions_added = Event[[Session, Mapping[int, int]]]()
 
-# Built once, which spares SQLAlchemy a look at each of a thousand keys, several times for each chunk.
-_ITEMS = sa.select(Item.id, Item.key, Item.checksum, Item.pack, Item.split).where(
-    Item.project_id == sa.bindparam("project"), Item.key.in_(sa.bindparam("keys", expanding=True))
+_ITEMS = sa.select(Item.id, Item.key, Item.split, *LOCATION).where(
+    Item.project_id == sa.bindparam("project"), among_given(Item.key, "keys")
 )
 
 
@@ -35,23 +37,25 @@ def content_id(record: Record) -> ContentId:
     return record.key, zlib.crc32(record.content)
 
 
-def unseen_contents(session: Session, project: Project, records: Sequence[Record]) -> dict[ContentId, Record]:
-    stored = _stored(session, project, records)
-    wanted = {content_id(record): record for record in records}
-    return {content: record for content, record in wanted.items() if not _has_content(stored.get(content))}
+def find_stored(session: Session, project: Project, records: Sequence[Record]) -> Stored:
+    """Every item that has one of these records' keys."""
+    found = session.connection().execute(_ITEMS, {"project": project.id, "keys": [r.key for r in records]})
+    return {(item[1], item[-1]): item for item in sorted(found.all(), key=itemgetter(0))}
 
 
-def item_ids(session: Session, project: Project, records: Sequence[Record]) -> dict[str, int]:
-    """By key, an item that the project has for it."""
-    return {key: item.id for (key, _), item in _stored(session, project, records).items()}
+def location_of(item: Any) -> Location | None:
+    """Where the content of a row of `Stored` is. None if there is no row, or retention has dropped it."""
+    return Location._make(item[3:]) if item and item[3] else None
 
 
 def store_contents(
-    session: Session, project: Project, records: Sequence[Record], packed: Packed
+    session: Session, project: Project, records: Sequence[Record], packed: Packed, stored: Stored
 ) -> list[int]:
-    """Make an item for each new content, and return the id of each record's item."""
+    """Make an item for each new content, and return the id of each record's item.
+
+    `stored` must have been found in this transaction.
+    """
     contents = [content_id(record) for record in records]
-    stored = _stored(session, project, records)
     first_editions = {key: item for (key, _), item in reversed(stored.items())}
     new: dict[ContentId, dict[str, Any]] = {}
     refilled = {}
@@ -62,7 +66,7 @@ def store_contents(
             split = first.split if first else split_of(split_key(record.key, record.group))
             facts = {"split": split, "edition": record.edition, "meta": record.meta}
             new.setdefault(content, identity | facts | _columns(content, packed))
-        elif content in packed and not _has_content(stored[content]):  # retention had dropped it
+        elif content in packed and not location_of(stored[content]):  # retention had dropped it
             refilled[stored[content].id] = _columns(content, packed)
     if refilled:
         update_rows(session, Item, refilled)
@@ -70,20 +74,10 @@ def store_contents(
         session.connection().execute(unscored)
     if new:
         copy_rows(session, Item, list(new.values()))
-        stored = _stored(session, project, records)
+        stored = find_stored(session, project, records)
     if added := {stored[each].id: first.id for each in new if (first := first_editions.get(each[0]))}:
         editions_added.send(session, added)
-    return [stored[content].id for content in contents]
-
-
-def _stored(session: Session, project: Project, records: Sequence[Record]) -> dict[ContentId, Any]:
-    """Every item that has one of these records' keys, the oldest first."""
-    found = session.connection().execute(_ITEMS, {"project": project.id, "keys": [r.key for r in records]})
-    return {(item[1], item[2]): item for item in sorted(found.all(), key=itemgetter(0))}
-
-
-def _has_content(item: Any) -> bool:
-    return bool(item and item.pack)
+    return [stored[content][0] for content in contents]
 
 
 def _columns(content: ContentId, packed: Packed) -> dict[str, Any]:

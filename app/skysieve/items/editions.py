@@ -10,6 +10,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
+from skysieve.core.lists import among
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -22,7 +23,9 @@ def editions_of(session: Session, project: Project, item_ids: Collection[int]) -
     if not kind_of(project).has_editions:
         return {item_id: [item_id] for item_id in item_ids}
     other = aliased(Item)
-    query = sa.select(Item.id, other.id).join(other, _same_object(Item, other)).where(Item.id.in_(item_ids))
+    query = (
+        sa.select(Item.id, other.id).join(other, _same_object(Item, other)).where(among(Item.id, item_ids))
+    )
     found = defaultdict(list)
     for item_id, edition_id in session.connection().execute(query.order_by(other.id)):
         found[item_id].append(edition_id)
@@ -40,10 +43,8 @@ def is_edition_of(project: Project, candidate_id: _Id, item_id: _Id | int) -> sa
 
 def is_listed(item_id: _Id) -> sa.ColumnElement[bool]:
     """The condition that an item is in some dataset that is not deleted. Only then do its labels count."""
-    entry, dataset = aliased(Entry), aliased(Dataset)
-    # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
-    listed = sa.exists().where(entry.item_id == item_id, dataset.id == entry.dataset_id + 0)
-    return listed.where(dataset.deleted_at.is_(None)).correlate_except(entry, dataset)
+    entry = aliased(Entry)
+    return _is_listed_as(entry, entry.item_id == item_id)
 
 
 def stands_for_its_object(project: Project, item_id: _Id) -> sa.ColumnElement[bool]:
@@ -52,16 +53,23 @@ def stands_for_its_object(project: Project, item_id: _Id) -> sa.ColumnElement[bo
         return is_listed(item_id)
     item, other = aliased(Item), aliased(Item)
     is_later = sa.tuple_(other.edition, other.id) > sa.tuple_(item.edition, item.id)
-    later = sa.exists().where(item.id == item_id, _same_object(item, other), is_later, is_listed(other.id))
+    later = sa.exists().select_from(sa.join(item, other, _same_object(item, other)))
+    later = later.where(item.id == item_id, is_later, is_listed(other.id))
     return sa.and_(is_listed(item_id), ~later.correlate_except(item, other))
 
 
 def is_the_latest_entry(project: Project) -> sa.ColumnElement[bool]:
     """True of one entry for each listed object: the oldest entry of its latest listed edition."""
-    entry, dataset = aliased(Entry), aliased(Dataset)
-    earlier = sa.exists().where(entry.item_id == Entry.item_id, entry.id + 0 < Entry.id)
-    earlier = earlier.where(dataset.id == entry.dataset_id + 0, dataset.deleted_at.is_(None))
-    return sa.and_(~earlier.correlate_except(entry, dataset), stands_for_its_object(project, Entry.item_id))
+    entry = aliased(Entry)
+    earlier = _is_listed_as(entry, entry.item_id == Entry.item_id, entry.id + 0 < Entry.id)
+    return sa.and_(~earlier, stands_for_its_object(project, Entry.item_id))
+
+
+def _is_listed_as(entry: type[Entry], *conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    dataset = aliased(Dataset)
+    # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
+    listed = sa.exists().select_from(sa.join(entry, dataset, dataset.id == entry.dataset_id + 0))
+    return listed.where(*conditions, dataset.deleted_at.is_(None)).correlate_except(entry, dataset)
 
 
 def _same_object(item: type[Item], other: type[Item]) -> sa.ColumnElement[bool]:

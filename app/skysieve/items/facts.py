@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.bulk import copy_rows
 from skysieve.core.database import update_rows
 from skysieve.core.events import Event
+from skysieve.core.lists import among, among_given
 from skysieve.items.models import Fact, Item
 
 # Sent with the keys whose values have changed, by item id.
@@ -47,10 +48,10 @@ def pipeline_source(import_id: int | None) -> Source:
 # Each source's values, with the latest source last.
 _Facts = dict[Source, dict[str, Any]]
 
-_ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
-_METAS = sa.select(Item.id, Item.meta).where(Item.id.in_(_ITEMS))
+_RANK = attrgetter("rank")
+_METAS = sa.select(Item.id, Item.meta).where(among_given(Item.id, "items"))
 _FACTS = sa.select(Fact.item_id, Fact.meta, Fact.source, Fact.rank, Fact.import_id)
-_FACTS = _FACTS.where(Fact.item_id.in_(_ITEMS)).order_by(Fact.item_id, Fact.id)
+_FACTS = _FACTS.where(among_given(Fact.item_id, "items")).order_by(Fact.item_id, Fact.id)
 
 
 def add_facts(session: Session, source: Source, by_item: Mapping[int, Mapping[str, Any]]) -> None:
@@ -61,7 +62,8 @@ def add_facts(session: Session, source: Source, by_item: Mapping[int, Mapping[st
     rows, derived, columns = [], {}, _columns(source)
     _delete(session, source, [item_id for item_id, known in facts.items() if source in known])
     for item_id, meta in metas.items():
-        own, known = _own(meta, facts[item_id]), facts[item_id]
+        known = facts.get(item_id, {})
+        own = _own(meta, known)
         given = {k: v for k, v in by_item[item_id].items() if v is not None and v == v and k not in own}
         if values := known.pop(source, {}) | given:
             known[source] = values
@@ -104,7 +106,7 @@ def _own(meta: dict[str, Any], facts: _Facts) -> dict[str, Any]:
 
 def _derive(own: dict[str, Any], facts: _Facts) -> dict[str, Any]:
     meta = dict(own)
-    for source in sorted(facts, key=attrgetter("rank")):
+    for source in sorted(facts, key=_RANK):
         meta |= facts[source]
     return meta
 
@@ -115,7 +117,7 @@ def _columns(source: Source) -> dict[str, Any]:
 
 def _delete(session: Session, source: Source, item_ids: Collection[int]) -> None:
     session.connection().execute(
-        sa.delete(Fact).filter_by(**_columns(source)).where(Fact.item_id.in_(item_ids))
+        sa.delete(Fact).filter_by(**_columns(source)).where(among(Fact.item_id, item_ids))
     )
 
 

@@ -1,37 +1,35 @@
 """Giving damaged items their contents back."""
 
-import zlib
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.events import Event
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.core.storage import Location
+from skysieve.items.contents import ContentId, Stored, location_of
 from skysieve.items.damage import HOLDERS, marked_among
 from skysieve.items.models import Damage, Item, Revision
 from skysieve.kinds.contract import Record
-from skysieve.projects.models import Project
 
 # Sent with the ids of items that can be read again.
 contents_mended = Event[[Session, Collection[int]]]()
 
 
-def mend(home: Home, project: Project, records: Sequence[Record]) -> None:
+def mend(home: Home, sent: Mapping[ContentId, Record], stored: Stored) -> None:
     """Check the stored copies of whatever has been sent again, and replace those that are damaged."""
-    ours = Item.project_id == project.id, Item.key.in_([record.key for record in records])
-    current = sa.select(Item.key, Item.pack, Item.offset, Item.size, Item.checksum)
-    earlier = sa.select(Item.key, Revision.pack, Revision.offset, Revision.size, Revision.checksum)
-    with home.db.read() as session:
-        rows: sa.Result[*tuple[Any, ...]] = session.execute(
-            sa.union_all(current.where(*ours), earlier.join_from(Item, Revision).where(*ours))
-        )
-        stored = {(row[0], row[4]): Location._make(row[1:]) for row in rows if row[1]}
     if not stored:
         return
-    again = {at: each.content for each in records if (at := stored.get((each.key, zlib.crc32(each.content))))}
+    copies = [(content, location_of(item)) for content, item in stored.items()]
+    key_of = {item[0]: key for (key, _), item in stored.items()}
+    earlier = sa.select(Revision.item_id, Revision.pack, Revision.offset, Revision.size, Revision.checksum)
+    with home.db.read() as session:
+        for item_id, *place in session.execute(earlier.where(among(Revision.item_id, key_of))):
+            location = Location._make(place)
+            copies.append(((key_of[item_id], location.checksum), location))
+    again = {at: sent[content].content for content, at in copies if at and content in sent}
     whole = {at for at, content in zip(again, home.storage.read_many(again), strict=True) if content}
     replace_contents(home, {at: content for at, content in again.items() if at not in whole})
     found_whole(home, whole)

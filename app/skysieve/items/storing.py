@@ -9,8 +9,9 @@ from sqlalchemy.orm import Session
 from skysieve.core.bulk import write_in_bulk
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.items.checking import Checked
-from skysieve.items.contents import Packed, store_contents, unseen_contents
+from skysieve.items.contents import Packed, content_id, find_stored, location_of, store_contents
 from skysieve.items.entries import add_entries, claim_entries
 from skysieve.items.facts import add_facts, pipeline_source
 from skysieve.items.mending import mend
@@ -23,9 +24,11 @@ T = TypeVar("T")
 
 def write_pack(home: Home, project: Project, records: Sequence[Record]) -> Packed:
     """Call it before the transaction, so that nobody waits for the disk."""
-    mend(home, project, records)
     with home.db.read() as session:
-        unseen = unseen_contents(session, project, records)
+        stored = find_stored(session, project, records)
+    sent = {content_id(record): record for record in records}
+    mend(home, sent, stored)
+    unseen = {content: record for content, record in sent.items() if not location_of(stored.get(content))}
     locations = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []
     return dict(zip(unseen, locations, strict=True))
 
@@ -44,10 +47,10 @@ def store(
     import_id: int | None,
 ) -> None:
     records, new = checked.added + checked.repeated, len(checked.added)
-    stored = list(zip(records, store_contents(session, project, records, packed), strict=True))
-    checked.added_ids = [item_id for _, item_id in stored[:new]]
+    item_ids = store_contents(session, project, records, packed, checked.stored)
+    stored, checked.added_ids = list(zip(records, item_ids, strict=True)), item_ids[:new]
     add_entries(session, dataset, stored[:new], import_id)
-    claim_entries(session, dataset, stored[new:], import_id)
+    claim_entries(session, dataset, stored[new:], import_id, checked.held)
     _attach_metadata(session, dataset, checked.metadata, [name_of(r.path) for r in checked.added], import_id)
 
 
@@ -59,9 +62,9 @@ def _attach_metadata(
     import_id: int | None,
 ) -> None:
     """Join metadata and items by name, whichever came first, and keep what is still unmatched."""
+    names = [*added_names, *(metadata.name for metadata in arrived)]
     waiting = sa.delete(EarlyMetadata).where(
-        EarlyMetadata.dataset_id == dataset.id,
-        EarlyMetadata.name.in_([*added_names, *(metadata.name for metadata in arrived)]),
+        EarlyMetadata.dataset_id == dataset.id, among(EarlyMetadata.name, names)
     )
     columns = EarlyMetadata.id, EarlyMetadata.import_id, EarlyMetadata.name, EarlyMetadata.meta
     given = [row[1:] for row in sorted(session.connection().execute(waiting.returning(*columns)))]
@@ -71,7 +74,7 @@ def _attach_metadata(
         by_import.setdefault(source, {}).setdefault(name, {}).update(meta)
     for source, by_name in by_import.items():
         # Filtering on the dataset in SQL would tempt SQLite to scan it rather than look the names up.
-        named = sa.select(Entry.dataset_id, Entry.name, Entry.item_id).where(Entry.name.in_(by_name))
+        named = sa.select(Entry.dataset_id, Entry.name, Entry.item_id).where(among(Entry.name, by_name))
         matches = [entry for entry in session.execute(named) if entry.dataset_id == dataset.id]
         add_facts(session, pipeline_source(source), {entry.item_id: by_name[entry.name] for entry in matches})
         unmatched = by_name.keys() - {entry.name for entry in matches}

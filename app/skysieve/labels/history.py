@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.core.database import Base
 from skysieve.core.events import Event
+from skysieve.core.lists import among_given
 from skysieve.items.editions import editions_of
 from skysieve.items.models import Item
 from skysieve.labels.counting import Act, Standing, Statement
@@ -22,11 +23,10 @@ votes_changed = Event[[Session, int, Collection[int]]]()
 
 STATEMENT = (Label.author_id, Label.act, Label.said, Label.reason, Label.ruling)
 # Every label runs these, so they are built once.
-_ITEMS: sa.BindParameter[list[int]] = sa.bindparam("items", expanding=True)
 _ROWS = sa.select(Label.item_id, Label.words, Submission.undone, *STATEMENT).join(Submission)
-_ROWS = _ROWS.where(Label.item_id.in_(_ITEMS)).order_by(Label.item_id, Label.id)
-_FORGET_CONSENSUS = sa.delete(Consensus).where(Consensus.item_id.in_(_ITEMS))
-_FORGET_GOLD = sa.delete(Gold).where(Gold.item_id.in_(_ITEMS))
+_ROWS = _ROWS.where(among_given(Label.item_id, "items")).order_by(Label.item_id, Label.id)
+_FORGET_CONSENSUS = sa.delete(Consensus).where(among_given(Consensus.item_id, "items"))
+_FORGET_GOLD = sa.delete(Gold).where(among_given(Gold.item_id, "items"))
 
 
 def _adding_to_items(model: type[Base]) -> sa.Insert:
@@ -34,7 +34,7 @@ def _adding_to_items(model: type[Base]) -> sa.Insert:
     of_item = {"item_id": Item.id, "project_id": Item.project_id}
     columns = [column for column in model.__table__.columns if column.name != "id"]
     values = (of_item.get(each.name, sa.bindparam(each.name, type_=each.type)) for each in columns)
-    return sa.insert(model).from_select(columns, sa.select(*values).where(Item.id.in_(_ITEMS)))
+    return sa.insert(model).from_select(columns, sa.select(*values).where(among_given(Item.id, "items")))
 
 
 _ADD_LABELS, _ADD_CONSENSUS, _ADD_GOLD = map(_adding_to_items, (Label, Consensus, Gold))

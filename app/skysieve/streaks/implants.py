@@ -14,7 +14,7 @@ from skysieve.core.batching import chunked
 from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
-from skysieve.items.contents import store_contents
+from skysieve.items.contents import find_stored, store_contents
 from skysieve.items.models import Item
 from skysieve.items.services import find_dataset
 from skysieve.items.storing import write_pack
@@ -113,4 +113,4 @@ def _store_in_their_groups(home: Home, project: Project, records: Sequence[Recor
     """Left to the import, each would be a group of its own, and need not share its background's split."""
     if packed := write_pack(home, project, records):
         with home.db.write() as session:
-            store_contents(session, project, records, packed)
+            store_contents(session, project, records, packed, find_stored(session, project, records))

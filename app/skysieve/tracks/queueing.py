@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.bulk import among
 from skysieve.core.errors import NotFound
+from skysieve.core.lists import among
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
@@ -73,7 +73,7 @@ def queue_after_scoring(
     if project.kind == Orbits.name:
         queue_latest_nights(session)
     elif project.kind == Cutouts.name and session.scalar(
-        sa.select(sa.exists().where(among(session, Item.id, item_ids), HAS_A_PLACE))
+        sa.select(sa.exists().where(among(Item.id, item_ids), HAS_A_PLACE))
     ):
         queue_update(session, project, dataset)
 
@@ -97,7 +97,7 @@ def queue_after_metadata(session: Session, changed_keys: Mapping[int, Collection
         return
     # "+ 0" keeps SQLite to the index on the item.
     scored = sa.select(Entry.dataset_id).where(
-        among(session, Entry.item_id, moved), (Entry.ensemble_id + 0).is_not(None)
+        among(Entry.item_id, moved), (Entry.ensemble_id + 0).is_not(None)
     )
     datasets = sa.select(Project, Dataset).join(Dataset, Dataset.project_id == Project.id)
     for project, dataset in session.execute(

@@ -21,7 +21,13 @@ const OPPOSITES = {
   note: (action) => ({ ...action, text: byId("note").defaultValue }),
 };
 
+// Until the page has reloaded, its buttons still offer what was just done. Doing it twice would take two undos.
+let last = "";
+
 function act(action) {
+  const deed = JSON.stringify({ ...action, key: null });
+  if (deed === last) return true;
+  last = deed;
   undoable.push(OPPOSITES[action.do](action));
   return send(action);
 }
@@ -38,20 +44,28 @@ function reload() {
   if (byId("refused").hidden) location.reload();
 }
 
+// The second half of a double click may land on the reloaded page, where the button does the opposite.
+function onClick(id, handle) {
+  byId(id)?.addEventListener("click", ({ target, detail }) => detail < 2 && handle(target));
+}
+
 onAnswer((words) => {
   const ruling = byId("ruling")?.checked;
   return seen && act({ do: "label", key: outbox.newKey(), answers: [{ item, words }], ruling, replace: true });
 });
-byId("gold")?.addEventListener("click", ({ target }) => {
+onClick("gold", (target) => {
   act({ do: "gold", key: outbox.newKey(), item, gold: target.value === "true", words: JSON.parse(target.dataset.answer) });
 });
-byId("withdraw-ruling")?.addEventListener("click", () => act({ do: "withdraw_ruling", key: outbox.newKey(), item }));
-byId("exposure")?.addEventListener("click", ({ target }) => act({ do: "exposure", item, bad: target.value === "true" }));
+onClick("withdraw-ruling", () => act({ do: "withdraw_ruling", key: outbox.newKey(), item }));
+onClick("exposure", (target) => act({ do: "exposure", item, bad: target.value === "true" }));
 byId("note-form").addEventListener("submit", (event) => {
   event.preventDefault();
   act({ do: "note", item, text: byId("note").value });
 });
-on("undo", () => send(undoable.pop()));
+on("undo", () => {
+  last = "";
+  return send(undoable.pop());
+});
 control("undo").disabled = !undoable.length;
 showTicks(JSON.parse(mine));
 showPicture(item, name, await picture);

@@ -156,6 +156,16 @@ def test_withdrawing_a_refresh_brings_back_the_elements_before_it(lead, send):
     assert all_about(lead, "mpc") == before
 
 
+def test_a_frozen_set_keeps_its_elements_through_a_refresh_and_a_withdrawal(lead, send):
+    send("mpc", PRECISE), send("mpc", PRECISE.replace("2458600.5", "2459600.5"))
+    lead.post(f"{ORBITS_API}/sets/mpc/freeze")
+    frozen = lead.get(f"{ORBITS_API}/sets/mpc/orbits.csv").text
+    assert "2459600.5" in frozen
+    assert "mpc is frozen" in send("mpc", COARSE)["rejections"][0]["reason"]
+    assert lead.post(f"{ORBITS_API}/imports/2/withdraw").json["kept"] == 1
+    assert lead.get(f"{ORBITS_API}/sets/mpc/orbits.csv").text == frozen
+
+
 def test_a_sets_export_that_is_imported_as_labels_replaces_nothing_computed(lead, send):
     send("mpc", PRECISE, "name,hazard\nApophis,impactor\n")
     before = items(lead, "mpc")[0]["meta"]

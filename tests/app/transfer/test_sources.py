@@ -231,3 +231,24 @@ def test_a_table_of_too_many_columns_is_refused_before_its_rows_are_read():
     header = ",".join(["name", "label", *(f"c{number}" for number in range(9998))])
     with pytest.raises(Refused, match="10,000 columns, and the limit is 500"):
         read_labels(io.BytesIO(f'{header}\n"an unclosed quotation'.encode()), STREAKS)
+
+
+def test_the_feed_holds_back_a_withdrawn_find_and_gives_it_if_it_is_sent_again(lead, cutouts, home, project):
+    def feed(cursor=None):
+        page = lead.get(f"{STREAKS_API}/feed", query_string={"cursor": cursor}).json
+        return {find["name"] for find in page["results"]}, page["next_cursor"]
+
+    files = {cutout.name: cutout.jpeg for cutout in cutouts[:30]}
+    upload_and_score(lead, "night", files)
+    plausible, _ = feed()
+    withdraw(lead, 1)
+    found, cursor = feed()
+    assert plausible and not found
+    upload(lead, files)
+    assert feed(cursor)[0] == plausible
+
+
+def test_a_date_that_is_compared_with_values_of_another_form_is_explained(lead):
+    upload(lead, FILES, "name,label,night\n0.jpg,keep,20171019\n")
+    refused = lead.get(f"{STREAKS_API}/browse", query_string={"meta": "night>2018-01-01"})
+    assert refused.status_code == 400 and "night=20171019" in refused.json["message"]

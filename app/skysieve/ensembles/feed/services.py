@@ -9,13 +9,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.core.bulk import among, once_in_turn
+from skysieve.core.bulk import once_in_turn
 from skysieve.core.database import insert_rows, update_rows
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.ensembles.feed.models import Find, WithheldFind
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.editions import is_edition_of
-from skysieve.items.models import Entry, Item
+from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.synthetic import is_synthetic
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -30,7 +31,7 @@ def announce(session: Session, project: Project, ensemble: Ensemble, plausible: 
     if not plausible or kind_of(project).predicts_classes:
         return
     news = sa.select(Item.id).where(
-        among(session, Item.id, plausible),
+        among(Item.id, plausible),
         ~sa.exists().where(is_edition_of(project, Find.item_id, Item.id)),
         ~is_synthetic(project, Item.id),
     )
@@ -48,7 +49,7 @@ def announce(session: Session, project: Project, ensemble: Ensemble, plausible: 
 
 def announce_again(session: Session, changed_keys: Mapping[int, Collection[str]]) -> None:
     """Move a find to the end of the feed when its time or place has changed, given the keys by item id."""
-    finds = sa.select(Find.item_id, Project).join(Project).where(among(session, Find.item_id, changed_keys))
+    finds = sa.select(Find.item_id, Project).join(Project).where(among(Find.item_id, changed_keys))
     moved = [
         item_id
         for item_id, project in session.execute(finds)
@@ -68,7 +69,12 @@ def announce_later(session: Session, item_ids: Collection[int]) -> None:
 def finds_after(
     home: Home, project: Project, reader: User, is_hidden: sa.ColumnElement[bool], cursor: int, limit: int
 ) -> list[sa.RowMapping]:
-    """The next finds, without those for which `is_hidden` holds. Those come later, once it no longer does."""
+    """The next finds, without those for which `is_hidden` holds. Those come later, once it no longer does.
+
+    So do those whose import was withdrawn or whose dataset was deleted, if they ever come back.
+    """
+    listed = _entries_of_find(project).join(Dataset, Dataset.id == Entry.dataset_id + 0)
+    is_hidden = sa.or_(is_hidden, ~listed.where(Dataset.deleted_at.is_(None)).exists())
     _release(home, project, reader, is_hidden)
     while True:
         with home.db.read() as session:
@@ -83,6 +89,11 @@ def _next_positions(session: Session) -> Iterator[int]:
     """They keep up with the clock, so that a cursor from before a restore skips no later find."""
     taken = [each or 0 for each in session.execute(_HIGHEST).one()]
     return count(max(max(taken) + 1, time.time_ns() // 1000))
+
+
+def _entries_of_find(project: Project) -> sa.Select[str]:
+    query = sa.select(Entry.name).where(is_edition_of(project, Entry.item_id, Find.item_id))
+    return query.correlate_except(Entry, Dataset)
 
 
 def _page(
@@ -102,7 +113,7 @@ def _page(
         .where(Find.project_id == project.id, WithheldFind.position > cursor, WithheldFind.position > Find.id)
     )
     due = sa.union_all(in_turn.subquery().select(), released).subquery()
-    name = sa.select(Entry.name).where(Entry.item_id == Find.item_id).order_by(Entry.id).limit(1)
+    name = _entries_of_find(project).order_by(Entry.id).limit(1)
     return (
         sa.select(due.c.position, Find.item_id, Find.verdict, Find.found_at, Ensemble.version, Item.meta)
         .add_columns(name.scalar_subquery().label("name"), is_hidden.label("hidden"))

@@ -75,6 +75,8 @@ def find_slip(clauses: Iterable[Clause], sample: Sequence[Mapping[str, Any]]) ->
             known = ", ".join((alike or keys)[:_KEYS_SUGGESTED])
             return f"No item was found with the key {key!r}." + (f" Try one of: {known}" if known else "")
         values = {str(meta[key]) for meta in sample if meta.get(key) is not None}
+        if sign in _ORDERINGS and _DATE.fullmatch(value) and values and not any(map(_DATE.match, values)):
+            return f"The values of {key} are not written as {value} is. Try the form of: {key}={min(values)}"
         if sign != "=" or value in values:
             continue
         if alike := sorted(each for each in values if each.lower() == value.lower()):

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
+from skysieve.core.lists import among
 from skysieve.items.aliases.services import find_typed
 from skysieve.items.editions import editions_of
 from skysieve.items.models import Dataset, Entry
@@ -129,7 +130,9 @@ def _entries_named(
     wanted = {name for name in names if "\0" not in name}
     # macOS stores accents in file names as separate characters; a table has them joined.
     wanted |= {unicodedata.normalize("NFD", name) for name in wanted if not name.isascii()}
-    query = sa.select(Entry.dataset_id, Entry.name, Entry.path, Entry.item_id).where(Entry.name.in_(wanted))
+    query = sa.select(Entry.dataset_id, Entry.name, Entry.path, Entry.item_id).where(
+        among(Entry.name, wanted)
+    )
     rows = [row for row in session.connection().execute(query).all() if row[0] in dataset_ids]
     editions = editions_of(session, project, [row[3] for row in rows])
     entries = defaultdict(list)
