@@ -42,7 +42,7 @@ FOLDER = click.Path(file_okay=False, resolve_path=True, path_type=Path)
 @click.option("--data", type=FOLDER, help="The real data: a folder with ztf/, radio/ and orbits/.")
 @click.option("--work", type=FOLDER, default=".benchmarks", help="Keeps inputs and results for later runs.")
 @click.option("--scale", default=1.0, help="Shrinks the inputs, for a quick trial.")
-@click.option("--page", type=Path, help="Write every benchmark's latest result to this Markdown file.")
+@click.option("--page", type=Path, help="A Markdown file in which to replace these benchmarks' sections.")
 def main(names: tuple[str, ...], data: Path | None, work: Path, scale: float, page: Path | None) -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each timed command would compile its imports
     work /= f"scale-{scale:g}"
@@ -64,8 +64,9 @@ def main(names: tuple[str, ...], data: Path | None, work: Path, scale: float, pa
                 failed.append(name)
         print(f"{name} took {time.monotonic() - start:.0f} s", flush=True)
     if page:
-        results = (work / f"{name}.md" for name in NAMES)
-        page.write_text(report.page(result.read_text() for result in results if result.exists()))
+        results = {name: work / f"{name}.md" for name in NAMES}
+        sections = {name: path.read_text() if path.exists() else None for name, path in results.items()}
+        page.write_text(report.page(page.read_text() if page.exists() else "", sections))
     if failed:
         sys.exit(f"Failed: {', '.join(failed)}")
 

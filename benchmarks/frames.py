@@ -1,4 +1,4 @@
-"""Whole frames
+"""Whole frames.
 
 `skysieve find` runs on FITS frames with known streaks, in a project that is given only the seeing. A streak
 counts as found if a plausible candidate's middle lies on it, and any other plausible candidate is false.

@@ -1,16 +1,28 @@
 """Figures as Markdown."""
 
+import ast
 import importlib
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import Path
 
 from benchmarks.harness import Bench, Figure
 
 HEAD = "| Measure | SkySieve | Baseline | Ratio | Target |\n|---|---|---|---|---|"
+OPENING = """# Figures
+
+This command measures them again and rewrites this page.
+[Architecture](architecture.md#benchmarks) has its options.
+
+    python -m benchmarks --data DATA --page docs/figures.md
+
+Each section says when and where it was measured. None used a GPU. Data is simulated unless it is called real.
+A ratio is SkySieve's figure over the baseline's.
+A baseline was measured in the same run unless it is marked "quoted".
+"""
 
 
 def measured(name: str, bench: Bench) -> str:
@@ -21,7 +33,7 @@ def measured(name: str, bench: Bench) -> str:
     for figure in module.measure(bench):
         print(row(figure), flush=True)
         figures.append(figure)
-    return section(module.__doc__ or name, figures)
+    return section(module.__doc__ or name, figures, bench.scale)
 
 
 def row(figure: Figure) -> str:
@@ -41,25 +53,30 @@ def row(figure: Figure) -> str:
     return f"| {figure.name} | {amount(figure.value)} | {baseline} | {ratio} | {target}{missed} |"
 
 
-def section(method: str, figures: Iterable[Figure]) -> str:
-    """A benchmark's docstring, whose first line is its title, and then its table."""
-    title, _, rest = method.partition("\n")
-    return "\n".join([f"## {title.rstrip('.')}", "", rest.strip(), "", HEAD, *map(row, figures), ""])
-
-
-def page(sections: Iterable[str]) -> str:
+def section(method: str, figures: Iterable[Figure], scale: float) -> str:
+    """A benchmark's docstring, whose first line is its title, then where it ran, and its table."""
     models = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
-    opening = (
-        "# Figures\n\n"
-        f"Measured on {date.today()}, on {os.cpu_count()} cores ({models[0]}) with {memory_gb:.0f} GB "
-        "and no GPU.\nThis command measures them again and rewrites this page; "
-        "[architecture](architecture.md#benchmarks) has its options.\n\n"
-        "    python -m benchmarks --data DATA --page docs/figures.md\n\n"
-        "Data is simulated unless it is called real. A ratio is SkySieve's figure over the baseline's.\n"
-        'A baseline was measured in the same run unless it is marked "quoted".\n'
-    )
-    return "\n".join([opening, *sections])
+    where = f"Measured on {date.today()}, on {os.cpu_count()} cores ({models[0]}) with {memory_gb:.0f} GB."
+    if scale != 1:
+        where += f" **The inputs were {scale:g} of the sizes above**, and the targets are for the full sizes."
+    rest = method.partition("\n")[2].strip()
+    return "\n".join([heading(method), "", rest, "", where, "", HEAD, *map(row, figures), ""])
+
+
+def heading(method: str) -> str:
+    return f"## {method.splitlines()[0].rstrip('.')}"
+
+
+def page(earlier: str, sections: Mapping[str, str | None]) -> str:
+    """`sections` has each benchmark's new result by name, or None to keep the earlier page's."""
+    kept = {part.splitlines()[0]: part.strip() + "\n" for part in re.split(r"(?m)^(?=## )", earlier) if part}
+    parts = [OPENING]
+    for name, result in sections.items():
+        method = ast.get_docstring(ast.parse(Path(__file__).with_name(f"{name}.py").read_text())) or name
+        unmeasured = f"{heading(method)}\n\nIt has not been measured. Its benchmark is `{name}`.\n"
+        parts.append(result or kept.get(heading(method), unmeasured))
+    return "\n".join(parts)
 
 
 def _number(value: float) -> str:

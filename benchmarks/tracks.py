@@ -1,4 +1,6 @@
-"""The real nights go through `skysieve import` and `skysieve tracks list`, first with no catalogue and
+"""Tracks.
+
+The real nights go through `skysieve import` and `skysieve tracks list`, first with no catalogue and
 then with the MPC's near-Earth orbits of 2019, and are compared with `known-objects.csv`. Methods were chosen
 on the pool. A prediction is compared with the catalogue's orbit, moved by the mean offset in km between that
 orbit and the track's own streaks, since the catalogue's rounding is larger than the error being measured.
