@@ -1,8 +1,8 @@
 import gzip
 
 from playwright.sync_api import expect
-from tests.orbit_support import ORBITS_API, catalogue
-from tests.support import read_rows
+from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, catalogue
+from tests.support import multipart, read_rows
 
 
 def test_a_lead_goes_from_a_catalogue_to_a_shortlist_through_the_pages(open_as, tmp_path):
@@ -45,3 +45,21 @@ def test_a_lead_goes_from_a_catalogue_to_a_shortlist_through_the_pages(open_as, 
     page.get_by_role("button", name="Apply").click()
     expect(page.locator("#shortlist")).to_contain_text("SIM-0-")
     expect(page.get_by_text("A score is not an impact probability")).to_be_visible()
+
+
+def test_on_a_phone_an_object_is_found_and_its_card_can_be_read(open_as, api):
+    lead = api("boss")
+    table = (HEADER + APOPHIS + CERES).encode()
+    lead.post(f"{ORBITS_API}/datasets/seen/items", data=multipart({"orbits.csv": table}))
+    page = open_as("lead", "lead", viewport={"width": 390, "height": 844})
+    page.goto("/projects/orbits/objects")
+    page.get_by_label("Name, number or designation").fill("2004 mn4")
+    page.keyboard.press("Enter")
+    expect(page.locator("#objects tbody th")).to_have_text([APOPHIS[:24]])
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    page.get_by_role("button", name="Draw campaign").click()
+    page.get_by_role("link", name="Start labelling").click(timeout=120_000)
+    assert page.locator("#cutout").bounding_box(timeout=120_000)["width"] > 340
+    expect(page.get_by_role("button", name="Benign")).to_be_in_viewport()
+    expect(page.locator("#workbench .rule")).to_contain_text("0.05 au or less")

@@ -30,7 +30,7 @@ def run(cli, tmp_path):
 
 def test_scores_come_in_the_order_of_the_file(run):
     rows, said = run("score", HEADER + CERES + "bad,1,x\n" + TC3 + "=1+1" + APOPHIS[5:], status=1)
-    assert list(rows[0]) == ["designation", "hoi", "potential_impactor", "moid_au", "risk"]
+    assert list(rows[0]) == ["designation", "hoi", "potential_impactor", "moid_au", "risk", "expected_au"]
     assert [(row["designation"][:5], row["potential_impactor"]) for row in rows] == [
         ("(1) C", "0"),
         ("2008 ", "1"),

@@ -155,7 +155,7 @@ def test_a_question_about_an_object_hides_its_other_editions(api, home):
         session.flush()
         session.add(Draw(campaign_id=campaign.id, position=0, item_id=1, name="Ceres", band="random"))
     tiles = bo.get(f"{ORBITS_API}/browse").json["results"]
-    assert [(tile["item_id"], tile["blind"]) for tile in tiles] == [("3", False), ("1", True), ("2", True)]
+    assert [(tile["item_id"], tile["blind"]) for tile in tiles] == [("3", False), ("2", True)]
 
 
 @pytest.mark.parametrize(("name", "word"), [("streaks", "keep"), ("orbits", "impactor")])
