@@ -63,6 +63,7 @@ def _streaks(at: Pass, known: list[Trail], round_sources: int) -> tuple[list[Tra
     guesses, noise_excess, crowding, starless = lines.find_lines(at.sigmas, at.seeing_px)
     at = at._replace(sigmas=starless, noise_excess=noise_excess, crowding=crowding)
     waiting, middles = np.ones(len(guesses), bool), guesses.mean(axis=1)
+    lengths = np.hypot(*(guesses[:, 1] - guesses[:, 0]).T)
     for trail in known:
         waiting &= ~geometry.lie_on(guesses, trail := geometry.rescaled(trail, 1 / at.binning))
         geometry.paint(at.sigmas, trail, np.nan)
@@ -77,9 +78,12 @@ def _streaks(at: Pass, known: list[Trail], round_sources: int) -> tuple[list[Tra
         # A fit that has wandered off its guess says nothing about the lines that it came to lie on.
         on_it = geometry.lie_on(guesses, fitted)
         if is_streak or (on_it[index] and fitted.width_px < WIDEST * at.seeing_px):
-            waiting &= ~on_it
             if is_streak or checks.is_clutter(at, fitted):
                 geometry.paint(at.sigmas, fitted, np.nan)
+            elif fitted.snr > 2 * MIN_SNR:
+                # It may have spanned two streaks, each of which a shorter line will find.
+                on_it &= lengths > 0.4 * fitted.length_px
+            waiting &= ~on_it
         elif checks.is_galaxy(at, fitted):
             geometry.paint(at.sigmas, fitted, np.nan)
         if is_streak:
