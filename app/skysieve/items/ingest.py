@@ -18,6 +18,7 @@ from skysieve.items.contents import Packed
 from skysieve.items.models import Dataset
 from skysieve.items.notes import Notes
 from skysieve.items.reading import Chunk, in_chunks, open_files
+from skysieve.items.refreshing import with_what_is_known
 from skysieve.items.services import ensure_dataset, find_writable
 from skysieve.items.storing import in_storing_lane, store, write_pack
 from skysieve.kinds.contract import File
@@ -65,6 +66,7 @@ def ingest_by_chunk(
             yield Checked([], chunk.rejections, {}, notes=chunk.notes)
             continue
         chunk.records = under_known_keys(home, project, chunk.records)
+        chunk.records = with_what_is_known(home, project, dataset_name, chunk.records)
         packed = write_pack(home, project, chunk.records)
         yield in_storing_lane(home, project, partial(_store_chunk, project, dataset_name, chunk, packed))
 

@@ -10,6 +10,7 @@ from skysieve.core.bulk import write_in_bulk
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
 from skysieve.core.lists import among
+from skysieve.items.aliases.sources import note_aliases
 from skysieve.items.checking import Checked
 from skysieve.items.contents import Packed, content_id, find_stored, location_of, store_contents
 from skysieve.items.entries import add_entries, claim_entries
@@ -51,6 +52,7 @@ def store(
     stored, checked.added_ids = list(zip(records, item_ids, strict=True)), item_ids[:new]
     add_entries(session, dataset, stored[:new], import_id)
     claim_entries(session, dataset, stored[new:], import_id, checked.held)
+    note_aliases(session, project, records, import_id)
     _attach_metadata(session, dataset, checked.metadata, [name_of(r.path) for r in checked.added], import_id)
 
 

@@ -195,6 +195,10 @@ class Kind(ABC):
         """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
         return self.read(file)
 
+    def completed(self, records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[Record]:
+        """Each record, with what it lacks taken from the content of the edition that it replaces."""
+        return iter(records)
+
     def spellings_of(self, name: str) -> Sequence[str]:
         """The keys and aliases that someone who typed this name may mean, the likeliest first."""
         return (name,)

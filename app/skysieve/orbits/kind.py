@@ -9,6 +9,7 @@ from typing import Any
 from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, Picture, Record
 from skysieve.kinds.registry import register_kind
+from skysieve.orbits import refreshing
 from skysieve.orbits.cards import draw_card
 from skysieve.orbits.designations import aliases_of, keys_as_typed
 from skysieve.orbits.questions import EXAMPLES, HAZARD
@@ -46,6 +47,9 @@ class Orbits(Kind):
     def default_set_label(self, meta: Mapping[str, Any]) -> str:
         """The paper takes every observed object for benign."""
         return "impactor" if meta.get("simulated_impactor") else "benign"
+
+    def completed(self, records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[Record]:
+        return refreshing.completed(records, earlier)
 
     def spellings_of(self, name: str) -> Sequence[str]:
         return keys_as_typed(name)

@@ -149,11 +149,36 @@ def test_withdrawing_a_refresh_brings_back_the_elements_before_it(lead, send):
     send("mpc", PRECISE)
     before = all_about(lead, "mpc")
     send("mpc", COARSE)
-    assert [each["meta"]["pha"] for each in items(lead, "mpc")] == [False]
+    assert [each["id"] for each in items(lead, "mpc")] == ["2"]
     assert lead.get(f"{ORBITS_API}/items/1").status_code == 200
     lead.post(f"{ORBITS_API}/imports/2/withdraw")
     send("mpc", PRECISE)
     assert all_about(lead, "mpc") == before
+
+
+def test_a_refresh_erases_nothing_that_it_does_not_give(lead, send):
+    def held():
+        (row,), (item,) = read_rows(lead.get(f"{ORBITS_API}/sets/mpc/orbits.csv").text), items(lead, "mpc")
+        return row["e"], row["H"], item["meta"]["designation"], item["meta"]["pha"], item["id"]
+
+    send("mpc", PRECISE), send("mpc", COARSE)
+    assert held() == ("0.1911", "19.09", "99942 Apophis", True, "2")
+    send("mpc", COARSE), send("mpc", "designation,a,e,i,epoch\n99942,0.92,0.19,3.3,2461000.5\n")
+    assert held() == ("0.1911", "19.09", "99942 Apophis", True, "2")
+
+
+def test_an_alias_goes_with_the_last_import_that_gave_it(lead, send):
+    def found(name):
+        return len(lead.get(f"{ORBITS_API}/objects", query_string={"q": name}).json["results"])
+
+    send("mpc", PRECISE)
+    for _ in range(2):
+        send("wrong", PRECISE.replace("Apophis", "Apophis (2008 TC3)"))
+    lead.post(f"{ORBITS_API}/imports/2/withdraw")
+    assert found("2008 TC3") == 1
+    lead.post(f"{ORBITS_API}/imports/3/withdraw")
+    assert (found("2008 TC3"), found("Apophis")) == (0, 1)
+    assert send("fell", HEADER + TC3)["new"] == 1
 
 
 def test_a_frozen_set_keeps_its_elements_through_a_refresh_and_a_withdrawal(lead, send):

@@ -40,6 +40,12 @@ def browse(api, home):
     return lambda meta: lead.get(f"{STREAKS_API}/browse", query_string={"meta": meta, "order": "path"})
 
 
+def test_a_range_that_is_the_wrong_way_round_is_refused(api):
+    lead = api()
+    for query in ("min_score=0.9&max_score=0", "since=2019-01-02&until=2019-01-01"):
+        assert "Swap them" in lead.get(f"{STREAKS_API}/browse?{query}").json["message"]
+
+
 def test_conditions_are_read_as_people_write_them(browse):
     for meta, expected in {
         "length>20 and length<30": [1, 2],

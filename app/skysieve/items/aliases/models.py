@@ -11,3 +11,13 @@ class Alias(Base):
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), primary_key=True)
     alias: Mapped[str] = mapped_column(primary_key=True)
     key: Mapped[str]
+
+
+class AliasSource(Base):
+    __tablename__ = "alias_sources"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), primary_key=True)
+    alias: Mapped[str] = mapped_column(primary_key=True)
+    # 0 for a source that cannot be withdrawn.
+    import_id: Mapped[int] = mapped_column(primary_key=True)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from skysieve.core.batching import chunked
 from skysieve.core.bulk import copy_rows
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.items.aliases.models import Alias
 from skysieve.items.models import Item
 from skysieve.items.storing import in_storing_lane
@@ -23,8 +24,8 @@ def find_keys(session: Session, project: Project, names: Iterable[str]) -> dict[
     found: dict[str, str] = {}
     for chunk in chunked(names):
         aliases = sa.select(Alias.alias, Alias.key).where(Alias.project_id == project.id)
-        found |= {alias: key for alias, key in session.execute(aliases.where(Alias.alias.in_(chunk)))}
-        keys = sa.select(Item.key).where(Item.project_id == project.id, Item.key.in_(chunk))
+        found |= {alias: key for alias, key in session.execute(aliases.where(among(Alias.alias, chunk)))}
+        keys = sa.select(Item.key).where(Item.project_id == project.id, among(Item.key, chunk))
         found |= {key: key for key in session.scalars(keys)}
     return found
 

@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session, aliased
 from skysieve.core.batching import chunked
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.aliases.services import aliases_by_key
@@ -71,6 +72,21 @@ def outdate_scored(session: Session, project: Project, dataset: Dataset, item_id
     if project.kind == Orbits.name:
         entries = sa.select(Entry.id).where(Entry.item_id.in_(item_ids), Entry.dataset_id + 0 == dataset.id)
         outdate(session, dataset, session.connection().scalars(entries).all())
+
+
+def forget_terms(session: Session, project: Project, key_of_alias: Mapping[str, str]) -> None:
+    """A term that another of an object's names also gives comes back when its blocks are made again."""
+    items = sa.select(Item.id).where(Item.project_id == project.id, among(Item.key, key_of_alias.values()))
+    terms = {term for alias in key_of_alias for term in search_terms(alias)}
+    going = sa.delete(SearchTerm).where(SearchTerm.project_id == project.id, among(SearchTerm.term, terms))
+    session.connection().execute(going.where((SearchTerm.object_id + 0).in_(items)))
+    entry_ids = defaultdict(list)
+    for dataset_id, entry_id in session.execute(
+        sa.select(Entry.dataset_id, Entry.id).where(Entry.item_id.in_(items))
+    ):
+        entry_ids[dataset_id].append(entry_id)
+    for dataset_id, its_own in entry_ids.items():
+        outdate(session, session.get_one(Dataset, dataset_id), its_own)
 
 
 def tabulate(home: Home, project: Project, dataset: Dataset, progress: Progress = lambda *_: None) -> None:

@@ -83,6 +83,10 @@ def clauses_of(viewer: Viewer, wanted: Filter) -> list[Clause]:
 
 
 def conditions_of(session: Session, viewer: Viewer, wanted: Filter) -> Conditions:
+    if wanted.min_score and wanted.max_score is not None and wanted.min_score > wanted.max_score:
+        raise Refused("The lowest score is above the highest, so nothing can match. Swap them.")
+    if wanted.since and wanted.until and wanted.since > wanted.until:
+        raise Refused("The first date is after the last, so nothing can match. Swap them.")
     bounds = (operator.ge, wanted.min_score), (operator.le, wanted.max_score)
     by_score = [compare(Entry.verdict, bound) for compare, bound in bounds if bound is not None]
     by_votes = list(_by_votes(session, viewer, wanted))

@@ -22,6 +22,7 @@ from skysieve.items.contents import Packed
 from skysieve.items.ingest import IngestReport
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.reading import Chunk, Opened, in_chunks, open_files
+from skysieve.items.refreshing import with_what_is_known
 from skysieve.items.services import dataset_or_all, ensure_dataset, find_writable
 from skysieve.items.storing import in_storing_lane, store, write_pack
 from skysieve.kinds.contract import File
@@ -142,6 +143,7 @@ def _store_files(
                 report.notes.add(chunk.notes)
                 continue
             chunk.records = under_known_keys(home, project, chunk.records, remember=not dry_run)
+            chunk.records = with_what_is_known(home, project, upload.dataset, chunk.records)
             if dry_run:
                 with home.db.read() as session:
                     checked = check(session, project, upload.dataset, chunk, unstored)

@@ -12,6 +12,7 @@ from skysieve.core.batching import chunked
 from skysieve.core.database import now
 from skysieve.core.home import Home
 from skysieve.ensembles.services import queue_scoring
+from skysieve.items.aliases.sources import forget_aliases
 from skysieve.items.editions import is_edition_of
 from skysieve.items.entries import hand_over, remove_entries
 from skysieve.items.facts import pipeline_source, remove_facts, table_source
@@ -48,6 +49,7 @@ def withdraw_import(home: Home, project: Project, import_id: int) -> Withdrawal:
     relabelled = set[int]().union(*(withdraw(home, project, submission) for submission in submissions))
     _remove_metadata(home, found)
     _remove_claims(home, found)
+    forget_aliases(home, project, found.id)
 
     with home.db.read() as session:
         entries = sa.select(Entry.id).where(Entry.dataset_id == found.dataset_id, Entry.import_id == found.id)
