@@ -16,6 +16,8 @@ _KEPT = ("H", "arc_days")
 
 def completed(records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[Record]:
     orbits, known = stored_orbits(record.content for record in records).copy(), stored_orbits(earlier)
+    # A source that gives no H has not judged whether the object is hazardous.
+    orbits["listed_pha"] |= known["listed_pha"] & np.isnan(orbits["H"])
     for field in _KEPT:
         orbits[field] = np.where(np.isnan(orbits[field]), known[field], orbits[field])
     hazardous = is_pha(orbits, np.array([record.meta["moid_au"] for record in records], float)).tolist()

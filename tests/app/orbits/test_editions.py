@@ -167,6 +167,13 @@ def test_a_refresh_erases_nothing_that_it_does_not_give(lead, send):
     assert held() == ("0.1911", "19.09", "99942 Apophis", True, "2")
 
 
+@pytest.mark.parametrize("h, flag", [("", "1"), ("23.0", "0")])
+def test_a_catalogues_hazard_flag_outlasts_a_refresh_unless_that_gives_h(lead, send, h, flag):
+    send("mpc", "designation,a,e,i,epoch,H,pha\n99942,0.92,0.19,3.3,2458600.5,21.9,Y\n")
+    send("mpc", f"designation,a,e,i,epoch,H\n99942,0.92,0.19,3.3,2460600.5,{h}\n")
+    assert read_rows(lead.get(f"{ORBITS_API}/sets/mpc/orbits.csv").text)[0]["pha"] == flag
+
+
 def test_an_alias_goes_with_the_last_import_that_gave_it(lead, send):
     def found(name):
         return len(lead.get(f"{ORBITS_API}/objects", query_string={"q": name}).json["results"])
