@@ -3,7 +3,7 @@
 50,000 distinct JPEG files: the eight flips of 6,250 cutouts, 0.2% of them asteroids and a third satellites
 and cosmic rays. Half are in colour with red end marks, as production cutouts are. The real night is made in
 the same way from the test nights' cutouts, repeated. The FITS stamps are 20,000 of the simulated cutouts, as
-32-bit counts.
+32-bit counts, in a project that has been given its telescope.
 
 Each command is timed as a process, start-up included. The baseline is the paper's way: its
 nine networks through Keras `predict`, in batches of 32, on every cutout. That would take an hour, so it is
@@ -88,10 +88,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
     baseline = count / (nine.seconds + float(nine.output) * (count / sample - 1))
     out, stamps = ("--out", bench.scratch / "scores.csv"), bench.size(20_000)
     fits = bench.cached("night-fits", partial(write_fits_night, source=files, count=stamps))
+    command(home, "project", "create", "ztf", "--kind", "streaks", "--pixel-scale", 1.012, "--seeing", 2.5)
     runs = [
         ("`skysieve score`", home, ("score", files, *out), count, 350),
         ("`skysieve import`", home, ("import", files, "--dataset", "night"), count, 250),
-        ("`skysieve score`, FITS stamps", home, ("score", fits, *out), stamps, 175),
+        ("`skysieve score`, FITS stamps", home, ("score", fits, *out, "--project", "ztf"), stamps, 175),
     ]
     if bench.data:
         real = bench.cached(

@@ -21,6 +21,14 @@ def starter():
 
 
 @pytest.fixture(scope="session")
+def first_starter() -> Path:
+    """The folder of the starter that 0.1.0 shipped, which is of format 1."""
+    return (
+        Path(__file__).parents[1] / "homes/0.1.0-revision-2/home/ensembles/0ff1ea33eecf4ee8a7741e3eba65a2bd"
+    )
+
+
+@pytest.fixture(scope="session")
 def ztf() -> Path:
     if "SKYSIEVE_TEST_DATA" not in os.environ:
         pytest.skip("set SKYSIEVE_TEST_DATA to a folder with real ZTF cutouts")

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.ensemble import Cascade
-from skysieve_ml.streaks.manifest import FORMAT, Manifest, Stage
+from skysieve_ml.streaks.frames import VIEWS
+from skysieve_ml.streaks.manifest import Manifest, Stage
 
 FAST_STAGES = (
     Stage("screen", "screen", (0,)),
     # Flipping a cutout moves its log-odds by about 1. This score is 4 above the highest threshold in log-
     # odds, so flips cannot change the verdict.
     Stage("judge", "judge", (0,), sure=0.998),
-    Stage("judge_flipped", "judge", (0, 3, 5, 6)),
+    Stage("judge_flipped", "judge", tuple(range(VIEWS))),
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
 _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
@@ -24,13 +25,16 @@ _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
 _SAMPLING_NOISE = 0.003
 # A threshold below this range passes too much to be of use, and one above it loses faint real streaks.
 _THRESHOLD_RANGE = (0.02, 0.9)
+# The streaks that set a threshold are like those that ZTF finds. Whoever wants nearly all of those wants the
+# fainter ones too, and the networks give them little more than even odds.
+_NEARLY_ALL, _EVEN_ODDS = 0.99, 0.5
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
-_GATE_CEILING = {"screen": 0.04, "judge": 0.3}
+_GATE_CEILING = {"screen": 0.15, "judge": 0.4}
 
 
-def uncalibrated(folder: Path, form: int = FORMAT) -> Cascade:
+def uncalibrated(folder: Path) -> Cascade:
     """The networks in a folder as a cascade that stops nothing."""
-    return Cascade(folder, Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, 0.5), 0.0, format=form))
+    return Cascade(folder, Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, 0.5), 0.0))
 
 
 def calibrate(
@@ -46,6 +50,7 @@ def calibrate(
     missed = max(1 - keep - sum(_GATE_LOSS.values()), 0)
     exact, lenient = (_low_quantile(questions["kd"], share) for share in (missed, missed + _SAMPLING_NOISE))
     kd = float(np.clip(np.clip(previous, exact, lenient), *_THRESHOLD_RANGE))
+    kd = min(kd, _EVEN_ODDS) if keep >= _NEARLY_ALL else kd
     passing = questions["kd"] >= kd
     if not passing.any():
         return Manifest("fast", FAST_STAGES, dict.fromkeys(QUESTIONS, kd), keep)

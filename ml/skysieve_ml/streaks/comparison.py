@@ -148,13 +148,14 @@ def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded
         float((_verdicts(current, streaks, tick) >= 0.5).mean()) - conceded - COMPLETENESS_TOLERANCE / 3
     )
     # The previous threshold is a guide only if it was set for the same recipe and the same target.
-    comparable = (current.manifest.recipe, current.manifest.completeness) == (run.recipe, run.completeness)
-    previous = current.thresholds["kd"] if comparable else 0.0
-    scores = calibration.uncalibrated(run.out, current.manifest.format).score(streaks)
+    parent = Manifest.read(ensemble.to_fine_tune(run.current))
+    comparable = (parent.recipe, parent.completeness) == (run.recipe, run.completeness)
+    previous = parent.thresholds["kd"] if comparable else 0.0
+    scores = calibration.uncalibrated(run.out).score(streaks)
     manifest = calibration.calibrate(
         scores.questions, scores.members, max(run.completeness, to_match), previous
     )
-    replace(manifest, completeness=run.completeness, format=current.manifest.format).write(run.out)
+    replace(manifest, completeness=run.completeness).write(run.out)
 
 
 def _verdicts(cascade: Cascade, images: Sequence[Grey], tick: Tick) -> NDArray[np.float32]:

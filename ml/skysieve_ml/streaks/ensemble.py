@@ -16,7 +16,7 @@ from skysieve_ml.machine import usable_cores
 from skysieve_ml.streaks.categories import QUESTIONS, question_logits
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.frames import pad, resize
-from skysieve_ml.streaks.manifest import Manifest
+from skysieve_ml.streaks.manifest import FORMAT, Manifest
 from skysieve_ml.streaks.runtime import Network
 
 STARTER = Path(__file__).with_name("starter_ensemble")
@@ -29,6 +29,11 @@ _STOPPED_MARGIN = -1e-3
 
 def load(folder: Path) -> "Cascade":
     return Cascade(folder, Manifest.read(folder))
+
+
+def to_fine_tune(current: Path) -> Path:
+    """The ensemble that a retrain starts from: the starter, if the current one is of an earlier format."""
+    return current if Manifest.read(current).format == FORMAT else STARTER
 
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -10,11 +10,10 @@ from numpy.random import Generator
 from scipy.special import softmax
 
 from skysieve_ml.contract import Progress, TrainingRun
-from skysieve_ml.streaks import eight_bit, examples, networks, training_data
+from skysieve_ml.streaks import eight_bit, ensemble, examples, networks, training_data
 from skysieve_ml.streaks.categories import Category
 from skysieve_ml.streaks.fitting import Fitter
-from skysieve_ml.streaks.frames import Fit, pad
-from skysieve_ml.streaks.manifest import Manifest
+from skysieve_ml.streaks.frames import pad
 from skysieve_ml.streaks.runtime import Network
 from skysieve_ml.streaks.training_data import LabelledFrames
 
@@ -45,13 +44,13 @@ _CURVE_POINTS = 50
 def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     reading = partial(progress, 0, "Reading labelled cutouts")
     limit = int(np.clip(run.effort * _MAX_LABELS, _MIN_STEPS * _LABELLED, _MAX_LABELS))
-    parent, fit = run.current, partial(pad, beyond=Manifest.read(run.current).beyond)
-    labelled, backgrounds = examples.labelled_frames(run, "train", limit, rng, reading, fit)
+    parent = ensemble.to_fine_tune(run.current)
+    labelled, backgrounds = examples.labelled_frames(run, "train", limit, rng, reading, pad)
     contradicted = _contradicted(parent, labelled)
     needed, rate = (float(np.interp(contradicted, _CONTRADICTED, each)) for each in (_STEPS, _RATES))
     steps = max(round(run.effort * (needed + len(labelled) / _LABELS_PER_EXTRA_STEP)), _MIN_STEPS)
     count = min(steps * _SIMULATED_PER_STEP, _MAX_SIMULATED)
-    simulated = _with_answers_of(parent, _simulate(count, rng, progress, fit, run.seeing_px))
+    simulated = _with_answers_of(parent, _simulate(count, rng, progress, run.seeing_px))
 
     screen, judge = (networks.load(parent / f"{name}.keras") for name in _FROZEN)
     for model in (screen, judge):
@@ -67,7 +66,7 @@ def fine_tune(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str,
             progress(0.15 + 0.85 * step / steps, "Training")
             batch = [
                 labelled.draw(labelled_places, rng, labelled_chances),
-                training_data.implanted(backgrounds, implant_places, rng, fit),
+                training_data.implanted(backgrounds, implant_places, rng),
                 simulated.draw(_BATCH - labelled_places - implant_places, rng, simulated_chances),
             ]
             losses.append(fitter.step(training_data.join(batch)))
@@ -101,11 +100,9 @@ def _contradicted(folder: Path, labelled: LabelledFrames) -> int:
     return int(np.where(keeps, says_ditch, says_keep).sum())
 
 
-def _simulate(
-    count: int, rng: Generator, progress: Progress, fit: Fit, seeing_px: float | None
-) -> LabelledFrames:
+def _simulate(count: int, rng: Generator, progress: Progress, seeing_px: float | None) -> LabelledFrames:
     parts = []
     for done in range(0, count, _SIMULATED_AT_ONCE):
         progress(0.15 * done / count, "Simulating cutouts")
-        parts.append(training_data.simulated(min(_SIMULATED_AT_ONCE, count - done), rng, fit, seeing_px))
+        parts.append(training_data.simulated(min(_SIMULATED_AT_ONCE, count - done), rng, pad, seeing_px))
     return training_data.join(parts)

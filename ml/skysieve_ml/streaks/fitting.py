@@ -38,18 +38,16 @@ def _joint_loss(labels: Tensor, logits: Tensor) -> Tensor:
 class Fitter:
     """Trains for a set number of steps, at a rate that warms up and then decays to nothing."""
 
-    def __init__(self, screen: Model, judge: Model | None, steps: int, peak_rate: float) -> None:
-        """Without a judge, the screen learns alone."""
+    def __init__(self, screen: Model, judge: Model, steps: int, peak_rate: float) -> None:
         frames = keras.Input(screen.input.shape[1:])
-        logits = [network(frames) for network in (screen, judge) if network]
-        self._screen = screen
-        self._model = keras.Model(frames, keras.layers.Concatenate(dtype="float32")(logits))
+        both = keras.layers.Concatenate(dtype="float32")([screen(frames), judge(frames)])
+        self._screen, self._model = screen, keras.Model(frames, both)
         warm_up = max(round(_WARM_UP_SHARE * steps), 3)
         rate = keras.optimizers.schedules.CosineDecay(
             0.0, max(steps - warm_up, 1), warmup_target=peak_rate, warmup_steps=warm_up
         )
         optimizer = Muon(rate, weight_decay=_WEIGHT_DECAY, beta_2=0.99, global_clipnorm=2.0)
-        self._model.compile(optimizer, _joint_loss if judge else label_loss, jit_compile=False)
+        self._model.compile(optimizer, _joint_loss, jit_compile=False)
         optimizer.build(self._model.trainable_variables)
         self._variables = [*self._model.variables, *optimizer.variables]
 

@@ -53,11 +53,11 @@ def freeze(model: Model, count: int) -> None:
         layer.trainable = place >= count
 
 
-def shares(model: Model, frames: Grey, sharpening: float = 1) -> NDArray[np.float64]:
-    """The probability that a network gives each frame's categories, with its logits times `sharpening`."""
+def shares(model: Model, frames: Grey) -> NDArray[np.float64]:
+    """The probability that a network gives each frame's categories."""
     chunks = np.array_split(frames[..., None], len(frames) // 128 + 1)
     logits = np.concatenate([model.predict_on_batch(chunk) for chunk in chunks])
-    return np.asarray(softmax(sharpening * logits.astype(np.float64), axis=1))
+    return np.asarray(softmax(logits.astype(np.float64), axis=1))
 
 
 def _input() -> tuple[Tensor, Tensor]:

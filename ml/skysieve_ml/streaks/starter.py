@@ -6,7 +6,6 @@ import tempfile
 from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -17,33 +16,23 @@ from skysieve_ml.streaks.ensemble import STARTER
 from skysieve_ml.streaks.frames import pad
 from skysieve_ml.streaks.training_data import LabelledFrames
 
-
-class _Stage(NamedTuple):
-    # Each round simulates fresh cutouts, so that memory stays flat and nothing is learnt by heart.
-    rounds: int
-    steps_per_round: int
-    peak_rate: float
-    # The share of stamps from other telescopes. The rest are ZTF's cutouts.
-    other_telescopes: float
-
-
-_STAGES = {
-    "learning": _Stage(15, 1000, 2.5e-3, 0.48),
-    "polishing": _Stage(10, 1000, 1.6e-3, 0.48),
-    # The screen's steps are cheap, so it goes on alone and learns the finished judge's answers.
-    "distilling": _Stage(4, 2500, 1.2e-3, 0.25),
-}
-_BATCH, _CUTOUTS_PER_ROUND, _PIECES_PER_ROUND = 64, 30_000, 20
-# The screen has to know what the judge will decide, more than how sure it will be.
-_SHARPENING = 1.5
-_CALIBRATION_STREAKS = 20_000
+_BATCH = 64
+# Each round simulates fresh cutouts, so that memory stays flat and nothing is learnt by heart.
+_CUTOUTS_PER_ROUND = 30_000
+_STEPS_PER_ROUND = 1_000
+_PIECES_PER_ROUND = 20
+# The share of stamps from other telescopes. The rest are ZTF's cutouts.
+_OTHER_TELESCOPES = 0.48
+# Each stage's rounds and peak learning rate. Polishing alone takes in a change to the simulator.
+_STAGES = {"learning": (15, 2.5e-3), "polishing": (10, 1.6e-3)}
+_CALIBRATION_STREAKS = 6_000
 _COMPLETENESS = 0.99
 
 
 def make(
     folder: Path, seed: int, effort: float, precision: str, start: Path | None, checkpoints: Path
 ) -> None:
-    """Go through every stage; given the folder of an ensemble to `start` from, leave out the first."""
+    """Train from nothing and then polish; given the folder of an ensemble to `start` from, only polish."""
     # Imported here so that the simulating processes, which import this module, stay light.
     from skysieve_ml.backend import keras
     from skysieve_ml.streaks import eight_bit, networks
@@ -56,18 +45,17 @@ def make(
     if start:
         for model in models:
             model.set_weights(networks.load(start / f"{model.name}.keras").get_weights())
+    steps = max(round(effort * _STEPS_PER_ROUND), 1)
     checkpoints.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for name, stage in list(_STAGES.items())[1 if start else 0 :]:
-            steps, alone = max(round(effort * stage.steps_per_round), 1), name == "distilling"
-            fitter = Fitter(screen, None if alone else judge, stage.rounds * steps, stage.peak_rate)
-            if (checkpoint := checkpoints / f"{name}.npz").exists():
+        for stage in ["polishing"] if start else _STAGES:
+            rounds, peak_rate = _STAGES[stage]
+            fitter = Fitter(screen, judge, rounds * steps, peak_rate)
+            if (checkpoint := checkpoints / f"{stage}.npz").exists():
                 fitter.resume(checkpoint)
-            for number in (bar := tqdm(range(fitter.steps_taken // steps, stage.rounds), name, unit="round")):
-                rng = np.random.default_rng([seed, stage.rounds, number])
-                data = _simulated_round(pool, effort, stage.other_telescopes, rng)
-                if alone:
-                    data = LabelledFrames(data.frames, networks.shares(judge, data.frames, _SHARPENING))
+            for number in (bar := tqdm(range(fitter.steps_taken // steps, rounds), stage, unit="round")):
+                rng = np.random.default_rng([seed, rounds, number])
+                data = _simulated_round(pool, effort, rng)
                 chances = fitter.chances(data)
                 losses = [fitter.step(data.draw(_BATCH, rng, chances)) for _ in range(steps)]
                 fitter.save(checkpoint)
@@ -76,7 +64,7 @@ def make(
     # Whatever the training precision, what is stored must run well on any processor.
     keras.config.set_dtype_policy("float32")
     folder.mkdir(parents=True, exist_ok=True)
-    frames = _simulated_piece(eight_bit.SAMPLE_SIZE, 0.5, np.random.default_rng(seed)).frames
+    frames = _simulated_piece(eight_bit.SAMPLE_SIZE, np.random.default_rng(seed)).frames
     for build, model in zip(builders, models, strict=True):
         portable = build()
         portable.set_weights(model.get_weights())
@@ -91,16 +79,14 @@ def calibrate(folder: Path, seed: int, effort: float) -> None:
     calibration.calibrate(scores.questions, scores.members, _COMPLETENESS).write(folder)
 
 
-def _simulated_round(
-    pool: Executor, effort: float, other_telescopes: float, rng: Generator
-) -> LabelledFrames:
+def _simulated_round(pool: Executor, effort: float, rng: Generator) -> LabelledFrames:
     size = max(round(effort * _CUTOUTS_PER_ROUND / _PIECES_PER_ROUND), 2)
-    piece = partial(_simulated_piece, size, other_telescopes)
+    piece = partial(_simulated_piece, size)
     return training_data.join(list(pool.map(piece, rng.spawn(_PIECES_PER_ROUND))))
 
 
-def _simulated_piece(size: int, other_telescopes: float, rng: Generator) -> LabelledFrames:
-    others = round(other_telescopes * size)
+def _simulated_piece(size: int, rng: Generator) -> LabelledFrames:
+    others = round(_OTHER_TELESCOPES * size)
     parts = (training_data.simulate(size - others, rng), training_data.simulate_stamps(others, rng))
     return training_data.join([LabelledFrames(pad(images), kinds) for images, kinds in parts])
 

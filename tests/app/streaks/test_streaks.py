@@ -55,8 +55,10 @@ def test_the_starters_report_holds_it_against_the_labels_and_the_forest(night, l
     plausible = sum(row["plausible"] == "1" for row in scored)
     assert cells(page, "Overlap on night")[:2] == ["rb + sl + kd", str(plausible)]
     assert "ROC on held-out labels: the corner" in page
-    assert page.partition("wrongly passed")[2].count("<img") == 1
-    assert lead.get(f"{STREAKS_API}/ensembles/1/held-out").json["galleries"][1]["count"] == 1
+    kept = {cutout.name for cutout in night[1:asteroids]}
+    wrong = sum(row["plausible"] == "1" and row["name"] not in kept for row in scored)
+    assert page.partition("wrongly passed")[2].count("<img") == wrong > 0
+    assert lead.get(f"{STREAKS_API}/ensembles/1/held-out").json["galleries"][1]["count"] == wrong
 
 
 def test_every_members_score_is_filled_in_without_changing_a_verdict(night, lead, cli, home):

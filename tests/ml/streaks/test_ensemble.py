@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import render, to_grey
-from skysieve_ml.streaks import ensemble, export, networks, simulate
+from skysieve_ml.streaks import eight_bit, ensemble, export, networks, simulate
+from skysieve_ml.streaks.categories import question_logits
 from skysieve_ml.streaks.frames import pad
 from skysieve_ml.streaks.runtime import Network
 from skysieve_ml.streaks.simulate.shapes import trail
@@ -140,24 +141,17 @@ def test_a_line_drawn_on_faint_noise_is_refused_but_a_faint_cutout_is_read(start
     assert starter.score([copied(faint)]).passed.all()
 
 
-@pytest.mark.parametrize("every_member", [False, True])
-def test_a_tiny_image_is_never_plausible(starter, night, every_member, monkeypatch):
-    middles = [image[58:98, 58:98] for image in night[0][:50]] + [np.zeros((8, 8), np.uint8)]
-    scores = starter.score(middles, every_member=every_member)
-    assert scores.verdict.max() < 0.5
-    assert not scores.passed.any()
-    monkeypatch.setattr(ensemble, "MIN_SIDE_PX", 0)
-    assert starter.score(middles, every_member=every_member).passed.any(), "only their size should stop them"
-
-
 @pytest.mark.parametrize("name", ["screen", "judge"])
-def test_the_exported_graph_is_the_keras_network(night, name, tmp_path):
-    frames = pad(night[0][:16])
+def test_the_exported_graphs_are_the_keras_network(night, name, tmp_path):
+    frames = pad(night[0][:64])
     model = networks.load(ensemble.STARTER / f"{name}.keras")
+    exact = model.predict_on_batch(frames[..., None])
     export.write(model, tmp_path)
+    assert Network(tmp_path / f"{name}.onnx").run(frames)[0] == pytest.approx(exact, abs=1e-3)
+    eight_bit.write(model, tmp_path, pad(night[0][64:256]))
     for folder in (ensemble.STARTER, tmp_path):
-        logits, _ = Network(folder / f"{name}.onnx").run(frames, [0])
-        assert logits == pytest.approx(model.predict_on_batch(frames[..., None]), abs=1e-3)
+        logits, _ = Network(folder / f"{name}.onnx").run(frames)
+        assert np.abs(question_logits(logits) - question_logits(exact)).mean() < 0.2
 
 
 def test_an_ensemble_of_a_later_format_is_refused(tmp_path):

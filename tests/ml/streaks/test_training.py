@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from benchmarks.other_sky import Camera, stamp
 
 from skysieve_ml.contract import Example, TrainingRun
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import render
-from skysieve_ml.streaks import ensemble, simulate
+from skysieve_ml.streaks import ensemble, simulate, stamps
 from skysieve_ml.streaks.simulate import shapes
 from skysieve_ml.streaks.simulate.copies import to_jpeg
 from skysieve_ml.streaks.training import train
@@ -55,7 +56,7 @@ def test_it_learns_to_reject_a_new_artefact_and_still_finds_streaks(starter, tmp
     labelled = stored([(tramlines(rng), BOGUS) for _ in range(80)] + simulated(120, 22, asteroids=0.4))
     sample = [replace(example, words=frozenset()) for example in stored(simulated(300, 23, asteroids=0.02))]
     shares = []
-    outcome = train(run_on(labelled, tmp_path, sample, effort=0.15), lambda share, _: shares.append(share))
+    outcome = train(run_on(labelled, tmp_path, sample, effort=0.25), lambda share, _: shares.append(share))
 
     retrained = ensemble.load(tmp_path)
     assert outcome.promote, outcome.reason
@@ -81,6 +82,24 @@ def test_one_partial_label_and_no_cutouts_of_its_own_do_no_harm(tmp_path):
     assert outcome.details["labels_trained_on"] == 1
     assert outcome.comparison["Simulated streaks found"][1] >= 0.975
     assert outcome.comparison["Simulated artefacts passed"][1] <= 0.05
+
+
+def test_an_ensemble_of_format_1_is_retrained_for_the_projects_telescope(first_starter, tmp_path):
+    camera, rng = Camera(0.4, 6, 90), np.random.default_rng(27)
+    made = [
+        (stamp(kind, camera, rng), KEEP if kind == "streak" else BOGUS) for kind in ("streak", "star") * 20
+    ]
+    run = run_on(
+        stored([(values.tobytes(), words) for values, words in made]),
+        tmp_path,
+        decode=lambda data: stamps.prepare(np.frombuffer(data, np.float32).reshape(90, 90), 6),
+        seeing_px=6,
+    )
+    outcome = train(replace(run, current=first_starter), quietly)
+    before, after = outcome.comparison["Simulated streaks found"]
+    assert outcome.promote, outcome.reason
+    assert before < 0.5 < 0.95 < after
+    assert ensemble.load(tmp_path).score([run.decode(each.read()) for each in run.labelled[::2]]).passed.all()
 
 
 def test_few_of_a_flood_of_labels_are_read_and_test_labels_only_to_report(tmp_path):
