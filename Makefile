@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint lowest
 
-demo: .venv/installed
+demo: .venv/runnable
 	$(BIN)/skysieve demo $(ARGS)
 
 test: .venv/installed
@@ -32,7 +32,16 @@ lowest:
 	$(UV) install -c .lowest/installed.txt flask-cors hypothesis 'moto[s3]' pytest pytest-timeout requests
 	.lowest/bin/pytest -k 'not postgresql' $(or $(ARGS),$(SMOKE))
 
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+
+# SkySieve alone, which is all that the demo needs.
+.venv/runnable: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	touch $@
+
+# SkySieve with the client and the tools for tests.
 .venv/installed: pyproject.toml client/pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt -e '.[dev]' -e client
-	touch $@
+	$(INSTALL) -e '.[dev]' -e client
+	touch .venv/runnable $@

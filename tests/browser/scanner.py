@@ -22,5 +22,10 @@ def label(page, count, keys="kdlb"):
     return given
 
 
+def open_leads_page(page, name):
+    page.locator(".for-leads > summary").click()
+    page.locator(".for-leads").get_by_role("link", name=name).click()
+
+
 def wait_until_saved(page):
     expect(page.locator("#saving")).to_have_text("All saved")

@@ -1,4 +1,5 @@
 from playwright.sync_api import expect
+from tests.browser.scanner import open_leads_page
 from tests.support import STREAKS_API, read_rows, truth_table, write_cutouts
 
 
@@ -9,6 +10,7 @@ def key_for(words):
 def test_a_lead_walks_the_whole_loop_through_the_pages(open_as, tmp_path, cutouts):
     page = open_as("lead", "lead")
     by_name = {cutout.name: cutout for cutout in cutouts}
+    page.get_by_role("link", name="Upload files").click()
     page.get_by_label("Dataset", exact=False).fill("first night")
     page.set_input_files("[name=files]", sorted(write_cutouts(tmp_path / "in", cutouts).iterdir()))
     page.get_by_role("button", name="Upload", exact=True).click()
@@ -38,7 +40,7 @@ def test_a_lead_walks_the_whole_loop_through_the_pages(open_as, tmp_path, cutout
     exported = read_rows(page.request.get(f"{STREAKS_API}/labels.csv").text())
     assert sorted(exported, key=str) == sorted(read_rows(truth_table(labelled)), key=str)
 
-    page.get_by_role("link", name="Ensembles").click()
+    open_leads_page(page, "Ensembles")
     page.get_by_label("Seed").fill("1")
     page.get_by_role("button", name="Retrain").click()
     expect(page.locator("[data-job]")).to_be_visible()

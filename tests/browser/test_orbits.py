@@ -1,6 +1,7 @@
 import gzip
 
 from playwright.sync_api import expect
+from tests.browser.scanner import open_leads_page
 from tests.orbit_support import APOPHIS, CERES, HEADER, ORBITS_API, catalogue
 from tests.support import multipart, read_rows
 
@@ -9,6 +10,7 @@ def test_a_lead_goes_from_a_catalogue_to_a_shortlist_through_the_pages(open_as, 
     page = open_as("lead", "lead")
     (tmp_path / "orbits.csv.gz").write_bytes(gzip.compress(catalogue(near_earth=200, belt=200)))
     page.goto("/projects/orbits")
+    page.get_by_role("link", name="Upload files").click()
     page.get_by_label("Dataset", exact=False).fill("catalogue")
     page.set_input_files("[name=files]", tmp_path / "orbits.csv.gz")
     page.get_by_role("button", name="Upload", exact=True).click()
@@ -29,17 +31,17 @@ def test_a_lead_goes_from_a_catalogue_to_a_shortlist_through_the_pages(open_as, 
     exported = read_rows(page.request.get(f"{ORBITS_API}/labels.csv").text())
     assert {row["name"]: row["hazard"] for row in exported} == answers
 
-    page.get_by_role("link", name="Sets", exact=True).click()
+    open_leads_page(page, "Sets")
     overridden = list(answers.values()).count("impactor")
     expect(page.locator("[data-set=catalogue] td").nth(3)).to_have_text(str(overridden))
 
-    page.get_by_role("link", name="Ensembles").click()
+    open_leads_page(page, "Ensembles")
     page.get_by_label("Seed").fill("1")
     page.get_by_role("button", name="Retrain").click()
     page.get_by_role("link", name="Version 2").click(timeout=300_000)
     expect(page.locator("#rates")).to_contain_text("MOID < 0.05 au")
 
-    page.get_by_role("link", name="Follow-up").click()
+    open_leads_page(page, "Follow-up")
     page.get_by_role("button", name="Follow up").click()
     page.get_by_label("Arc at most").fill("30000", timeout=120_000)
     page.get_by_role("button", name="Apply").click()

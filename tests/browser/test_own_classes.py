@@ -1,6 +1,7 @@
 from collections import Counter
 
 from playwright.sync_api import expect
+from tests.browser.scanner import open_leads_page
 from tests.galaxies import ZOO, galaxies
 from tests.support import read_rows, wait_for, write_files
 
@@ -15,7 +16,7 @@ def test_a_lead_walks_the_loop_in_a_new_project(open_as, tmp_path):
     form.get_by_label("Name").fill("zoo")
     form.get_by_label("Classes, one to a line").fill("\n".join(CLASSES))
     form.get_by_role("button").click()
-    page.get_by_role("link", name="Datasets").click()
+    open_leads_page(page, "Datasets")
     page.get_by_label("Dataset", exact=False).fill("sky")
     page.set_input_files("[name=files]", sorted(write_files(tmp_path / "in", files).iterdir()))
     page.get_by_role("button", name="Upload", exact=True).click()
@@ -38,7 +39,7 @@ def test_a_lead_walks_the_loop_in_a_new_project(open_as, tmp_path):
     wait_for(lambda: {row["source"] for row in predictions()} == {"prediction"}, 280)
     page.goto("/projects/zoo/ensembles")
     expect(page.locator("[data-version='1'] .badge")).to_have_text("current")
-    page.get_by_role("link", name="Dashboard").click()
+    open_leads_page(page, "Dashboard")
     expect(page.locator("#accuracy")).to_contain_text("by cross-validation")
 
     commonest = Counter(row["predicted"] for row in predictions()).most_common(1)[0][0]

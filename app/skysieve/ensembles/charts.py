@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 # The plotting area, in SVG units.
 WIDTH, HEIGHT = 300, 200
 _MAX_TICKS = 6
+_MAX_NAME = 16
 
 
 class Layout(NamedTuple):
@@ -17,15 +18,32 @@ class Layout(NamedTuple):
 
 
 def lay_out(chart: Mapping[str, Any]) -> Layout:
-    """From `lines` of [x, y] points by name, whose extent is the default `x_range` and `y_range`."""
+    """From `lines` of [x, y] points by name, whose extent is the default `x_range` and `y_range`.
+
+    With `x_names`, the x of a point is its place in that list, and the names take the place of numbers.
+    """
     points = [point for line in chart["lines"].values() for point in line if math.isfinite(point[1])]
-    across = _Axis(chart.get("x_range"), [x for x, _ in points], 0, WIDTH)
+    names = chart.get("x_names")
+    across = _Names(names) if names else _Axis(chart.get("x_range"), [x for x, _ in points], 0, WIDTH)
     up = _Axis(chart.get("y_range"), [y for _, y in points], HEIGHT, 0)
     lines = {
         name: [(across.place(x), up.place(y)) for x, y in line if math.isfinite(y)]
         for name, line in chart["lines"].items()
     }
     return Layout(across.ticks(), up.ticks(), lines)
+
+
+class _Names:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
+    def place(self, value: float) -> float:
+        return round((value + 0.5) / len(self._names) * WIDTH, 1)
+
+    def ticks(self) -> list[tuple[float, str]]:
+        """A long name keeps its end, which is where nights' names differ."""
+        short = (name if len(name) <= _MAX_NAME else f"…{name[1 - _MAX_NAME :]}" for name in self._names)
+        return [(self.place(number), name) for number, name in enumerate(short)]
 
 
 class _Axis:

@@ -5,8 +5,11 @@ from skysieve.ensembles.scoring import standing_of
 from skysieve.ensembles.services import current_ensemble, queue_scoring
 from skysieve.items.services import best_entries, get_dataset, list_datasets
 from skysieve.jobs.services import active_jobs
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.projects.vocabulary import meanings
+from skysieve.review.overview.counts import cover_of, labels_by_dataset
+from skysieve.review.visitor import viewer_of
 from skysieve.training.snapshots import mark_test_only
 from skysieve.transfer.imports.ledger import recent_imports
 from skysieve.web.access import allow, home
@@ -16,6 +19,7 @@ from skysieve.web.forms import ask_first
 pages = Blueprint("items", __name__, url_prefix="/projects/<project>/datasets")
 
 _BEST_SHOWN = 48
+_COVER = 4
 _DATASETS_SHOWN = 30
 _IMPORTS_SHOWN = 10
 
@@ -28,9 +32,13 @@ def datasets(project: Project) -> ResponseReturnValue:
     start = max(request.args.get("start", 0, type=int), 0)
     with home().db.read() as session:
         every, end = list_datasets(session, project), start + _DATASETS_SHOWN
+        shown, viewer = every[start:end], viewer_of(project)
+        pictured = shown if kind_of(project).holds_images else []
         return render_template(
             "items/datasets.html",
-            datasets={each: standing_of(session, each, project.ensemble_id) for each in every[start:end]},
+            datasets={each: standing_of(session, each, project.ensemble_id) for each in shown},
+            labels=labels_by_dataset(session, viewer, shown),
+            covers={each: cover_of(session, viewer, each, _COVER) for each in pictured},
             older=end if end < len(every) else None,
             imports=recent_imports(session, project, _IMPORTS_SHOWN),
         )

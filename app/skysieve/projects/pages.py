@@ -27,7 +27,7 @@ pages = Blueprint("projects", __name__)
 def start() -> ResponseReturnValue:
     if not my_roles():
         raise Forbidden("You belong to no project yet. Ask a lead to add you.")
-    return overview(next(iter(my_roles())))
+    return redirect(url_for("overview.overview", project=next(iter(my_roles())).name))
 
 
 @pages.get("/new-project")
@@ -48,20 +48,12 @@ def create() -> ResponseReturnValue:
     )
     with home().db.write() as session:
         project = start_project(home(), session, me(), wanted)
-    return redirect(url_for(".overview", project=project.name))
+    return redirect(url_for("overview.overview", project=project.name))
 
 
 def _settings_among(kind: Kind, fields: Mapping[str, Value]) -> dict[str, Value | None]:
     """The fields that are settings of the kind. An empty one returns to its default."""
     return {name: fields[name] or None for name in kind.settings.described() if name in fields}
-
-
-@pages.get("/projects/<project>")
-@allow("scanner")
-def overview(project: Project) -> ResponseReturnValue:
-    """Where the member's work starts."""
-    page = "items.datasets" if my_roles()[project] == "lead" else "campaigns.campaigns"
-    return redirect(url_for(page, project=project.name))
 
 
 @pages.get("/projects/<project>/members")

@@ -1,3 +1,4 @@
+from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,7 +15,7 @@ from skysieve.review.visitor import viewer_of
 from skysieve.tracks import charts, reporting, satellites, tonight
 from skysieve.tracks.api import night_called, visible_sky
 from skysieve.tracks.completeness import completeness_of, known_streaks
-from skysieve.tracks.objects import SkyObject
+from skysieve.tracks.objects import SkyObject, read_sky
 from skysieve.tracks.predicting import pointings, read_time
 from skysieve.tracks.queueing import check_holds_streaks
 from skysieve.tracks.updating import catch_up
@@ -36,6 +37,13 @@ def _first_chance(last_seen: datetime) -> datetime:
     """Now, for a night that is still going on. For an older one, an hour after its last streak."""
     soon = now() if timedelta() < now() - last_seen < timedelta(days=2) else last_seen + timedelta(hours=1)
     return soon.replace(second=0, microsecond=0)
+
+
+@pages.app_template_global()
+def tracks_by_state(project: Project, dataset: Dataset) -> Counter[str]:
+    """For the project's home page."""
+    with home().db.read() as session:
+        return Counter(each.state for each in read_sky(session, project, dataset, viewer_of(project)).tracks)
 
 
 @pages.get("/tracks")

@@ -108,7 +108,7 @@ def add_project() -> ResponseReturnValue:
 @allow("scanner", by_origin=True)
 def one_project(project: Project) -> ResponseReturnValue:
     if request.args.get("download") != "json":
-        return redirect(url_for("projects.overview", project=project.name))
+        return redirect(url_for("overview.overview", project=project.name))
     with home().db.read() as session:
         found = shapes.project_json(session, project, me(), my_roles()[project])
     return download(orjson.dumps(found | {"time_tag": f"{now():%Y%m%d_%H%M%SZ}"}), f"{found['_id']}.json")
@@ -173,7 +173,7 @@ def delete_dataset(project: Project, dataset_id: str) -> ResponseReturnValue:
 def fetch(project: Project, dataset_id: str) -> ResponseReturnValue:
     wanted, form = request.args.get("download"), request.args.get("format")
     if not wanted or not form:
-        return redirect(url_for("projects.overview", project=project.name))
+        return redirect(url_for("overview.overview", project=project.name))
     dataset, name = _dataset(project, dataset_id), f"{dataset_id}.{now():%Y%m%d_%H%M%S}.{form}"
     if (wanted, form) == ("dataset", "zip"):
         return streamed_download(shapes.flat_zip(home(), viewer_of(project), dataset), name)

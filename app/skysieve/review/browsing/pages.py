@@ -10,6 +10,7 @@ from skysieve.projects.models import Project
 from skysieve.projects.services import list_members
 from skysieve.review.browsing.details import details_of
 from skysieve.review.browsing.filters import STATES, Filter
+from skysieve.review.overview import counts
 from skysieve.review.visitor import viewer_of
 from skysieve.web.access import allow, home
 
@@ -26,11 +27,19 @@ def browse(project: Project) -> ResponseReturnValue:
     except ValidationError as error:
         problem = explain(error)
     with home().db.read() as session:
+        viewer, datasets = viewer_of(project), list_datasets(session, project)
+        chosen = [each for each in datasets if each.name == given.get("dataset")]
         return render_template(
             "review/browsing/browse.html",
+            labels=counts.labels_by_dataset(session, viewer, chosen)[chosen[0]]
+            if chosen
+            else counts.labels_in_project(session, viewer),
+            plausible=counts.count_up_to_most(session, counts.plausible_in(viewer, chosen or datasets))
+            if project.ensemble_id and not kind_of(project).predicts_classes
+            else None,
             given=given,
             problem=problem,
-            datasets=list_datasets(session, project),
+            datasets=datasets,
             members=list_members(session, project),
             states={
                 state: title

@@ -85,11 +85,11 @@ def funnels(session: Session, project: Project, datasets: Sequence[Dataset]) -> 
 
 
 def drift(newest_first: Sequence[Funnel]) -> dict[str, list[tuple[int, float]]]:
-    """Each night's mean margin, as a line for each version, since only one version's scores compare."""
+    """Each night's mean margin, oldest first. Each version has a line, since only its own scores compare."""
     lines = defaultdict(list)
-    for age, funnel in enumerate(newest_first):
+    for place, funnel in enumerate(reversed(newest_first)):
         if funnel.margin is not None:
-            lines[f"version {funnel.version}"].append((-age, funnel.margin))
+            lines[f"version {funnel.version}"].append((place, funnel.margin))
     return lines
 
 

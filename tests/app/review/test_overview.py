@@ -1,0 +1,87 @@
+"""A project's home page, and the counts that it shares with Datasets and Browse."""
+
+import re
+
+from tests.scanning import cutout_name, noise, set_verdicts, upload
+from tests.support import STREAKS_API, logged_in, multipart
+
+from skysieve.accounts.services import get_user
+from skysieve.ensembles.charts import lay_out
+from skysieve.ensembles.models import Ensemble
+from skysieve.items.services import list_datasets
+from skysieve.review.blindness import Viewer
+from skysieve.review.overview import counts
+from skysieve.training.models import Snapshot
+
+
+def next_step(client, project="streaks"):
+    return re.search(r'data-step="(\w+)"', client.get(f"/projects/{project}").text)[1]
+
+
+def label(client, key, items, word):
+    action = {"do": "label", "key": key, "answers": [{"item": item, "words": [word]} for item in items]}
+    assert client.post(f"{STREAKS_API}/actions", json={"actions": [action]}).json["refusals"] == [None]
+
+
+def test_the_next_step_follows_the_loop_for_a_lead_and_for_a_scanner(app, api, home, project):
+    boss, _ = api("boss", "lead"), api("ann", "scanner")
+    lead, ann = logged_in(app, "boss"), logged_in(app, "ann")
+
+    def steps():
+        return next_step(lead), next_step(ann)
+
+    assert steps() == ("add", "add") and "/datasets" not in ann.get("/projects/streaks").text
+    upload(boss, "night", [cutout_name(number) for number in range(60)])
+    set_verdicts(home, dict.fromkeys(range(1, 61), 0.1))
+    assert steps() == ("draw", "results")
+    set_verdicts(home, {60: 0.9})
+    assert steps() == ("review", "review")
+    boss.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 60})
+    assert steps() == ("label", "label")
+    label(boss, "all", range(1, 61), "bogus")
+    assert steps() == ("retrain", "results")
+
+    with home.db.write() as session:
+        session.add(snapshot := Snapshot(project_id=project.id, label_count=60, digest=""))
+        session.flush()
+        session.get(Ensemble, project.ensemble_id).snapshot_id = snapshot.id
+    assert steps() == ("results", "results")
+    lead.post("/projects/streaks/ensembles")
+    assert steps() == ("wait", "results")
+
+
+def test_every_kind_of_project_begins_by_asking_for_data(app, add_user, cli):
+    cli("project", "create", "zoo", "--classes", "a,b")
+    add_user("ada", "admin")
+    ada = logged_in(app, "ada")
+    assert [next_step(ada, name) for name in ("streaks", "orbits", "zoo")] == ["add"] * 3
+
+
+def test_labels_are_counted_once_and_estimated_only_when_there_are_many(api, home, project, monkeypatch):
+    boss = api("boss", "lead")
+    upload(boss, "night", [cutout_name(number) for number in range(200)])
+    some = {cutout_name(number): noise(number) for number in range(4)}
+    assert boss.post(f"{STREAKS_API}/datasets/again/items", data=multipart(some)).json["known"] == 4
+    label(boss, "a", range(1, 161, 2), "keep"), label(boss, "b", range(2, 161, 2), "bogus")
+
+    def counted():
+        with home.db.read() as session:
+            viewer = Viewer(get_user(session, "boss"), project, True)
+            found = counts.labels_by_dataset(session, viewer, list_datasets(session, project))
+            return *found.values(), counts.labels_in_project(session, viewer)
+
+    monkeypatch.setattr(counts, "SMALL_DATASET", 10)
+    again, night, whole = counted()
+    assert again == (4, dict.fromkeys(["real", "bogus", "short", "keep", "ditch"], 2), False)
+    assert night == whole == (160, dict.fromkeys(again.by_class, 80), False)
+
+    monkeypatch.setattr(counts, "EXACT_LABELS", 80)
+    small, night, whole = counted()
+    assert small == again and night == whole and night.is_estimate
+    assert abs(night.labelled - 160) <= 10 and abs(night.by_class["keep"] - 80) <= 10
+
+
+def test_a_chart_names_its_nights_in_order():
+    layout = lay_out({"x_names": ["20190701", "20190702"], "lines": {"version 1": [(0, -3), (1, -4)]}})
+    assert layout.x_ticks == [(75, "20190701"), (225, "20190702")]
+    assert [x for x, _ in layout.lines["version 1"]] == [75, 225]
