@@ -23,6 +23,7 @@ _OVERHEAD = sky.ra_dec(simulate.zenith(_STATION, _MJD))
 KNOWN = simulate.flyby(_STATION, _MJD, sky.direction(*(_OVERHEAD + np.array([20, -15]))), 22, 250)
 _NEW = simulate.flyby(_STATION, _MJD, sky.direction(*(_OVERHEAD + np.array([10, 20]))), 34, 55, (6, -4))
 _SATELLITE = simulate.high_satellite(_STATION, _MJD)
+SATELLITE_ELEMENTS = f"SIMULATED BOOSTER\n{_SATELLITE.first_line}\n{_SATELLITE.second_line}"
 
 
 def object_files() -> Iterator[File]:
@@ -50,5 +51,4 @@ def places_for(names: Sequence[str]) -> File:
 
 
 def add_satellite(home: Home, project: Project) -> None:
-    text = f"SIMULATED BOOSTER\n{_SATELLITE.first_line}\n{_SATELLITE.second_line}"
-    add_file(home, project, "simulated-satellites.tle", BytesIO(text.encode()))
+    add_file(home, project, "simulated-satellites.tle", BytesIO(SATELLITE_ELEMENTS.encode()))
