@@ -43,8 +43,8 @@ def test_no_page_scrolls_sideways_at_390_px(app, home, open_as, boss, cli):
     }
     shown, too_wide = 0, {}
     for address in sorted(addresses):
-        answer = page.request.get(address, max_redirects=0)
-        if answer.status == 200 and "<html" in answer.text():
+        answer = page.request.head(address, max_redirects=0)
+        if answer.status == 200 and answer.headers["content-type"].startswith("text/html"):
             page.goto(address)
             shown += 1
             if excess := max(page.evaluate(OVERFLOW, theme) for theme in ("light", "dark")):
