@@ -167,8 +167,8 @@ class Kind(ABC):
     predicts_classes = False
 
     # Its folder of templates. The shared pages include these from it, where it has them:
-    # scanning.html, navigation.html, overview.html, candidates.html, dataset.html, rule.html, guide.html, training.html,
-    # report.html and quality.html.
+    # scanning.html, navigation.html, overview.html, candidates.html, dataset.html, rule.html, guide.html,
+    # training.html, report.html and quality.html.
     templates = ""
     # The endpoint of a page of its own that takes the dashboard's place.
     dashboard: str | None = None
