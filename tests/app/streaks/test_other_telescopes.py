@@ -54,3 +54,15 @@ def test_a_stack_is_an_item_for_each_image_which_a_table_can_name(api, cli):
     assert [(row["name"], row["plausible"]) for row in scores] == [
         (f"a.npy[{n}]", str(n % 2)) for n in range(4)
     ]
+
+
+@ON_SQLITE_ALONE
+def test_each_awkward_file_shows_its_streak(cli, shared_data):
+    paths = [path for path in sorted(shared_data.glob("awkward/*")) if path.suffix not in (".csv", ".dat")]
+    rows = read_rows(cli("score", *paths, "--out", "-").stdout)
+    # The first image of each of these two files is empty sky.
+    assert [row["name"] for row in rows if row["plausible"] == "0"] == [
+        "three-cutouts.fits[1]",
+        "two-pages.tif[0]",
+    ]
+    assert len(rows) == len(paths) + 3
