@@ -132,7 +132,7 @@ class Ensemble:
         orbits = stored_orbits(items)
         found = self.assess(orbits)
         # The flagged are ordered by how close they are expected to come, or in format 1 by `risk`.
-        nearness: Singles = 1 / (1 + found.expected_au / _HALF_VERDICT_AU)
+        nearness = np.asarray(1 / (1 + found.expected_au / _HALF_VERDICT_AU), np.float32)
         above = nearness if self.ranking else found.risk
         # The rest are ordered by `hoi`, stretched so that the benign label is 0.
         below = THRESHOLD * np.maximum(found.hoi - BENIGN, 0) / (THRESHOLD - BENIGN)
