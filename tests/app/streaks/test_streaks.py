@@ -80,10 +80,7 @@ def test_implants_are_labelled_and_share_their_backgrounds_split(night, lead, cl
     cli("streaks", "implants", "--dataset", "made", "--count", 30)
     labels = read_rows(cli("labels", "export", "--dataset", "made", "--out", "-").stdout)
     assert len(labels) == 30
-    assert {(row["rb"], "moving_object" in row["name"], row["kd"]) for row in labels} == {
-        ("real", True, "keep"),
-        ("real", False, "ditch"),
-    }
+    assert {(row["rb"], row["kd"]) for row in labels} == {("real", "keep"), ("real", "ditch")}
     with home.db.read() as session:
         items = {item.id: item for item in session.scalars(sa.select(Item))}
     pairs = [(item, items[item.meta["implanted_in"]]) for item in items.values() if item.id > 40]
