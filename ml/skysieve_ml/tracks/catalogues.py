@@ -9,10 +9,6 @@ from scipy.interpolate import CubicHermiteSpline
 from scipy.spatial import KDTree
 
 from skysieve_ml.contract import Progress
-from skysieve_ml.orbits.dynamics import planets
-from skysieve_ml.orbits.dynamics.encounters import FLYING
-from skysieve_ml.orbits.dynamics.kepler import to_states
-from skysieve_ml.orbits.dynamics.stepper import fly
 from skysieve_ml.orbits.elements import (
     AU_KM,
     KM_S,
@@ -118,7 +114,7 @@ def identify(
     # Nights are taken from the catalogue's epoch outward, so that no stretch of time is flown twice.
     epoch = float(np.median(orbits["epoch"][usable])) - MJD_ZERO if len(usable) else 0.0
     order = np.argsort(dates)[:: -1 if epoch > np.mean(dates) else 1].tolist()
-    quick, precise = _Swarm(orbits[usable], planets.BULK), _Swarm(orbits[usable], planets.PRECISE)
+    quick, precise = _Swarm(orbits[usable], precise=False), _Swarm(orbits[usable], precise=True)
     matches = []
     for step, index in enumerate(order):
         night, share = groups[index], during(progress, step / len(order), (step + 1) / len(order))
@@ -138,13 +134,19 @@ def identify(
 class _Swarm:
     """Orbits whose states are each kept at the last date that was asked for."""
 
-    def __init__(self, orbits: Orbits, model: planets.Model) -> None:
-        self.orbits, self.model = orbits, model
-        self.states, self.epochs = to_states(orbits), np.array(orbits["epoch"])
+    def __init__(self, orbits: Orbits, *, precise: bool) -> None:
+        # The integrator needs numba, which the web process must start without.
+        from skysieve_ml.orbits.dynamics import kepler, planets
+
+        self.orbits, self.model = orbits, planets.PRECISE if precise else planets.BULK
+        self.states, self.epochs = kepler.to_states(orbits), np.array(orbits["epoch"])
         self.flying = np.ones(len(orbits), bool)
 
     def at(self, mjd: float, which: Indices, progress: Progress) -> Floats:
         """States from the Earth's centre in ICRS axes, which are NaN for an object that has hit something."""
+        from skysieve_ml.orbits.dynamics.encounters import FLYING
+        from skysieve_ml.orbits.dynamics.stepper import fly
+
         jd, alive = float(stations.terrestrial_time(mjd)) + MJD_ZERO, which[self.flying[which]]
         flight = fly(self.model, self.states[alive], self.epochs[alive], jd, progress)
         self.states[alive], self.epochs[alive], self.flying[alive] = flight.states, jd, flight.fate == FLYING
@@ -202,7 +204,7 @@ def _passes(swarm: _Swarm, which: Indices, times: Floats, station: Station, prog
 
 def ephemeris(orbits: Orbits, times: Floats, station: Station) -> Passes:
     """Where some objects are at times, in order, that lie within one night."""
-    return _passes(_Swarm(orbits, planets.PRECISE), np.arange(len(orbits)), times, station, lambda *_: None)
+    return _passes(_Swarm(orbits, precise=True), np.arange(len(orbits)), times, station, lambda *_: None)
 
 
 def _magnitude(h: Floats, from_sun: Floats, from_earth: Floats) -> Floats:

@@ -80,7 +80,7 @@ def test_a_refused_form_acts_once_its_cause_has_gone(boss, browser):
 
 
 def test_errors_are_sentences(browser, draw):
-    page = draw.filled(mid_from="0.7", size="many").send(browser, follow_redirects=True).text
+    page = draw.filled(mid_from="1.7", size="many").send(browser, follow_redirects=True).text
     assert "Size must be a valid integer." in page
     assert "Mid from must be less than" in page
     assert "Open the page that it belongs to" in browser.get("/logout").text
