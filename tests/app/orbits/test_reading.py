@@ -331,3 +331,13 @@ def test_a_written_catalogue_reads_back_with_the_same_precision():
 def test_real_catalogues_are_read_whole(shared_data, name, kept, rejected):
     _, keys, left_out = read((shared_data / "orbits" / name).read_bytes())
     assert (len({each[0] for each in keys}), len(left_out)) == (kept, rejected)
+
+
+@pytest.mark.parametrize("word", ["Total", "TOTALS:", "Grand Total", "Average"])
+@pytest.mark.parametrize("column", ["name", "spkid", "remark"])
+def test_a_spreadsheets_row_of_totals_is_not_an_orbit(column, word):
+    orbits, _, rejected = read(
+        f"{column},a,e,i\nSumma,2.4,0.2,4\nTotal Eclipse,1.1,0.3,5\n{word},3.5,0.5,9\n"
+    )
+    assert orbits["i"].tolist() == [4, 5]
+    assert rejected == [("line 4", "the row is a total or an average, and not an orbit")]

@@ -62,6 +62,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?")
 _USUAL_UNIT = re.compile(r" *[(\[](au|deg|degrees|d|days|jd|mag)[)\]]$")
 # As R, pandas and databases write an empty cell.
 _NOT_GIVEN = {"", "na", "n/a", "nan", "null", "none"}
+# The first cell of a row that a spreadsheet works out from the others. Its numbers can pass for an orbit.
+_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|average|mean|median):?", re.IGNORECASE)
 
 
 @lru_cache(maxsize=1024)
@@ -133,13 +135,17 @@ def _columns(present: Iterable[str], rows: Sequence[Row], unit: str) -> Columns:
     texts = {name: _texts(rows, found) for name, found in sources.items() if found}
     names = [names_in(row.cells) or [""] for row in rows]
     pha = [row.cells.get("pha", row.cells.get("pha_flag", "")).lower() in ("y", "1", "true") for row in rows]
+    summaries = [bool(_SUMMARY.fullmatch(next(iter(row.cells.values()), ""))) for row in rows]
     return Columns(
         [row.line for row in rows],
         [each[0] for each in names],
         texts,
         np.array(pha),
         [tuple(n for n in each[1:] if n.isprintable() and len(n) <= MAX_NAME_LENGTH) for each in names],
-        [(np.array([row.overflows for row in rows]), "the row has more cells than the header")],
+        [
+            (np.array(summaries), "the row is a total or an average, and not an orbit"),
+            (np.array([row.overflows for row in rows]), "the row has more cells than the header"),
+        ],
         unit,
     )
 
