@@ -12,6 +12,7 @@ from skysieve.core.batching import chunked
 from skysieve.core.database import insert_rows, now
 from skysieve.core.errors import NotFound, Refused
 from skysieve.core.home import Home
+from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import get_dataset, in_project
 from skysieve.jobs.models import Job
@@ -121,6 +122,15 @@ def get_follow_up(session: Session, project: Project, name: str) -> FollowUp:
     if not found:
         raise NotFound(f"{name} has not been followed up.")
     return found
+
+
+def results_of(session: Session, follow_up: FollowUp) -> sa.ColumnElement[bool]:
+    """True of its approaches, except those of objects that have since been withdrawn from its dataset."""
+    project = session.get_one(Project, session.get_one(Dataset, follow_up.dataset_id).project_id)
+    is_member = sa.exists().where(
+        is_edition_of(project, Entry.item_id, Approach.item_id), Entry.dataset_id + 0 == follow_up.dataset_id
+    )
+    return sa.and_(Approach.follow_up_id == follow_up.id, is_member)
 
 
 def _choose(

@@ -13,8 +13,8 @@ from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
 from skysieve.labels.models import Label
 from skysieve.labels.services import infer, program_voter
-from skysieve.orbits.follow_up import get_follow_up
-from skysieve.orbits.models import Approach
+from skysieve.orbits.follow_up import get_follow_up, results_of
+from skysieve.orbits.models import Approach, FollowUp
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits.ensemble import CLOSE_AU
@@ -39,8 +39,11 @@ def labelling_task(home: Home, project: Project, job: Job, progress: Progress) -
     with home.db.read() as session:
         dataset = get_dataset(session, project, name)
         is_member = is_edition_of(project, Entry.item_id, Label.item_id), Entry.dataset_id + 0 == dataset.id
-        earlier = sa.select(Label.item_id).where(Label.author_id == voter.id, sa.exists().where(*is_member))
-        stale = set(session.scalars(earlier))
+        earlier = sa.select(Label.item_id).where(Label.author_id == voter.id)
+        stale = set(session.scalars(earlier.where(sa.exists().where(*is_member))))
+        # An object may have left the dataset since it was followed and labelled.
+        followed = sa.select(Approach.item_id).join(FollowUp).where(FollowUp.dataset_id == dataset.id)
+        stale.update(session.scalars(earlier.where(Label.item_id.in_(followed))))
         results = {} if withdraw else _results(session, project, name)
         for chunk in chunked(results):
             stale.difference_update(*editions_of(session, project, chunk).values())
@@ -65,5 +68,5 @@ def labelling_task(home: Home, project: Project, job: Job, progress: Progress) -
 def _results(session: Session, project: Project, name: str) -> dict[int, tuple[str, bool]]:
     """Each followed item's word, and whether it was flagged."""
     query = sa.select(Approach.item_id, Approach.distance_au, Approach.flagged)
-    rows = session.execute(query.where(Approach.follow_up_id == get_follow_up(session, project, name).id))
+    rows = session.execute(query.where(results_of(session, get_follow_up(session, project, name))))
     return {id_: ("impactor" if au < CLOSE_AU else "benign", flagged) for id_, au, flagged in rows}

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy.orm import Session
 
+from skysieve.orbits.follow_up import results_of
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.orbits.writing import write_models
 from skysieve_ml.orbits.elements import calendar_date
@@ -72,7 +73,7 @@ def shortlist(
     session: Session, follow_up: FollowUp, limits: Limits | None, most: int | None = None
 ) -> list[Shortlisted]:
     """The closest first. With no limits, it is every orbit that was followed."""
-    query = sa.select(Approach).where(Approach.follow_up_id == follow_up.id)
+    query = sa.select(Approach).where(results_of(session, follow_up))
     query = query.where(*limits.conditions()) if limits else query
     return list(
         map(_row, session.scalars(query.order_by(Approach.distance_au, Approach.item_id).limit(most)))
@@ -80,7 +81,7 @@ def shortlist(
 
 
 def count_shortlisted(session: Session, follow_up: FollowUp, limits: Limits) -> int:
-    query = sa.select(sa.func.count()).where(Approach.follow_up_id == follow_up.id, *limits.conditions())
+    query = sa.select(sa.func.count()).where(results_of(session, follow_up), *limits.conditions())
     return session.scalars(query).one()
 
 

@@ -100,3 +100,18 @@ def test_a_follow_up_labels_a_set_until_a_person_or_a_withdrawal_says_otherwise(
     lead.delete(f"{ADDRESS}/labels")
     work()
     assert training_labels() == before
+
+
+@pytest.mark.parametrize("method", ["DELETE", "POST"])
+def test_a_withdrawn_object_leaves_the_shortlist_and_its_label_can_be_taken_back(
+    cli, lead, upload, work, method
+):
+    upload("seen", HEADER + SMALL)
+    sent = upload("seen", HEADER + APOPHIS)
+    upload("other", HEADER + APOPHIS.replace("0.922", "0.923"))
+    cli(*FOLLOW), cli("orbits", "label", "--dataset", "seen")
+    lead.post(f"{ORBITS_API}/imports/{sent['import_id']}/withdraw")
+    assert names(lead, unknown=True, h=30) == ["small"]
+    lead.open(f"{ADDRESS}/labels", method=method)
+    work()
+    assert [row["label"] for row in lead.get(f"{ORBITS_API}/objects?q=Apophis").json["results"]] == [None]
