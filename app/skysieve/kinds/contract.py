@@ -203,6 +203,10 @@ class Kind(ABC):
         """The keys and aliases that someone who typed this name may mean, the likeliest first."""
         return (name,)
 
+    def keys_called(self, project_id: int, beginning: str) -> sa.Select[str] | None:
+        """The keys of the items that have a name which begins so. Several items may share such a name."""
+        return None
+
     def decode(self, content: bytes) -> Any:
         """A stored item, as the scorer takes it."""
         return content

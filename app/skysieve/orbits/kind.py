@@ -6,12 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
 from skysieve.core.errors import Refused, Rejection
+from skysieve.items.models import Item
 from skysieve.kinds.contract import File, Kind, Picture, Record
 from skysieve.kinds.registry import register_kind
 from skysieve.orbits import refreshing
 from skysieve.orbits.cards import draw_card
-from skysieve.orbits.designations import aliases_of, keys_as_typed
+from skysieve.orbits.designations import aliases_of, folded, keys_as_typed
+from skysieve.orbits.objects.models import SearchTerm
 from skysieve.orbits.questions import EXAMPLES, HAZARD
 from skysieve.orbits.reading.catalogues import read_catalogue
 from skysieve.orbits.reading.columns import Block
@@ -53,6 +57,12 @@ class Orbits(Kind):
 
     def spellings_of(self, name: str) -> Sequence[str]:
         return keys_as_typed(name)
+
+    def keys_called(self, project_id: int, beginning: str) -> sa.Select[str] | None:
+        if not (term := folded(beginning)):
+            return None
+        called = sa.select(Item.key).join(SearchTerm, SearchTerm.object_id == Item.id)
+        return called.where(SearchTerm.project_id == project_id, SearchTerm.begins_with(term))
 
     def guide_picture(self, example: str, number: int) -> Picture | None:
         if example not in EXAMPLES:

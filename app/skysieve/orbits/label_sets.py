@@ -185,10 +185,15 @@ def _listed_items(
                 if item_id := next((ids[known[name]] for name in names if known.get(name) in ids), None):
                     item_ids.append(item_id)
                 else:
-                    reason = (
-                        f"{project.name} has no orbit for {names[0]}" if names else "the row names no object"
-                    )
+                    reason = _why_unknown(session, project, names[0]) if names else "the row names no object"
                     rejections.append(Rejection(f"{file.path}, line {line}", reason))
     if not item_ids:
         raise Refused(f"{not_a_catalogue} Nor does it name any object that {project.name} has an orbit for.")
     return item_ids, rejections
+
+
+def _why_unknown(session: Session, project: Project, name: str) -> str:
+    keys = None if any(map(str.isdigit, name)) else Orbits().keys_called(project.id, name)
+    if keys is not None and (key := session.scalar(keys.limit(1))):
+        return f"{name} could be the name of several objects: give a designation, such as {key}"
+    return f"{project.name} has no orbit for {name}"

@@ -1,3 +1,4 @@
+import io
 import re
 
 import numpy as np
@@ -58,6 +59,19 @@ def test_an_object_is_found_by_any_name_however_it_is_typed(lead, upload):
     ]
 
 
+def test_browse_finds_comets_by_the_name_that_they_share(lead, upload, work):
+    upload("comets", COMETS + "C/2001 A2 (LINEAR),0.8,0.99,36\n209P/LINEAR,0.9,0.67,21\n")
+    work()
+    for typed, keys in {
+        "halley": ["1P"],
+        "Bopp": ["1995 O1"],
+        "LINEAR": ["209P", "2001 A2"],
+        "%": [],
+    }.items():
+        found = lead.get(f"{ORBITS_API}/browse", query_string={"name": typed, "order": "path"})
+        assert [tile["name"] for tile in found.json["results"]] == keys
+
+
 def test_every_column_sorts_and_filters_across_pages(lead, upload, work):
     upload("seen", catalogue(40, 20)), upload("seen", "designation,a,e,i\nbare,1.2,0.3,4\n")
     work()
@@ -114,6 +128,39 @@ def test_the_table_follows_new_elements_scores_labels_and_withdrawals(lead, uplo
     assert listed(lead, "h", dataset="seen", sort="h") == [3.34, 30.7]
     lead.delete(f"{ORBITS_API}/datasets/seen")
     assert listed(lead) == ["(1) Ceres"]
+
+
+def test_later_elements_with_no_h_in_another_dataset_leave_an_object_a_pha(lead, upload):
+    upload("seen", HEADER + APOPHIS + CERES)
+    upload("own", "name,a,e,i,epoch\nApophis,0.93,0.19,3.3,2030-01-01\nmine,1.2,0.3,4,2030-01-01\n")
+    assert [(row["a"], row["h"]) for row in listed(lead, None, pha=True)] == [(0.93, 19.09)]
+    assert listed(lead, "h", q="mine") == [None]
+    assert listed(lead, "h", dataset="own") == [None, None]
+
+
+def test_a_repair_brings_back_the_rows_that_damage_took(cli, home, lead, upload, work, tmp_path):
+    upload("seen", HEADER + APOPHIS)
+    work()
+    cli("backup", tmp_path / "saved.tar")
+    for pack in home.storage.folder.glob("packs/*/*.tar"):
+        pack.write_bytes(b"")
+    upload("seen", HEADER + CERES)
+    work()
+    assert listed(lead) == ["(1) Ceres"]
+    cli("verify", "--repair-from", tmp_path / "saved.tar")
+    assert listed(lead) == [APOPHIS[:24], "(1) Ceres"]
+
+
+def test_a_list_that_gives_only_a_comets_name_is_told_its_designation(lead, upload, work):
+    upload("comets", COMETS)
+    work()
+    form = {"file": (io.BytesIO(b"name\n433P\nHalley\nNonesuch\n"), "list.csv"), "label": "none"}
+    assert [
+        each["reason"] for each in lead.post(f"{ORBITS_API}/sets/list", data=form).json["rejections"]
+    ] == [
+        "Halley could be the name of several objects: give a designation, such as 1P",
+        "orbits has no orbit for Nonesuch",
+    ]
 
 
 def test_a_large_table_that_is_missing_is_made_by_a_job(home, lead, upload, work, monkeypatch):

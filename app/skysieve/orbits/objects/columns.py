@@ -53,6 +53,7 @@ def _load(
         # Of an object's rows, the last in this order is its latest edition, with scores if it has any.
         order = np.lexsort((~np.isnan(columns["hoi"]), columns["item_id"], editions, columns["object_id"]))
         latest = order[np.diff(columns["object_id"][order], append=-1) != 0]
+        _complete(columns, order)
         columns = {name: column[latest] for name, column in columns.items()}
     columns |= _approaches(session, follow_ups, columns["item_id"])
     # The ranking. An ensemble of format 1 expects nothing, and then MOID is the best guide.
@@ -60,6 +61,19 @@ def _load(
     for better in (columns["expected_au"], columns["approach_au"]):
         closest = np.where(np.isnan(better), closest, better)
     return columns | {"closest_au": closest}
+
+
+def _complete(columns: Columns, order: NDArray[np.intp]) -> None:
+    """As within a dataset, later elements that come with no H or arc keep those of earlier ones."""
+    objects = columns["object_id"][order]
+    for name in ("h", "arc_days"):
+        known = ~np.isnan(columns[name][order])
+        last_known = np.maximum.accumulate(np.where(known, np.arange(len(order)), 0))
+        lacking = ~known & (objects[last_known] == objects)
+        rows, sources = order[lacking], order[last_known[lacking]]
+        columns[name][rows] = columns[name][sources]
+        if name == "h":  # a source that gives no H has not judged whether the object is hazardous
+            columns["pha"][rows] |= columns["pha"][sources]
 
 
 def _approaches(session: Session, follow_ups: Sequence[FollowUp], item_ids: NDArray[np.int64]) -> Columns:

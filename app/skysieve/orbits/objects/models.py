@@ -5,6 +5,7 @@ from skysieve.core.database import Base
 
 # A block has a dataset's entries whose ids give one quotient when divided by this.
 SPAN = 4096
+_LAST_CHARACTER = "\U0010ffff"
 
 
 class Block(Base):
@@ -47,3 +48,7 @@ class SearchTerm(Base):
         sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True
     )
     object_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), primary_key=True)
+
+    @classmethod
+    def begins_with(cls, term: str) -> sa.ColumnElement[bool]:
+        return sa.and_(cls.term >= term, cls.term < term + _LAST_CHARACTER)

@@ -26,7 +26,6 @@ from skysieve.review.blindness import Viewer
 
 Places = NDArray[np.intp]
 
-_LAST_CHARACTER = "\U0010ffff"
 # In the order of sorting.
 _LABELS = {
     "impactor": Consensus.says("impactor"),
@@ -152,7 +151,7 @@ def _named(session: Session, project: Project, text: str) -> tuple[list[int], li
     exact += session.scalars(terms.where(SearchTerm.term == term))
     if exact and text[0].isdigit():  # 433 means Eros, and not comet 433P as well
         return exact, []
-    alike = terms.where(SearchTerm.term > term, SearchTerm.term < term + _LAST_CHARACTER)
+    alike = terms.where(SearchTerm.begins_with(term))
     return exact, list(session.connection().scalars(alike))
 
 

@@ -80,10 +80,18 @@ def forget_terms(session: Session, project: Project, key_of_alias: Mapping[str, 
     terms = {term for alias in key_of_alias for term in search_terms(alias)}
     going = sa.delete(SearchTerm).where(SearchTerm.project_id == project.id, among(SearchTerm.term, terms))
     session.connection().execute(going.where((SearchTerm.object_id + 0).in_(items)))
+    _outdate_entries(session, Entry.item_id.in_(items))
+
+
+def outdate_mended(session: Session, item_ids: Collection[int]) -> None:
+    """A block that was made while they were damaged has no rows for them."""
+    for chunk in chunked(item_ids):
+        _outdate_entries(session, Entry.item_id.in_(chunk))
+
+
+def _outdate_entries(session: Session, which: sa.ColumnElement[bool]) -> None:
     entry_ids = defaultdict(list)
-    for dataset_id, entry_id in session.execute(
-        sa.select(Entry.dataset_id, Entry.id).where(Entry.item_id.in_(items))
-    ):
+    for dataset_id, entry_id in session.execute(sa.select(Entry.dataset_id, Entry.id).where(which)):
         entry_ids[dataset_id].append(entry_id)
     for dataset_id, its_own in entry_ids.items():
         outdate(session, session.get_one(Dataset, dataset_id), its_own)

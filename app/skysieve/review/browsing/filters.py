@@ -130,9 +130,12 @@ def conditions_on_the_blind(session: Session, viewer: Viewer, wanted: Filter) ->
 
 def _goes_by(session: Session, viewer: Viewer, name: str) -> Condition:
     """An object that has several names is listed under its key."""
-    if not kind_of(viewer.project).has_editions:
+    kind = kind_of(viewer.project)
+    if not kind.has_editions:
         return sa.false()
-    return Entry.path.in_(find_typed(session, viewer.project, [name]).values())
+    exactly = Entry.path.in_(find_typed(session, viewer.project, [name]).values())
+    keys = kind.keys_called(viewer.project.id, name)
+    return exactly if keys is None else exactly | Entry.path.in_(keys.correlate(None))
 
 
 def find_shortlist(
