@@ -46,8 +46,8 @@ class Record:
     edition: float = 0.0
     # Where an item can go by several keys (an asteroid's designations), all of them, its own first.
     aliases: tuple[str, ...] = ()
-    # From `read_to_score` alone: it is a candidate in a frame, and its file takes the best one's score.
-    # A frame that has none gives one record, with nothing decoded.
+    # It is a candidate in a frame. Where files are only scored, the file takes the best one's score,
+    # and a frame that has none gives one record, with nothing decoded.
     is_one_of_many: bool = False
 
 
@@ -194,6 +194,10 @@ class Kind(ABC):
     def read_to_score(self, file: File) -> Iterator[Content]:
         """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
         return self.read(file)
+
+    def is_searched(self, content: bytes) -> bool:
+        """Whether `read` would search this one image for candidates, and not store the image itself."""
+        return False
 
     def completed(self, records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[Record]:
         """Each record, with what it lacks taken from the content of the edition that it replaces."""

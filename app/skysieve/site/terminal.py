@@ -123,4 +123,4 @@ def report_rejections(rejections: Sequence[Rejection]) -> None:
     for rejection in rejections:
         click.echo(f"{rejection.name}: {rejection.reason}", err=True)
     if rejections:
-        raise Refused(f"{len(rejections):,} rejected, as listed above; the rest was kept.")
+        raise Refused("What is listed above was rejected; the rest was kept.")

@@ -62,6 +62,11 @@ class Cutouts(ImageKind):
     def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
         return self.reader.read(arrival)
 
+    def is_searched(self, content: bytes) -> bool:
+        if files.format_of(content) in files.MEDIA_TYPES or (image := files.first_image(content)).is_picture:
+            return False
+        return deep_images.is_frame(image, self.optics)
+
     def decode(self, content: bytes) -> Grey:
         try:
             if files.format_of(content) in files.MEDIA_TYPES:

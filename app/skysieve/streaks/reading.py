@@ -72,7 +72,8 @@ class Reader:
             path = f"{arrival.path}_x{x:.0f}_y{y:.0f}.fits"
             cutout = files.first_image(file)
             view = deep_images.view_of(cutout, self._optics.seeing_in(cutout.header))
-            yield self._record(Arrival(path, cutout, file, arrival.is_kept), view)
+            record = self._record(Arrival(path, cutout, file, arrival.is_kept), view)
+            yield replace(record, is_one_of_many=True)
         outcome = "and each streak in it is a candidate" if cutouts else "and has no streak"
         by_stars = f"The seeing is about {round(2 * (measured_px or 0)) / 2:g} px, measured from its stars."
         said = [f"It was searched as a whole frame, {outcome}.", seeing.scale_account]
@@ -82,8 +83,7 @@ class Reader:
         yield from (Note(arrival.path, text) for text in (*said, *_said_of(frame, arrival.is_kept)))
 
     def _frame_to_score(self, arrival: Arrival) -> Iterator[Record | Note]:
-        for each in [*self.read_frame(arrival), Record(arrival.path, "", "", b"", None)]:
-            yield replace(each, is_one_of_many=True) if isinstance(each, Record) else each
+        yield from [*self.read_frame(arrival), Record(arrival.path, "", "", b"", None, is_one_of_many=True)]
 
 
 def frame_of(candidate_path: str) -> str:

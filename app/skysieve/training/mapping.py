@@ -36,6 +36,8 @@ from skysieve.projects.taxonomy import Words
 from skysieve.projects.vocabulary import Vocabulary, WordMapping, classes_of
 from skysieve_ml.splits import split_of
 
+_WHOLE_FRAME = "it is as large as a whole frame, and its label does not say which part is meant; crop it"
+
 
 class MappedLabels(NamedTuple):
     target: str
@@ -93,7 +95,7 @@ def _copy_labels(home: Home, source: Project) -> MappedLabels:
         wanted, rejections = _mapped_labels(session, source, target)
         copies = _items_by_key(session, dataset)
     missing = [row for key, (row, _) in wanted.items() if key not in copies]
-    stored = ingest(home, target, name, _files(home, missing))
+    stored = ingest(home, target, name, _files(home, target, missing))
     with home.db.write() as session:
         voter = program_voter(session, f"from/{source.name}")
         if stored.dataset:
@@ -140,11 +142,13 @@ def _mapped_labels(
     return wanted, rejections
 
 
-def _files(home: Home, rows: Sequence[Any]) -> Iterator[File]:
+def _files(home: Home, target: Project, rows: Sequence[Any]) -> Iterator[File | Rejection]:
+    kind = kind_of(target)
     for chunk in chunked(rows):
         # The id keeps namesakes apart, and the name keeps the exposure, which decides the split.
         contents = read_contents(home, {f"{row.id}/{row.name}": Location(*row[1:5]) for row in chunk})
-        yield from (File(path, content) for path, content in contents.items())
+        for path, content in contents.items():
+            yield Rejection(path, _WHOLE_FRAME) if kind.is_searched(content) else File(path, content)
 
 
 def _items_by_key(session: Session, dataset: Dataset | None) -> dict[str, int]:

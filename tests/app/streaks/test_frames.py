@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from astropy.io import fits
 from astropy.wcs import WCS
 from PIL import Image
-from tests.app.uploading import ON_SQLITE_ALONE, counts, upload
+from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, upload
 from tests.frames import ASTEROID, HEADER, SATELLITE, SKY_NOISE, as_fits, ends_match, frame, sky
 from tests.support import STREAKS_API, logged_in, multipart, read_rows, write_files
 
@@ -210,3 +210,25 @@ def test_real_frames_give_their_trails_and_real_alerts_their_facts(cli, home, sh
         "36 new, 0 known, 0 rejected" in cli("import", shared_data / "alerts", "--dataset", "alerts").output
     )
     assert all(item.meta["pid"].startswith(item.group) and item.meta["start_mjd"] for item in items_in(home))
+
+
+@ON_SQLITE_ALONE
+def test_a_folder_labels_a_frames_candidate_only_if_it_is_the_only_one(api):
+    files = {"keep/two.fits": frame(sky(ASTEROID, SATELLITE)), "keep/one.fits": frame(sky(ASTEROID, seed=1))}
+    answer = upload(lead := api(), files, folder_labels="true")
+    assert (counts(answer), answer.json["labels"]["rejected"]) == ((3, 0, 0), 2)
+    assert "several candidates" in answer.text
+    (label,) = exported(lead)
+    assert label.startswith("one.fits") and label.endswith("keep")
+
+
+@ON_SQLITE_ALONE
+def test_a_mapped_image_that_would_be_searched_is_left_out_with_the_reason(api, home, project):
+    lead = api()
+    lead.post("/api/v1/projects", json={"name": "zoo", "classes": ["fast", "junk"]})
+    counts_of_sky = sky(ASTEROID)
+    files = {"wide.fits": frame(counts_of_sky), "stamp.fits": frame(counts_of_sky[340:440, 66:166])}
+    upload(lead, files, "name,label\nwide.fits,fast\nstamp.fits,fast\n", project="zoo")
+    answer = lead.put("/api/v1/projects/zoo/mapping", json={"mapping": {"fast": "keep"}})
+    assert answer.json["labelled"] == 1 and "wide.fits" in answer.text and "whole frame" in answer.text
+    assert sum(item.project_id == project.id for item in items_in(home)) == 1

@@ -2,7 +2,7 @@ import tarfile
 
 import pytest
 import sqlalchemy as sa
-from tests.app.uploading import counts, stored, upload, zipped
+from tests.app.uploading import ON_SQLITE_ALONE, counts, stored, upload, zipped
 from tests.support import STREAKS_API, noise, read_rows, tarred, write_files
 
 from skysieve.core.database import now
@@ -122,3 +122,11 @@ def test_a_deleted_dataset_is_out_of_exports_and_takes_no_files(api, home):
         session.execute(sa.update(Dataset).values(deleted_at=now()))
     assert lead.get(f"{STREAKS_API}/labels.csv").text == "name,rb,sl,kd\n"
     assert "was deleted" in upload(lead, {"b.jpg": noise(2)}).json["message"]
+
+
+@ON_SQLITE_ALONE
+def test_rows_that_are_rejected_in_one_line_are_not_counted_as_one(cli, tmp_path):
+    files = {f"{number}.jpg": noise(number) for number in range(12)}
+    files["labels.csv"] = "".join(["name,rb\n", *(f"{name},1\n" for name in files)]).encode()
+    output = cli("import", write_files(tmp_path / "in", files), "--dataset", "d", status=1).output
+    assert "12 rejected" in output and " 1 rejected" not in output

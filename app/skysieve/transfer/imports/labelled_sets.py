@@ -85,10 +85,18 @@ class LabelledSet:
             self._folder_rows.append(label._replace(name=path))
 
     def _labelled(self, contents: Iterable[Content], label: LabelRow) -> Iterator[Content]:
+        candidates = []
         for each in contents:
-            if isinstance(each, Record):
+            if isinstance(each, Record) and each.is_one_of_many:
+                candidates.append(each.path)
+            elif isinstance(each, Record):
                 self._folder_rows.append(label._replace(name=each.path))
             yield each
+        if len(candidates) > 1:
+            # A frame is filed under `keep` for its asteroid, and not for the satellite that also crossed it.
+            doubt = "its frame has several candidates, and the folder does not say which it means"
+            label = label._replace(fault=Refused(f"{doubt}; label this one by its own name"))
+        self._folder_rows += [label._replace(name=path) for path in candidates]
 
     def _read_folder(self, folder: str) -> LabelRow | None:
         """The label that a file's innermost folders spell, or None if its own folder is not a class."""
