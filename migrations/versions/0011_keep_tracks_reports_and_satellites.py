@@ -23,6 +23,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_satellite_files_project_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_satellite_files")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("satellite_files", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_satellite_files_project_id"), ["project_id"], unique=False)
@@ -95,6 +96,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["author_id"], ["users.id"], name=op.f("fk_track_reports_author_id")),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_track_reports_dataset_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_track_reports")),
+        sqlite_autoincrement=True,
     )
     with op.batch_alter_table("track_reports", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_track_reports_dataset_id"), ["dataset_id"], unique=False)

@@ -1,4 +1,3 @@
-from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,9 +14,10 @@ from skysieve.review.visitor import viewer_of
 from skysieve.tracks import charts, reporting, satellites, tonight
 from skysieve.tracks.api import night_called, visible_sky
 from skysieve.tracks.completeness import completeness_of, known_streaks
-from skysieve.tracks.objects import SkyObject, read_sky
+from skysieve.tracks.objects import SkyObject
 from skysieve.tracks.predicting import pointings, read_time
 from skysieve.tracks.queueing import check_holds_streaks
+from skysieve.tracks.states import State
 from skysieve.tracks.updating import catch_up
 from skysieve.web.access import allow, home
 from skysieve.web.failures import flashing_refusals
@@ -40,10 +40,10 @@ def _first_chance(last_seen: datetime) -> datetime:
 
 
 @pages.app_template_global()
-def tracks_by_state(project: Project, dataset: Dataset) -> Counter[str]:
+def tracks_by_state(project: Project, dataset: Dataset) -> dict[State, int]:
     """For the project's home page."""
     with home().db.read() as session:
-        return Counter(each.state for each in read_sky(session, project, dataset, viewer_of(project)).tracks)
+        return tonight.count_tracks(session, viewer_of(project), dataset)
 
 
 @pages.get("/tracks")

@@ -124,6 +124,8 @@ def _choose(found: Sky) -> tuple[list[_Choice], list[str]]:
     for each in found.objects:
         kept = [index for index, pieces in enumerate(each.pieces) if found.is_kept(pieces)]
         if not kept:
+            if each.name and each.state in (State.NEW, State.NOT_CHECKED):
+                left_out.append(f"{each.name} is left out: no streak of it has been kept.")
             continue
         if each.state == State.ARTIFICIAL:
             left_out.append(

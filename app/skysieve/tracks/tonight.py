@@ -105,6 +105,16 @@ def with_tiles(
     ]
 
 
+def count_tracks(session: Session, viewer: Viewer, dataset: Dataset) -> dict[State, int]:
+    """By state, as they were last linked. A track is left out if the viewer is blind to any streak of it."""
+    blind = sa.func.count().filter(viewer.is_blind_to(Sighting.item_id))
+    query = sa.select(sa.func.min(Sighting.state)).group_by(Sighting.track).having(blind == 0)
+    states = session.scalars(
+        query.where(Sighting.dataset_id == dataset.id, Sighting.track.is_not(None))
+    ).all()
+    return {state: states.count(state) for state in State if state in states}
+
+
 def is_open(each: SkyObject, found: Sky) -> bool:
     """Whether some streak of it, or some cutout that is offered to it, has no answer."""
     candidates = (found.candidates[one.item_id] for one in (*each.sightings, *each.offers))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from apiflask import APIFlask, HTTPError
-from flask import flash, g, redirect, render_template
+from flask import flash, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException, default_exceptions
@@ -97,6 +97,8 @@ def _in_sentences(error: ValidationError) -> str:
 
 
 def _failure(status: int, message: str, detail: Any) -> tuple[Any, int]:
-    if is_api_request():
+    # A page's links and forms can lead to the API's downloads, and then it is a person who reads the failure.
+    is_for_a_person = request.accept_mimetypes.best == "text/html" and not request.authorization
+    if is_api_request() and not is_for_a_person:
         return {"message": message, "detail": detail}, status
     return render_template("web/error.html", status=status, message=message), status

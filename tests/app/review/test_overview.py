@@ -4,6 +4,7 @@ import re
 
 from tests.scanning import cutout_name, noise, set_verdicts, upload
 from tests.support import STREAKS_API, logged_in, multipart
+from tests.track_support import add_track, flyby
 
 from skysieve.accounts.services import get_user
 from skysieve.ensembles.charts import lay_out
@@ -85,3 +86,17 @@ def test_a_chart_names_its_nights_in_order():
     layout = lay_out({"x_names": ["20190701", "20190702"], "lines": {"version 1": [(0, -3), (1, -4)]}})
     assert layout.x_ticks == [(75, "20190701"), (225, "20190702")]
     assert [x for x, _ in layout.lines["version 1"]] == [75, 225]
+
+
+def test_a_track_is_not_counted_for_someone_who_must_judge_one_of_its_streaks(app, api, home, cli):
+    boss, _ = api("boss", "lead"), api("ann", "scanner")
+    add_track(home, flyby())
+    cli("tracks", "list", "--dataset", "night", "--out", "-")
+
+    def counted():
+        pages = (logged_in(app, name).get("/projects/streaks").text for name in ("boss", "ann"))
+        return ["not checked tracks <b>1</b>" in page for page in pages]
+
+    assert counted() == [True, True]
+    boss.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 1})
+    assert counted() == [True, False]

@@ -108,3 +108,21 @@ def test_a_prediction_holds_the_object_in_the_table_and_on_the_page(home, api, c
     browser, page = logged_in(api().application, "lead"), f"/projects/streaks/tracks/night/{row['track']}"
     assert "95% of the time" in browser.get(f"{page}?station=j04").text
     assert "Give the time" in browser.get(f"{page}?at=soon").text
+
+
+def test_a_stale_page_cannot_reach_a_later_report_and_says_so_as_a_page(app, home, api):
+    lead = api()
+    answer(lead, ids_of(home, add_track(home, flyby())), "keep")
+    add_track(home, flyby((200, 30), 200))
+
+    def write():
+        return lead.post(f"{NIGHT}/reports", json={"submitter": "A. Smith"}).json
+
+    first = write()
+    assert "no streak of it has been kept" in first["remarks"][-1]
+    assert lead.delete(f"{NIGHT}/reports/{first['id']}").status_code == 204
+    assert write()["id"] != first["id"]
+    assert lead.delete(f"{NIGHT}/reports/{first['id']}").status_code == 404
+    link, as_a_browser = f"{NIGHT}/reports/{first['id']}.xml", {"Accept": "text/html,*/*;q=0.8"}
+    assert "That did not work" in logged_in(app, "lead").get(link, headers=as_a_browser).text
+    assert "has no report" in lead.get(link, headers=as_a_browser).json["message"]

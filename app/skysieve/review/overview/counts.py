@@ -16,7 +16,7 @@ from skysieve.projects.vocabulary import classes_of
 from skysieve.review.blindness import Viewer
 
 # A project with more labels than this has them estimated from a sample of about as many.
-EXACT_LABELS = 25_000
+EXACT_LABELS = 10_000
 # A dataset with no more items than this is always counted exactly, since a sample could miss it.
 SMALL_DATASET = 1000
 # Other counts stop here.

@@ -33,7 +33,7 @@ _PICTURES = 12
 class Loop:
     """Whatever rests on scores or labels leaves out the items that the viewer is blind to."""
 
-    # The latest first.
+    # The latest first, but with those that only test at the end.
     datasets: Sequence[Dataset]
     labels: counts.LabelCounts
     # The newest open campaign with work for the viewer, or else the newest open one.
@@ -53,7 +53,8 @@ class Loop:
 
 def loop_for(session: Session, viewer: Viewer) -> Loop:
     project, kind = viewer.project, kind_of(viewer.project)
-    datasets, campaigns = observed_datasets(session, project), open_campaigns(session, [project])
+    datasets = sorted(observed_datasets(session, project), key=lambda each: each.test_only)
+    campaigns = open_campaigns(session, [project])
     mine = next((each for each in campaigns if has_work_for(session, each, viewer.user)), None)
     campaign = mine or next(iter(campaigns), None)
     training = next(iter(active_jobs(session, project, "train")), None)
