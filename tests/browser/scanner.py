@@ -24,7 +24,7 @@ def label(page, count, keys="kdlb"):
 
 def open_leads_page(page, name):
     page.locator(".for-leads > summary").click()
-    page.locator(".for-leads").get_by_role("link", name=name).click()
+    page.locator(".for-leads").get_by_role("link", name=name, exact=True).click()
 
 
 def wait_until_saved(page):
