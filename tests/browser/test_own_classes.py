@@ -49,6 +49,7 @@ def test_a_lead_walks_the_loop_in_a_new_project(open_as, tmp_path):
     expect(tiles.locator("canvas, img")).to_have_count(len(alike))
     tiles.first.click()
     exception = tiles.first.get_attribute("data-name")
+    expect(page.get_by_text(f"Rest: {len(alike) - 1}", exact=True)).to_be_visible()
     page.keyboard.press(f"Shift+Digit{CLASSES.index(commonest) + 1}")
     wait_for(lambda: {row["name"] for row in predictions()} & alike == {exception})
 
