@@ -145,6 +145,7 @@ def test_after_back_browse_shows_the_filter_that_it_applies(open_as, boss):
     upload(boss, "night", ["a.jpg", "b.jpg"])
     page = open_as("ann", "scanner")
     page.goto("projects/streaks/browse")
+    page.get_by_text("More filters").click()
     page.get_by_label("Metadata").fill("length>20px")
     page.get_by_label("State").select_option("unlabelled")
     expect(page.locator("#why")).to_contain_text("such as: length>20")

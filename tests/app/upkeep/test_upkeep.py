@@ -148,7 +148,7 @@ def test_deleted_datasets_leave_only_history_in_any_table(full_home):
         if key.column.table.name in ("items", "datasets", "campaigns") and not key.parent.nullable
     }
     left = {name for name, rows in every_row(full_home).items() if rows}
-    assert left & about_data == {"facts", "scores", "finds", "snapshot_items", "revisions"}
+    assert left & about_data == {"facts", "orbit_terms", "scores", "finds", "snapshot_items", "revisions"}
     elsewhere(full_home.settings, "verify")
 
 

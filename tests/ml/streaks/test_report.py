@@ -33,8 +33,15 @@ def test_changes_are_sorted_by_label_and_direction():
     assert shown == {"Newly found": [5], "Newly missed": [6], "Newly passed": [7], "Newly stopped": [8]}
 
 
-@pytest.mark.parametrize(("previous", "expected"), [(0.1, 0.44), (0.5, 0.5), (0.8, 0.59)])
+@pytest.mark.parametrize(("previous", "expected"), [(0.1, 0.22), (0.25, 0.25), (0.8, 0.295)])
 def test_a_threshold_falls_only_for_more_than_sampling_noise(previous, expected):
-    scores = np.minimum(np.arange(10_000, dtype=np.float32) / 200, 1)
+    scores = np.minimum(np.arange(10_000, dtype=np.float32) / 400, 1)
     questions, members = dict.fromkeys(("rb", "sl", "kd"), scores), dict.fromkeys(("screen", "judge"), scores)
     assert calibrate(questions, members, 0.99, previous).thresholds["kd"] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_target_of_nearly_all_streaks_keeps_the_threshold_at_even_odds_or_below():
+    scores = np.full(1000, 0.8, np.float32)
+    questions, members = dict.fromkeys(("rb", "sl", "kd"), scores), dict.fromkeys(("screen", "judge"), scores)
+    thresholds = [calibrate(questions, members, keep).thresholds["kd"] for keep in (0.99, 0.9)]
+    assert thresholds == pytest.approx([0.5, 0.8])
