@@ -102,13 +102,13 @@ def test_any_value_in_quotes_is_read_whole(values, separator):
     assert read_clauses(text, "") == [Clause("key", "=", value) for value in values]
 
 
-@given(st.text("k1 ,;=<>!\"'", max_size=12))
-def test_an_ordering_is_never_made_of_text(text):
-    try:
-        clauses = read_clauses(text, "")
-    except Refused:
-        return
-    assert all(clause.value.isdigit() for clause in clauses if clause.sign[0] in "<>")
+@given(st.sampled_from(["<", "<=", ">", ">="]), st.text("k1", min_size=1, max_size=3))
+def test_an_ordering_is_never_made_of_text(sign, value):
+    if value.isdigit():
+        assert read_clauses(f"k{sign}{value}", "") == [Clause("k", sign, value)]
+    else:
+        with pytest.raises(Refused):
+            read_clauses(f"k{sign}{value}", "")
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
