@@ -139,9 +139,8 @@ def notes_on(session: Session, dataset: Dataset, found: Sky) -> list[str]:
     unmeasured, reasons = _unmeasured(session, found)
     if unmeasured and None not in reasons:
         subject = "1 candidate has" if unmeasured == 1 else f"{unmeasured:,} candidates have"
-        notes.append(
-            f"{subject} {', or '.join(sorted(map(str, reasons)))}, and cannot be linked or identified."
-        )
+        reason = min(map(str, reasons)) if len(reasons) == 1 else "missing or unusable coordinates or times"
+        notes.append(f"{subject} {reason}, and cannot be linked or identified.")
     if night and found.objects:
         notes += filter(None, (night.catalogue_note, night.satellite_note))
     return notes
