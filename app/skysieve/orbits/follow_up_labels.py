@@ -17,7 +17,7 @@ from skysieve.orbits.follow_up import get_follow_up, results_of
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
-from skysieve_ml.orbits.ensemble import CLOSE_AU
+from skysieve_ml.orbits.ensemble import CLOSE_AU, HORIZON_YEARS
 
 PROGRAM = "follow-up"
 
@@ -66,7 +66,13 @@ def labelling_task(home: Home, project: Project, job: Job, progress: Progress) -
 
 
 def _results(session: Session, project: Project, name: str) -> dict[int, tuple[str, bool]]:
-    """Each followed item's word, and whether it was flagged."""
+    """Each followed item's word, and whether it was flagged.
+
+    Staying away for less than the time that the ranking looks ahead does not show that an object is benign.
+    """
+    follow_up = get_follow_up(session, project, name)
     query = sa.select(Approach.item_id, Approach.distance_au, Approach.flagged)
-    rows = session.execute(query.where(results_of(session, get_follow_up(session, project, name))))
+    if follow_up.settings["years"] < HORIZON_YEARS:
+        query = query.where(Approach.distance_au < CLOSE_AU)
+    rows = session.execute(query.where(results_of(session, follow_up)))
     return {id_: ("impactor" if au < CLOSE_AU else "benign", flagged) for id_, au, flagged in rows}

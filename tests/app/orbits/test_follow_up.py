@@ -89,6 +89,8 @@ def test_a_follow_up_labels_a_set_until_a_person_or_a_withdrawal_says_otherwise(
     upload("seen", "", "name,hazard\nno arc,benign\n")
     before = training_labels()
     cli(*FOLLOW)
+    assert "3 objects impactor and 0 benign" in cli("orbits", "label", "--dataset", "seen").stdout
+    cli("orbits", "follow-up", "--dataset", "seen", "--first-year", 2027)
     assert "3 objects impactor and 1 benign" in cli("orbits", "label", "--dataset", "seen").stdout
     assert "changed 0 labels" in cli("orbits", "label", "--dataset", "seen").stdout
     assert {key: label[:2] for key, label in training_labels().items()} == {
