@@ -19,6 +19,7 @@ NAMES = (
     "telescopes",
     "enrichment",
     "scoring",
+    "paper",
     "own_classes",
     "frames",
     "night",

@@ -6,11 +6,6 @@ with the commands in the README. The test nights train nothing, but they are **n
 earlier weights on them led to calibrating on streaks of realistic widths, and to simulating folds and
 cusps, which were modelled on the pool. "Lost to the cascade" is of the cutouts that pass when every member
 is run.
-
-`paper` and `fast` were trained on the first campaign. Without a GPU, `paper` has a token schedule
-(`SKYSIEVE_TRAINING_EFFORT=0.005`): **one epoch of a few hundred cutouts** for each network, against the
-paper's 150 to 300 epochs of 25,000. Its rows show what that buys, and say nothing of those networks when
-fully trained. `fast` also starts from the starter.
 """
 
 import csv
@@ -19,9 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from benchmarks.campaign import paper_home, trained, was_promoted
+from benchmarks.campaign import trained, was_promoted
 from benchmarks.harness import Bench, Figure, command
-from benchmarks.scoring import night_files
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import images
@@ -67,17 +61,6 @@ def real(bench: Bench) -> Iterator[Figure]:
     yield Figure("`skysieve train`: memory", run.peak_gb, "GB", at_most=4)
     every = [images.decode(path.read_bytes()) for path in (bench.data / "ztf").rglob("*.jpg")]
     yield Figure("Real, starter: lost to the cascade", cascade_loss(every), "%", at_most=0.2)
-
-    deep, deep_run = paper_home(bench)
-    for name, theirs, ours in zip(
-        ("found of 66", "passed of 674"), on_test_nights(bench, deep), after, strict=True
-    ):
-        yield Figure(f"Real, `paper`: {name}", theirs, "", ours, "`fast`")
-    yield Figure("`paper`: training", deep_run.seconds, "s", run.seconds, "`fast`")
-    yield Figure("`paper`: memory to train", deep_run.peak_gb, "GB", run.peak_gb, "`fast`")
-    files, count = night_files(bench)
-    theirs, ours = (count / command(each, "score", files, "--out", "-").seconds for each in (deep, home))
-    yield Figure("`paper`: scoring a simulated night", theirs, "/s", ours, "`fast`")
 
 
 def simulated(bench: Bench) -> Iterator[Figure]:

@@ -1,15 +1,11 @@
 """Homes in which one campaign of 300 from the real pool has been answered, with the commands a lead uses."""
 
 import csv
-import json
 import os
 import re
 from pathlib import Path
 
 from benchmarks.harness import Bench, Run, command
-
-# One epoch of a few hundred cutouts for each network: all that two cores can do in minutes.
-PAPER_EFFORT = 0.005
 
 
 def trained(bench: Bench, home: Path, recipe: str, effort: float, seed: int = 1) -> Run:
@@ -29,11 +25,3 @@ def trained(bench: Bench, home: Path, recipe: str, effort: float, seed: int = 1)
 
 def was_promoted(run: Run) -> bool:
     return bool(re.search(r"Version \d+ was promoted", run.output))
-
-
-def paper_home(bench: Bench) -> tuple[Path, Run]:
-    def make(folder: Path) -> None:
-        (folder / "run.json").write_text(json.dumps(trained(bench, folder, "paper", PAPER_EFFORT)))
-
-    folder = bench.cached("paper-home", make)
-    return folder, Run(*json.loads((folder / "run.json").read_text()))

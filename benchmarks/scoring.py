@@ -7,8 +7,7 @@ the same way from the test nights' cutouts, repeated. The FITS stamps are 20,000
 
 Each command is timed as a process, start-up included. The baseline is the paper's way: its
 nine networks through Keras `predict`, in batches of 32, on every cutout. That would take an hour, so it is
-timed on 512 files and scaled; its networks are untrained, which costs the same. The `paper` ensemble is the
-barely trained one above, and a trained one would skip other members.
+timed on 512 files and scaled; its networks are untrained, which costs the same.
 """
 
 import sys
@@ -18,7 +17,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from benchmarks.campaign import paper_home
 from benchmarks.cutout_files import as_delivered, as_fits, counts
 from benchmarks.harness import Bench, Figure, command
 from PIL import Image
@@ -90,30 +88,22 @@ def measure(bench: Bench) -> Iterator[Figure]:
     fits = bench.cached("night-fits", partial(write_fits_night, source=files, count=stamps))
     command(home, "project", "create", "ztf", "--kind", "streaks", "--pixel-scale", 1.012, "--seeing", 2.5)
     runs = [
-        ("`skysieve score`", home, ("score", files, *out), count, 350),
-        ("`skysieve import`", home, ("import", files, "--dataset", "night"), count, 250),
-        ("`skysieve score`, FITS stamps", home, ("score", fits, *out, "--project", "ztf"), stamps, 175),
+        ("`skysieve score`", ("score", files, *out), count, 350),
+        ("`skysieve import`", ("import", files, "--dataset", "night"), count, 250),
+        ("`skysieve score`, FITS stamps", ("score", fits, *out, "--project", "ztf"), stamps, 175),
     ]
     if bench.data:
         real = bench.cached(
             "night-real", partial(write_real_night, source=bench.data / "ztf/test", count=count)
         )
         runs += [
-            ("`skysieve score`, real", home, ("score", real, *out), count, 350),
-            ("`skysieve import`, real", home, ("import", real, "--dataset", "real"), count, 250),
-            (
-                "`skysieve score`, with `paper` current",
-                paper_home(bench)[0],
-                ("score", files, *out),
-                count,
-                25,
-            ),
+            ("`skysieve score`, real", ("score", real, *out), count, 350),
+            ("`skysieve import`, real", ("import", real, "--dataset", "real"), count, 250),
         ]
-    for name, where, arguments, size, times in runs:
-        run = command(where, *arguments)
+    for name, arguments, size, times in runs:
+        run = command(home, *arguments)
         yield Figure(name, size / run.seconds, "/s", baseline, "nine networks", at_least=times, relative=True)
-        most = 1 if where == home else 2
-        yield Figure(f"{name}: memory", run.peak_gb, "GB", nine.peak_gb, "three of them", at_most=most)
+        yield Figure(f"{name}: memory", run.peak_gb, "GB", nine.peak_gb, "three of them", at_most=1)
 
 
 if __name__ == "__main__":
