@@ -14,15 +14,15 @@ import numpy as np
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import deep, files, images
 from skysieve_ml.imaging.planes import Image, Pixels
-from skysieve_ml.imaging.rendering import Grey, sky_level
+from skysieve_ml.imaging.rendering import SIDE_PX, Grey, sky_level
 from skysieve_ml.streaks import cutout_cards, stamps
 from skysieve_ml.streaks.optics import Optics, Seeing
 
 if TYPE_CHECKING:
     from skysieve_ml.streaks.trails import Trail
 
-# An image up to this side is a stamp of one candidate, in any seeing.
-_ALWAYS_A_STAMP_PX = 256
+# An image up to this side is a stamp of one candidate. With finer pixels, so is one that shows as much sky.
+_WIDEST_STAMP_PX = 256
 # Where the seeing is a guess, a streak that is this much wider or narrower shows it to be wrong.
 _MISMATCH = 1.3
 # A streak that is wider than the first is wider than any of ZTF's, and over the second it is no streak.
@@ -58,8 +58,8 @@ class View:
 
 def is_frame(image: Image, optics: Optics) -> bool:
     """Whether it shows more sky than a stamp does, and so is searched for its candidates."""
-    side_px = max(image.shape)
-    return side_px > _ALWAYS_A_STAMP_PX and side_px > stamps.cutout_side_px(optics.seeing_in(image.header).px)
+    view_px = stamps.cutout_side_px(optics.seeing_in(image.header).px)
+    return max(image.shape) > _WIDEST_STAMP_PX * max(view_px / SIDE_PX, 1)
 
 
 def view_of(image: Image, seeing: Seeing) -> View:

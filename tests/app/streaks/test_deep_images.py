@@ -92,6 +92,19 @@ def agreement(jpegs):
     return (verdicts == as_deep).mean()
 
 
+def test_a_cutout_in_finer_pixels_is_still_one_stamp_and_is_found(cli, cutouts, tmp_path):
+    cli("project", "create", "fine", "--kind", "streaks", "--pixel-scale", 0.35, "--seeing", 2.5)
+    streaks = [images.decode(each.jpeg) for each in cutouts if "keep" in each.words]
+    for number, grey in enumerate([each for each in streaks if each.shape == (157, 157)][:10]):
+        enlarged = Image.fromarray(1000 - grey.astype(np.float32)).resize(
+            (454, 454), Image.Resampling.BICUBIC
+        )
+        fits.writeto(tmp_path / f"{number}.fits", np.asarray(enlarged))
+    result = cli("score", *tmp_path.glob("*.fits"), "--project", "fine", "--out", "-")
+    assert "whole frame" not in result.stderr
+    assert sum(row["plausible"] == "1" for row in read_rows(result.stdout)) >= 9
+
+
 def test_the_same_sky_gets_the_same_verdict_as_fits_and_as_jpeg(cutouts):
     assert agreement([cutout.jpeg for cutout in cutouts]) >= 0.99
 
