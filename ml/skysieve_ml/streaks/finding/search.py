@@ -114,7 +114,7 @@ def _fit(at: Pass, guess: Floats) -> Trail | None:
     trail = trails.fit(at.sigmas, ends := geometry.as_ends(guess), at.seeing_px)
     while trail and trail.length_px > max(2 * math.dist(*ends), LONG * at.seeing_px):
         ends, trail = trail.ends, trails.fit(at.sigmas, trail.ends, trail.width_px) or trail
-    if not trail:
+    if not trail or not trail.length_px:  # a fit to a star can shrink to a point
         return None
     # A source on the line lifts the pixels' own signal-to-noise, but not that of the fitted model.
     model_snr = trail.flux / math.sqrt(1.5 * trail.length_px * trail.width_px)
