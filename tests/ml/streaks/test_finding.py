@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from tests.frames import ASTEROID, SATELLITE, ends_match, sky
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import files, planes
-from skysieve_ml.streaks import deep_images
+from skysieve_ml.streaks import deep_images, trails
 from skysieve_ml.streaks.finding import cutouts, search
 from skysieve_ml.streaks.finding.sky import flatten
 from skysieve_ml.streaks.optics import Optics
@@ -22,6 +24,12 @@ def test_faint_streaks_are_found_once_each_in_any_seeing(seeing_px):
     found = searched(sky(*streaks, shape=(1200, 1200), seeing_px=seeing_px), seeing_px).streaks
     nearest = [min(np.hypot(*(np.mean(each.ends, 0) - trail.middle)) for trail in found) for each in streaks]
     assert len(found) <= 25 and np.sort(nearest)[22] < 5 * seeing_px
+
+
+def test_a_fit_that_shrinks_to_a_point_is_no_streak(monkeypatch):
+    (found,) = searched(sky(ASTEROID)).streaks
+    monkeypatch.setattr(trails, "fit", lambda *_: replace(found, ends=(found.ends[0], found.ends[0])))
+    assert searched(sky(ASTEROID)).streaks == []
 
 
 def test_noise_padding_and_masks_give_no_streak():
