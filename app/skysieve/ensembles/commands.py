@@ -12,6 +12,7 @@ from skysieve.site.terminal import (
     open_project,
     paths_argument,
     project_option,
+    read_counted,
     report_notes,
     report_rejections,
     write_output,
@@ -24,19 +25,16 @@ from skysieve.site.terminal import (
 @project_option
 def score(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
     """Score files, folders or archives, storing nothing."""
-    from tqdm import tqdm
 
     from skysieve.core.spreadsheets import write_table
     from skysieve.ensembles.file_scoring import score_files
     from skysieve.ensembles.predictions import own_classes
     from skysieve.items.notes import Notes
-    from skysieve.items.sources import read_paths
-    from skysieve.kinds.registry import kind_of
 
     home, project = open_project(project_name)
     classes, questions = own_classes(project), list(project.taxonomy.questions)
     header = classes.header if classes else [*questions, "plausible"]
-    files = tqdm(read_paths(paths, kind_of(project), leave_out=out), unit=" files", disable=None, leave=False)
+    files = read_counted(paths, project, leave_out=out)
     rejections: list[Rejection] = []
     notes = Notes()
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from skysieve.core.home import Home
     from skysieve.core.settings import Settings
     from skysieve.items.notes import Notes
+    from skysieve.kinds.contract import File
     from skysieve.projects.models import Project
     from skysieve_ml.contract import Progress
 
@@ -102,6 +103,18 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(share - bar.n)
 
         yield show
+
+
+def read_counted(
+    paths: Sequence[Path], project: Project, *, leave_out: Path | None, unit: str = "files"
+) -> Iterable[File | Rejection]:
+    """The files under the paths, counted on a terminal as they are read."""
+    from tqdm import tqdm
+
+    from skysieve.items.sources import read_paths
+    from skysieve.kinds.registry import kind_of
+
+    return tqdm(read_paths(paths, kind_of(project), leave_out), unit=f" {unit}", disable=None, leave=False)
 
 
 def write_output(path: Path, chunks: Iterable[str]) -> None:

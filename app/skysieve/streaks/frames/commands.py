@@ -8,6 +8,7 @@ from skysieve.site.terminal import (
     open_project,
     paths_argument,
     project_option,
+    read_counted,
     report_notes,
     report_rejections,
     write_output,
@@ -20,16 +21,11 @@ from skysieve.site.terminal import (
 @project_option
 def find(paths: tuple[Path, ...], out: Path, project_name: str) -> None:
     """List every streak in whole frames, storing nothing."""
-    from tqdm import tqdm
 
-    from skysieve.items.sources import read_paths
-    from skysieve.kinds.registry import kind_of
     from skysieve.streaks.frames.services import find_streaks, scoring_here
 
     home, project = open_project(project_name)
-    files = tqdm(
-        read_paths(paths, kind_of(project), leave_out=out), unit=" frames", disable=None, leave=False
-    )
+    files = read_counted(paths, project, leave_out=out, unit="frames")
     findings = find_streaks(project, files, scoring_here(home, project))
     if not findings.files:
         raise Refused("There are no files to search.")

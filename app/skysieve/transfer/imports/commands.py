@@ -10,6 +10,7 @@ from skysieve.site.terminal import (
     paths_argument,
     progress_bar,
     project_option,
+    read_counted,
     report_notes,
     report_rejections,
 )
@@ -37,18 +38,16 @@ def import_(
     project_name: str,
 ) -> None:
     """Store and score files, folders or archives, with any labels among them."""
-    from tqdm import tqdm
 
     from skysieve.accounts.services import command_line_author
     from skysieve.ensembles.scoring import score_dataset, standing_of
-    from skysieve.items.sources import read_paths
     from skysieve.kinds.registry import kind_of
     from skysieve.transfer.imports.services import Upload, import_upload
 
     home, project = open_project(project_name)
     with home.db.read() as session:
         author = command_line_author(session)
-    files = tqdm(read_paths(paths, kind_of(project), labels), unit=" files", disable=None, leave=False)
+    files = read_counted(paths, project, leave_out=labels)
     with labels.open("rb") if labels else nullcontext() as table:
         upload = Upload(dataset, files, table, folder_labels, mapping=mapping, dry_run=dry_run)
         items, votes = import_upload(home, project, author, upload, score_here=True)
