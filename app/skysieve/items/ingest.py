@@ -3,7 +3,7 @@
 An upload takes the same steps, and also records itself: see `transfer.imports.services`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,7 +17,7 @@ from skysieve.items.checking import Checked, Unstored, check
 from skysieve.items.contents import Packed
 from skysieve.items.models import Dataset
 from skysieve.items.notes import Notes
-from skysieve.items.reading import Chunk, in_chunks, open_files
+from skysieve.items.reading import Chunk, Opened, in_chunks, open_files
 from skysieve.items.refreshing import with_what_is_known
 from skysieve.items.services import ensure_dataset, find_writable
 from skysieve.items.storing import in_storing_lane, store, write_pack
@@ -61,14 +61,33 @@ def ingest_by_chunk(
     """Yield each chunk once it is durable."""
     with home.db.read() as session:
         find_writable(session, project, dataset_name)  # refuse a deleted dataset before any pack is written
-    for chunk in one_ahead(in_chunks(open_files(kind_of(project), files), for_scoring=for_scoring)):
+
+    def keep(chunk: Chunk) -> Checked:
+        packed = write_pack(home, project, chunk.records)
+        return in_storing_lane(home, project, partial(_store_chunk, project, dataset_name, chunk, packed))
+
+    opened = open_files(kind_of(project), files)
+    yield from take_chunks(home, project, dataset_name, opened, keep, for_scoring=for_scoring)
+
+
+def take_chunks(
+    home: Home,
+    project: Project,
+    dataset_name: str,
+    files: Iterable[Opened],
+    take: Callable[[Chunk], Checked],
+    *,
+    for_scoring: bool,
+    dry_run: bool = False,
+) -> Iterator[Checked]:
+    """Complete each chunk from what the project knows, and `take` it while the next is read."""
+    for chunk in one_ahead(in_chunks(files, for_scoring=for_scoring)):
         if not chunk.records and not chunk.metadata:
             yield Checked([], chunk.rejections, {}, notes=chunk.notes)
             continue
-        chunk.records = under_known_keys(home, project, chunk.records)
+        chunk.records = under_known_keys(home, project, chunk.records, remember=not dry_run)
         chunk.records = with_what_is_known(home, project, dataset_name, chunk.records)
-        packed = write_pack(home, project, chunk.records)
-        yield in_storing_lane(home, project, partial(_store_chunk, project, dataset_name, chunk, packed))
+        yield take(chunk)
 
 
 def _store_chunk(

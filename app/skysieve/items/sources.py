@@ -23,12 +23,14 @@ MAX_EXPANSION = 100
 Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ARCHIVE_SUFFIXES = (".zip", *_TAR_SUFFIXES)
 _BATCH_FILES, _BATCH_BYTES = 128, 16 << 20
 _MAX_HEADER_BYTES = 16 << 20
 _ZIP_ENCRYPTED, _ZIP_DEFLATE64 = 0x1, 9  # a flag, and a method that Python lacks
 _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
 # What macOS, Windows and editors leave beside a user's files.
 _CLUTTER = re.compile(r"(^|[/\\])(\.[^./\\]|__MACOSX([/\\]|$)|(thumbs\.db|desktop\.ini)$)", re.IGNORECASE)
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 # zipfile raises RuntimeError for an unknown compression method.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
@@ -120,7 +122,8 @@ def _read_folder(
 
 def _read_file(source: str, path: str, limit: _Limit) -> Files:
     try:
-        with open(source, "rb") as stream:
+        # A buffer would only add system calls to a file that is read whole.
+        with open(source, "rb", buffering=-1 if path.lower().endswith(_ARCHIVE_SUFFIXES) else 0) as stream:
             yield from _read_stream(path, stream, limit)
     except OSError as error:
         yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
@@ -207,4 +210,4 @@ def _refusal(path: str, size: int, limit: _Limit) -> Rejection | None:
 
 
 def _printable(path: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", path)
+    return _UNPRINTABLE.sub("\ufffd", path)

@@ -1,5 +1,6 @@
 """The `skysieve` command."""
 
+import atexit
 import gc
 from typing import Any
 
@@ -46,3 +47,5 @@ def main() -> None:
     # At Python's default of 700 new objects, the collector keeps walking the modules as they are imported,
     # and then each chunk's rows, none of which is garbage.
     gc.set_threshold(50_000)
+    # Nor need it walk them all again as the process ends, which takes a tenth of a short command's time.
+    atexit.register(gc.freeze)

@@ -10,19 +10,17 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
-from skysieve.core.batching import chunked, one_ahead
+from skysieve.core.batching import chunked
 from skysieve.core.bulk import take_turn
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.arrivals import ArrivalScorer
 from skysieve.ensembles.services import queue_scoring
-from skysieve.items.aliases.services import under_known_keys
 from skysieve.items.checking import Checked, Unstored, check
 from skysieve.items.contents import Packed
-from skysieve.items.ingest import IngestReport
+from skysieve.items.ingest import IngestReport, take_chunks
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.reading import Chunk, Opened, in_chunks, open_files
-from skysieve.items.refreshing import with_what_is_known
+from skysieve.items.reading import Chunk, Opened, open_files
 from skysieve.items.services import dataset_or_all, ensure_dataset, find_writable
 from skysieve.items.storing import in_storing_lane, store, write_pack
 from skysieve.kinds.contract import File
@@ -136,26 +134,25 @@ def _store_files(
             queue_scoring(session, project, dataset)
         return checked, entry.id
 
+    def keep(chunk: Chunk) -> Checked:
+        packed = write_pack(home, project, chunk.records)
+        checked, report.import_id = in_storing_lane(home, project, partial(store_chunk, chunk, packed))
+        return checked
+
+    def only_check(chunk: Chunk) -> Checked:
+        with home.db.read() as session:
+            checked = check(session, project, upload.dataset, chunk, unstored)
+        checked.dataset = checked.dataset or Dataset(id=0, name=upload.dataset)
+        unstored.add(checked)
+        return checked
+
+    take, for_scoring = only_check if dry_run else keep, score_here and not dry_run
     with ArrivalScorer(home, project) as scorer:
-        for chunk in one_ahead(in_chunks(files, for_scoring=score_here and not dry_run)):
-            if not chunk.records and not chunk.metadata:
-                report.rejections += chunk.rejections
-                report.notes.add(chunk.notes)
-                continue
-            chunk.records = under_known_keys(home, project, chunk.records, remember=not dry_run)
-            chunk.records = with_what_is_known(home, project, upload.dataset, chunk.records)
-            if dry_run:
-                with home.db.read() as session:
-                    checked = check(session, project, upload.dataset, chunk, unstored)
-                checked.dataset = checked.dataset or Dataset(id=0, name=upload.dataset)
-                unstored.add(checked)
-            else:
-                packed = write_pack(home, project, chunk.records)
-                checked, report.import_id = in_storing_lane(
-                    home, project, partial(store_chunk, chunk, packed)
-                )
+        for checked in take_chunks(
+            home, project, upload.dataset, files, take, for_scoring=for_scoring, dry_run=dry_run
+        ):
             report.add(checked)
-            if score_here and not dry_run:
+            if for_scoring:
                 scorer.score(checked)
     return report, unstored
 
