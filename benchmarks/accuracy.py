@@ -34,10 +34,9 @@ def on_test_nights(bench: Bench, home: Path) -> tuple[int, int]:
     return passed.count("keep"), passed.count("ditch")
 
 
-def cascade_loss(cutouts: list[Grey]) -> float:
-    starter = ensemble.load(ensemble.STARTER)
-    whole = starter.score(cutouts, every_member=True).passed
-    return 100 * float((whole & ~starter.score(cutouts).passed).sum() / whole.sum())
+def cascade_loss(cascade: ensemble.Cascade, cutouts: list[Grey]) -> float:
+    whole = cascade.score(cutouts, every_member=True).passed
+    return 100 * float((whole & ~cascade.score(cutouts).passed).sum() / whole.sum())
 
 
 def real(bench: Bench) -> Iterator[Figure]:
@@ -60,7 +59,12 @@ def real(bench: Bench) -> Iterator[Figure]:
     yield Figure("`skysieve train`", run.seconds, "s", at_most=45)
     yield Figure("`skysieve train`: memory", run.peak_gb, "GB", at_most=4)
     every = [images.decode(path.read_bytes()) for path in (bench.data / "ztf").rglob("*.jpg")]
-    yield Figure("Real, starter: lost to the cascade", cascade_loss(every), "%", at_most=0.2)
+    yield Figure(
+        "Real, starter: lost to the cascade",
+        cascade_loss(ensemble.load(ensemble.STARTER), every),
+        "%",
+        at_most=0.2,
+    )
 
 
 def simulated(bench: Bench) -> Iterator[Figure]:
@@ -79,7 +83,9 @@ def simulated(bench: Bench) -> Iterator[Figure]:
     ):
         passed = 100 * float(starter.score(cutouts).passed.mean())
         yield Figure(f"Starter: passed of {len(cutouts):,} {name}", passed, "%", at_most=most)
-    yield Figure("Starter: those asteroids lost to the cascade", cascade_loss(asteroids), "%", at_most=0.2)
+    yield Figure(
+        "Starter: those asteroids lost to the cascade", cascade_loss(starter, asteroids), "%", at_most=0.2
+    )
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

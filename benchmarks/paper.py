@@ -1,31 +1,61 @@
-"""The paper's networks, barely trained.
+"""The paper's networks.
 
-`paper` and `fast` are trained on one campaign of 300 from the real pool, which is **model-labelled**. Here
-`paper` has a token schedule (`SKYSIEVE_TRAINING_EFFORT=0.005`), of a few hundred cutouts for each network,
-against the paper's 150 to 300 epochs of 25,000. Its rows show what those networks cost, and say nothing of
-their rates when fully trained. `fast` starts from the starter.
+`paper` and `fast` are trained at the default effort on every label of the real pool, and then score the test
+nights. Both are **model-labelled**. `paper` starts from nothing, with the schedule for a machine without a
+GPU, and `fast` starts from the starter. "Without our gates" runs every member on every cutout. A member is
+counted on the cutouts whose label answers its own question. The night is 5,000 of the simulated files above.
 """
 
+import csv
+import os
 from collections.abc import Iterator
+from itertools import compress
 
-from benchmarks.accuracy import on_test_nights
+import numpy as np
+from benchmarks.accuracy import cascade_loss
 from benchmarks.campaign import trained
 from benchmarks.harness import Bench, Figure, command
 from benchmarks.scoring import night_files
 
-TOKEN_EFFORT = 0.005
+from skysieve_ml.imaging.images import decode
+from skysieve_ml.streaks import ensemble
+from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     if not bench.data:
         return
-    paper, fast = bench.scratch / "paper", bench.scratch / "fast"
-    theirs, ours = trained(bench, paper, "paper", TOKEN_EFFORT), trained(bench, fast, "fast", bench.scale)
-    yield Figure("Training", theirs.seconds, "s", ours.seconds, "`fast`")
+    paper, fast = homes = bench.scratch / "paper", bench.scratch / "fast"
+    theirs, ours = (trained(bench, home, home.name, bench.scale, whole_pool=True) for home in homes)
+    yield Figure("Training", theirs.seconds / 60, "min", ours.seconds / 60, "`fast`", at_most=60)
     yield Figure("Memory to train", theirs.peak_gb, "GB", ours.peak_gb, "`fast`")
-    counts = on_test_nights(bench, paper), on_test_nights(bench, fast)
-    for name, count, baseline in zip(("found of 66", "passed of 674"), *counts, strict=True):
-        yield Figure(f"Real: {name}", count, "", baseline, "`fast`")
-    files, count = night_files(bench)
-    slow, quick = (count / command(home, "score", files, "--out", "-").seconds for home in (paper, fast))
+
+    ztf = bench.data / "ztf"
+    rows = list(csv.DictReader((ztf / "test-labels.csv").read_text().splitlines()))
+    paths = {path.name: path for path in (ztf / "test").rglob("*.jpg")}
+    cutouts = [decode(paths[row["name"]].read_bytes()) for row in rows]
+    newest = (max((home / "ensembles").iterdir(), key=os.path.getmtime) for home in homes)
+    deep, small = map(ensemble.load, newest)
+    gated, whole, baseline = deep.score(cutouts), deep.score(cutouts, every_member=True), small.score(cutouts)
+    keep, ditch = (np.array([row["kd"] == word for row in rows]) for word in CLASSES["kd"])
+    for what, among, target in (("found", keep, {"at_least": 64}), ("passed", ditch, {"at_most": 4})):
+        name = f"Real: {what} of {among.sum()}"
+        yield Figure(name, gated.passed[among].sum(), "", baseline.passed[among].sum(), "`fast`", **target)
+        yield Figure(f"{name}, without our gates", whole.passed[among].sum())
+    lost = 100 * (whole.passed & keep & ~gated.passed).sum() / max((whole.passed & keep).sum(), 1)
+    streaks = list(compress(cutouts, keep))
+    yield Figure(
+        "Real streaks lost to the cascade", lost, "%", cascade_loss(small, streaks), "`fast`", at_most=0.2
+    )
+    for family in QUESTIONS:
+        passes, fails = (np.array([row[family] == word for row in rows]) for word in CLASSES[family])
+        for member in deep.manifest.families[family]:
+            for among, word in zip((passes, fails), CLASSES[family], strict=True):
+                count = (whole.members[member][among] >= 0.5).sum()
+                yield Figure(f"`{member}`: passed of {among.sum()} {word}", count)
+
+    files = sorted(night_files(bench)[0].iterdir())[:5000]
+    slow, quick = (
+        len(files) / command(home, "score", *files, "--out", "-").seconds for home in (paper, fast)
+    )
     yield Figure("Scoring a simulated night", slow, "/s", quick, "`fast`")

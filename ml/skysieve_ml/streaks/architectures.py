@@ -1,31 +1,33 @@
 """The three networks of DeepStreaks (Duev et al. 2019), as they were deployed.
 
-Each maps a resized cutout to one logit. The sigmoid is left to the loss and to the scorer.
+Each maps a resized cutout to logits, of which a family's member has one. The sigmoid is left to the loss and
+to the scorer. Grey levels are centred on the sky, where the authors divided them by 255: the first layer
+could learn either, but learns this far sooner.
 """
 
 from collections.abc import Callable
 
 from skysieve_ml.backend import keras
 from skysieve_ml.streaks.frames import RESIZED_PX
-from skysieve_ml.streaks.networks import Model, Tensor, layers
+from skysieve_ml.streaks.networks import Model, Tensor, layers, sky_centred_input
 
 _MOMENTUM = 0.2
 _GROWTH = 32
 
 
-def vgg6(name: str) -> Model:
-    frames, x = resized_input()
+def vgg6(name: str, outputs: int = 1) -> Model:
+    frames, x = sky_centred_input(RESIZED_PX)
     for filters, pool in ((16, 2), (32, 4)):
         for _ in range(2):
             x = layers.Conv2D(filters, 3, activation="relu")(x)
         x = layers.Dropout(0.25)(layers.MaxPooling2D(pool)(x))
     x = layers.Dense(256, activation="relu")(layers.Flatten()(x))
-    return _model(frames, layers.Dropout(0.5)(x), name)
+    return _model(frames, layers.Dropout(0.5)(x), name, outputs)
 
 
-def resnet50(name: str) -> Model:
+def resnet50(name: str, outputs: int = 1) -> Model:
     """Not the stock network: the last two stages are half as wide, and the head is not a global pool."""
-    frames, x = resized_input()
+    frames, x = sky_centred_input(RESIZED_PX)
     x = layers.Conv2D(64, 7, 2)(layers.ZeroPadding2D(3)(x))
     x = layers.MaxPooling2D(3, 2)(layers.ReLU()(_normalise(x)))
     for blocks, inner, outer, stride in (
@@ -37,11 +39,11 @@ def resnet50(name: str) -> Model:
         x = _bottleneck(x, inner, outer, stride, project=True)
         for _ in range(blocks - 1):
             x = _bottleneck(x, inner, outer, 1, project=False)
-    return _model(frames, layers.Flatten()(layers.AveragePooling2D(2)(x)), name)
+    return _model(frames, layers.Flatten()(layers.AveragePooling2D(2)(x)), name, outputs)
 
 
-def densenet121(name: str) -> Model:
-    frames, x = resized_input()
+def densenet121(name: str, outputs: int = 1) -> Model:
+    frames, x = sky_centred_input(RESIZED_PX)
     x = layers.Conv2D(64, 7, 2, use_bias=False)(layers.ZeroPadding2D(3)(x))
     x = layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(_activate(x)))
     for stage, blocks in enumerate((6, 12, 24, 16)):
@@ -52,23 +54,17 @@ def densenet121(name: str) -> Model:
             grown = layers.Conv2D(4 * _GROWTH, 1, use_bias=False)(_activate(x))
             grown = layers.Conv2D(_GROWTH, 3, padding="same", use_bias=False)(_activate(grown))
             x = layers.Concatenate()([x, grown])
-    return _model(frames, layers.GlobalAveragePooling2D()(_activate(x)), name)
+    return _model(frames, layers.GlobalAveragePooling2D()(_activate(x)), name, outputs)
 
 
 # The cheapest to run comes first.
-ARCHITECTURES: dict[str, Callable[[str], Model]] = {
+ARCHITECTURES: dict[str, Callable[..., Model]] = {
     build.__name__: build for build in (vgg6, resnet50, densenet121)
 }
 
 
-def resized_input() -> tuple[Tensor, Tensor]:
-    """Grey levels, and the same from 0 to 1."""
-    frames = keras.Input((RESIZED_PX, RESIZED_PX, 1), name="frames")
-    return frames, layers.Rescaling(1 / 255, dtype="float32")(frames)
-
-
-def _model(frames: Tensor, x: Tensor, name: str) -> Model:
-    return keras.Model(frames, layers.Dense(1, name="logits", dtype="float32")(x), name=name)
+def _model(frames: Tensor, x: Tensor, name: str, outputs: int) -> Model:
+    return keras.Model(frames, layers.Dense(outputs, name="logits", dtype="float32")(x), name=name)
 
 
 def _normalise(x: Tensor, momentum: float = _MOMENTUM) -> Tensor:

@@ -14,7 +14,7 @@ FILE_NAME = "manifest.json"
 FORMAT = 2
 _PADDED = {"frame_px": FRAME_PX, "fit": "pad", "sky": SKY, "grey_per_sigma": GREY_PER_SIGMA}
 _PREPROCESSING = {1: _PADDED, 2: {**_PADDED, "beyond": BEYOND}}
-_FAMILY_PREPROCESSING = {"frame_px": RESIZED_PX, "fit": "bilinear", "divide_by": 255}
+_FAMILY_PREPROCESSING = {"frame_px": RESIZED_PX, "fit": "bilinear"}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ _INPUT_SCALE = -1 / (2 * GREY_PER_SIGMA)
 
 def screen() -> Model:
     """The first network, which is cheap enough to run on every cutout."""
-    frames, x = _input()
+    frames, x = sky_centred_input(FRAME_PX)
     x = _convolve(x, 32, size=8, stride=4)
     x = _convolve(x, 32, stride=2)
     x = _convolve(x, 48, stride=2)
@@ -34,7 +34,7 @@ def screen() -> Model:
 
 def judge() -> Model:
     """The second network, whose first layer is fine enough to tell a cosmic ray's width from a star's."""
-    frames, x = _input()
+    frames, x = sky_centred_input(FRAME_PX)
     x = _convolve(x, 16, size=6, stride=2)
     for filters, blocks in ((32, 1), (48, 1), (64, 2), (64, 1)):
         x = _convolve(x, filters, stride=2)
@@ -60,8 +60,9 @@ def shares(model: Model, frames: Grey) -> NDArray[np.float64]:
     return np.asarray(softmax(logits.astype(np.float64), axis=1))
 
 
-def _input() -> tuple[Tensor, Tensor]:
-    frames = keras.Input((FRAME_PX, FRAME_PX, 1), name="frames")
+def sky_centred_input(side_px: int) -> tuple[Tensor, Tensor]:
+    """Grey levels, and the brightness above the sky that they stand for."""
+    frames = keras.Input((side_px, side_px, 1), name="frames")
     return frames, layers.Rescaling(_INPUT_SCALE, -SKY * _INPUT_SCALE, dtype="float32")(frames)
 
 

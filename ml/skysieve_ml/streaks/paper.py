@@ -1,16 +1,17 @@
-"""The `paper` recipe: families of deep networks, trained from scratch and in the paper's stages."""
+"""The `paper` recipe: families of deep networks, trained from scratch."""
 
 import json
 import math
 import tempfile
-from collections.abc import Collection, Mapping
-from dataclasses import asdict, replace
-from functools import cache, partial
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from skysieve_ml import machine
 from skysieve_ml.backend import keras
@@ -23,15 +24,34 @@ from skysieve_ml.streaks.families import THRESHOLD, Families
 from skysieve_ml.streaks.frames import resize
 from skysieve_ml.streaks.manifest import Manifest
 from skysieve_ml.streaks.members import BATCH, FamilyCutouts, History, Learner, Schedule
-from skysieve_ml.streaks.networks import Model
 from skysieve_ml.streaks.recipes import FAMILIES
 from skysieve_ml.streaks.training_data import LabelledFrames
 
-# Synthetic cutouts, and at most as many labelled ones. The epochs and patience are the authors' code's.
-_FULL = Schedule(cutouts=25_000, epochs=200, patience=150)
-# That would take weeks on a processor. There the first architecture, which is a twenty-fifth of the
-# arithmetic and learns slowly, has every epoch of a shorter schedule, and the deep ones have only a share.
-_WITHOUT_GPU, _DEEP_SHARE = Schedule(cutouts=2_000, epochs=40, patience=30), 0.05
+
+@dataclass(frozen=True)
+class Plan:
+    # Synthetic cutouts, and at most as many labelled ones, to train on and to validate with.
+    cutouts: int
+    validation: int
+    # For the first architecture, and for the deep ones.
+    first: Schedule
+    deep: Schedule
+    # Whether each family has networks of its own, trained after the last family's. Otherwise one network
+    # of each architecture learns every question at once, and the members differ only in their last layer.
+    in_stages: bool
+
+
+# The epochs and patience are those of the authors' code.
+_AUTHORS = Schedule(cutouts=50_000, epochs=200, patience=150, precision="mixed_float16")
+WITH_GPU = Plan(25_000, 2_800, _AUTHORS, _AUTHORS, in_stages=True)
+# That would take weeks on a processor. There a step of a deep network costs twenty of the first one's.
+WITHOUT_GPU = Plan(
+    12_000,
+    500,
+    first=Schedule(cutouts=12_800, epochs=6, patience=6, is_hurried=True),
+    deep=Schedule(cutouts=3_200, epochs=2, patience=2, is_hurried=True),
+    in_stages=False,
+)
 # A member has learnt if it makes at most this share of the errors that always giving one answer would.
 _LEARNT = 0.5
 _IMPLANT_SHARE = 1 / 3
@@ -43,54 +63,54 @@ _SCORED_AT_ONCE = 256
 def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
     chosen = [family for family in FAMILIES if family in (run.families or FAMILIES)]
     families = inherit(run, chosen)
-    gpu = machine.has_gpu()
-    schedule = _scaled(_FULL if gpu else _WITHOUT_GPU, run.effort)
-    deep = schedule if gpu else replace(schedule, epochs=math.ceil(_DEEP_SHARE * schedule.epochs))
-    training, labels = _cutouts(run, "train", schedule.cutouts, rng, progress)
-    validation, _ = _cutouts(run, "validation", max(schedule.cutouts // 9, BATCH), rng, progress)
+    plan = _scaled(WITH_GPU if machine.has_gpu() else WITHOUT_GPU, run.effort)
+    training, labels = _cutouts(run, "train", plan.cutouts, rng, progress)
+    validation, _ = _cutouts(run, "validation", plan.validation, rng, progress)
     keras.utils.set_random_seed(run.seed)
-    learner = cache(partial(Learner, mixed_precision=gpu))
 
     histories: dict[str, History] = {}
-    sizes, left_out = {}, []
+    sizes, left_out, untaught = {}, [], []
+    stages = [[family] for family in chosen] if plan.in_stages else [chosen]
 
     def report(activity: str, share: float = 0) -> None:
-        progress((len(histories) + share) / (len(chosen) * len(ARCHITECTURES)), activity)
+        trained = len(histories) / len(stages[0])
+        progress((trained + share) / (len(stages) * len(ARCHITECTURES)), activity)
 
     with tempfile.TemporaryDirectory(prefix="skysieve-") as scratch:
         folder = run.checkpoints or Path(scratch)
-        for family in chosen:
-            task, check = _task(training, family), _task(validation, family)
-            if family == "kd":
-                sorting = partial(report, "Choosing cutouts for kd")
-                task, check = (
-                    _mainly_passing(each, Families(run.out, families), sorting) for each in (task, check)
-                )
-            names = [f"{family}_{architecture}" for architecture in ARCHITECTURES]
-            sizes[family] = {"pass": int(task.passes.sum()), "fail": int((~task.passes).sum())}
-            for name, build in zip(names, ARCHITECTURES.values(), strict=True):
-                finished, checkpoint = folder / f"{name}.json", folder / f"{name}.npz"
-                if not finished.exists():
-                    tick = partial(report, f"Training {name}")
-                    plan = schedule if name == names[0] else deep
-                    _finish(*learner(build).learn(task, check, plan, run.seed, checkpoint, tick), finished)
-                    checkpoint.unlink()
-                histories[name] = json.loads(finished.read_text())
-            families[family] = _voters({name: histories[name] for name in names}, check)
-            left_out += [name for name in names if name not in families[family]]
-            for name in families[family]:
-                export.copy(name, folder, run.out)
+        for stage in stages:
+            task, check = _task(training, stage), _task(validation, stage)
+            if stage == ["kd"]:
+                earlier, sorting = Families(run.out, families), partial(report, "Choosing cutouts for kd")
+                task, check = (_mainly_passing(each, earlier, sorting) for each in (task, check))
+            for place, architecture in enumerate(ARCHITECTURES):
+                tick = partial(report, f"Training {architecture} for {', '.join(stage)}")
+                schedule = plan.deep if place else plan.first
+                histories |= _trained(architecture, stage, task, check, schedule, run.seed, folder, tick)
+            for family, (failing, passing), checked in zip(stage, task.sizes, check.sizes, strict=True):
+                sizes[family] = {"pass": int(passing), "fail": int(failing)}
+                names = [f"{family}_{architecture}" for architecture in ARCHITECTURES]
+                learnt = _learnt({name: histories[name] for name in names}, checked)
+                # A family that has learnt nothing keeps all its members, so that the report can show it.
+                families[family] = learnt or tuple(names)
+                untaught += [family] if family in QUESTIONS and not learnt else []
+                left_out += [name for name in names if name not in families[family]]
+                for name in families[family]:
+                    export.copy(name, folder, run.out)
     describe(run, families)
     return {
         "schedule": {
-            **asdict(schedule),
-            "epochs_of_deep_members": deep.epochs,
-            "device": "GPU, mixed precision" if gpu else "CPU",
+            "cutouts": len(training),
+            "epochs": plan.first.epochs,
+            "epochs_of_deep_members": plan.deep.epochs,
+            "families": "in stages" if plan.in_stages else "all at once",
+            "precision": plan.first.precision,
         },
         "labels_trained_on": labels,
         "class_sizes": sizes,
         "histories": histories,
         "left_out": left_out,
+        "objection": f"No member of {' or '.join(untaught)} has learnt its question." if untaught else "",
     }
 
 
@@ -119,33 +139,58 @@ def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
     Manifest("paper", stages, thresholds, run.completeness, ordered, form).write(run.out)
 
 
-def _finish(model: Model, history: History, finished: Path) -> None:
-    """Save a trained member. Its history marks it as done, so that is written last, and atomically."""
-    export.write(model, finished.parent)
-    finished.with_suffix(".partial").write_text(json.dumps(history))
-    finished.with_suffix(".partial").replace(finished)
+def _trained(
+    architecture: str,
+    families: Sequence[str],
+    task: FamilyCutouts,
+    check: FamilyCutouts,
+    schedule: Schedule,
+    seed: int,
+    folder: Path,
+    tick: Callable[[float], None],
+) -> dict[str, History]:
+    """Put the families' members of one architecture in the folder, unless an earlier attempt has."""
+    names = [f"{family}_{architecture}" for family in families]
+    finished, checkpoint = folder / f"{'-'.join(names)}.json", folder / f"{'-'.join(names)}.npz"
+    if not finished.exists():
+        learner = Learner(ARCHITECTURES[architecture], task, schedule)
+        histories = learner.learn(check, seed, checkpoint, tick)
+        for column, name in enumerate(names):
+            export.write(learner.member(name, column), folder)
+        # The histories mark the members as done, so they are written last, and atomically.
+        finished.with_suffix(".partial").write_text(json.dumps(histories))
+        finished.with_suffix(".partial").replace(finished)
+        checkpoint.unlink()
+    return dict(zip(names, json.loads(finished.read_text()), strict=True))
 
 
-def _voters(histories: Mapping[str, History], validation: FamilyCutouts) -> tuple[str, ...]:
-    """The members that have learnt, or all if none has, so that the comparison can show the result.
+def _learnt(histories: Mapping[str, History], class_sizes: NDArray[np.int64]) -> tuple[str, ...]:
+    """The members that have learnt, which alone may vote.
 
     Any one member can pass a cutout, so one that passes nearly everything would undo its whole family.
     """
-    guessing = min(validation.passes.mean(), 1 - validation.passes.mean())
-    learnt = (
+    guessing = class_sizes.min() / max(class_sizes.sum(), 1)
+    return tuple(
         name for name, each in histories.items() if 1 - max(each["validation_accuracy"]) <= _LEARNT * guessing
     )
-    return tuple(learnt) or tuple(histories)
 
 
-def _scaled(schedule: Schedule, effort: float) -> Schedule:
-    """Scale the schedule. Its cost is cutouts times epochs, so each scales by the effort's square root."""
-    scale = math.sqrt(effort)
-    return Schedule(
-        max(round(scale * schedule.cutouts), 2 * BATCH),
-        max(round(scale * schedule.epochs), 1),
-        max(round(scale * schedule.patience), 1),
+def _scaled(plan: Plan, effort: float) -> Plan:
+    """A plan's cost is cutouts times epochs, so each scales by the effort's square root."""
+
+    def scale(count: int, least: int) -> int:
+        return max(round(math.sqrt(effort) * count), least)
+
+    first, deep = (
+        replace(
+            each,
+            cutouts=scale(each.cutouts, BATCH),
+            epochs=scale(each.epochs, 1),
+            patience=scale(each.patience, 1),
+        )
+        for each in (plan.first, plan.deep)
     )
+    return Plan(scale(plan.cutouts, 2 * BATCH), scale(plan.validation, BATCH), first, deep, plan.in_stages)
 
 
 def _cutouts(
@@ -162,19 +207,23 @@ def _cutouts(
     return training_data.join(parts), len(labelled)
 
 
-def _task(data: LabelledFrames, family: str) -> FamilyCutouts:
-    """The cutouts whose label answers the family's question: for sl, only streak-like ones."""
-    passes, fails = (training_data.implies(data.allowed, word) for word in CLASSES[family])
-    return FamilyCutouts(data.frames[passes | fails], passes[passes | fails])
+def _task(data: LabelledFrames, families: Sequence[str]) -> FamilyCutouts:
+    """The cutouts whose label answers one of the families' questions: for sl, only streak-like ones."""
+    passes, fails = (
+        np.transpose([training_data.implies(data.allowed, CLASSES[family][side]) for family in families])
+        for side in (0, 1)
+    )
+    return FamilyCutouts(data.frames, passes, passes | fails)[(passes | fails).any(axis=1)]
 
 
 def _mainly_passing(task: FamilyCutouts, earlier: Families, tick: examples.Tick) -> FamilyCutouts:
     """Every `keep`, every `ditch` that rb and sl let through, and a few that they stop."""
-    ditch, through = np.flatnonzero(~task.passes), task.passes.copy()
+    through = task.passes[:, 0].copy()
+    ditch = np.flatnonzero(~through)
     for chunk in np.array_split(ditch, len(ditch) // _SCORED_AT_ONCE + 1):
         tick()
         votes = earlier.deciding_votes(task.frames[chunk], ("rb", "sl"))
         through[chunk] = (earlier.best(votes, "rb") >= 0) & (earlier.best(votes, "sl") >= 0)
     few = max(round(int(through[ditch].sum()) * _STOPPED_SHARE / (1 - _STOPPED_SHARE)), BATCH)
     through[np.flatnonzero(~through)[-few:]] = True
-    return FamilyCutouts(task.frames[through], task.passes[through])
+    return task[through]

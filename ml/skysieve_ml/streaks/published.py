@@ -18,7 +18,6 @@ from numpy.random import Generator
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
 from skysieve_ml.streaks import export, paper
-from skysieve_ml.streaks.architectures import resized_input
 from skysieve_ml.streaks.frames import RESIZED_PX
 from skysieve_ml.streaks.networks import Model, Tensor, layers
 from skysieve_ml.streaks.recipes import ARCHITECTURE_SUFFIX, FAMILIES, WEIGHTS_SUFFIX
@@ -100,7 +99,8 @@ def build(description: dict[str, Any], name: str) -> tuple[Model, dict[str, Any]
     specs = config if isinstance(config, list) else config["layers"]
     if len(specs) > _MAX_LAYERS:
         raise ValueError(f"it has over {_MAX_LAYERS:,} layers")
-    frames, x = resized_input()
+    frames = keras.Input((RESIZED_PX, RESIZED_PX, 1), name="frames")
+    x = layers.Rescaling(1 / 255, dtype="float32")(frames)
     values: dict[str, Tensor] = {}
     named, numbers = {}, 0
     for spec in specs:

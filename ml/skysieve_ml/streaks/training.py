@@ -28,5 +28,8 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
     make = import_families if run.imported else _MAKERS[run.recipe]
     details = make(run, for_training, during(progress, 0, _TRAINING_SHARE))
     outcome = calibrate_and_compare(run, for_comparing, during(progress, _TRAINING_SHARE, 1))
+    # The gates before a family can make it look as good as they are, so the comparison would not show this.
+    if objection := details.pop("objection", ""):
+        outcome = replace(outcome, promote=False, reason=objection)
     progress(1, "Writing the report")
     return replace(outcome, details=report.with_training(details, outcome.details))

@@ -9,16 +9,21 @@ import pytest
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Example, TrainingRun
 from skysieve_ml.imaging.images import decode
-from skysieve_ml.streaks import architectures, ensemble, paper, simulate
+from skysieve_ml.streaks import ensemble, paper, simulate
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.members import FamilyCutouts, Learner, Schedule, class_weights
 from skysieve_ml.streaks.training import train
 
 
-def small(name):
-    frames, x = architectures.resized_input()
-    x = keras.layers.Flatten()(keras.layers.AveragePooling2D(48)(keras.layers.Rescaling(20, -10)(x)))
-    return keras.Model(frames, keras.layers.Dense(1, name="logits", dtype="float32")(x), name=name)
+def small(name, outputs):
+    frames = keras.Input((144, 144, 1), name="frames")
+    x = keras.layers.Rescaling(20 / 255, -10, dtype="float32")(frames)
+    x = keras.layers.Flatten()(keras.layers.AveragePooling2D(48)(x))
+    return keras.Model(frames, keras.layers.Dense(outputs, name="logits", dtype="float32")(x), name=name)
+
+
+def answered(frames, *passes):
+    return FamilyCutouts(frames, np.transpose(passes), np.ones((len(frames), len(passes)), bool))
 
 
 def quietly(*_progress):
@@ -38,6 +43,7 @@ def labelled():
 def small_networks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(paper, "ARCHITECTURES", {"first": small, "second": small})
+        patch.setattr(paper, "WITHOUT_GPU", replace(paper.WITHOUT_GPU, in_stages=True))
         yield
 
 
@@ -50,7 +56,7 @@ def resumed(labelled, small_networks, tmp_path_factory):
     )
 
     def stop(_share, activity):
-        if activity == "Training sl_second":
+        if activity == "Training second for sl":
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
@@ -60,8 +66,25 @@ def resumed(labelled, small_networks, tmp_path_factory):
 
 
 def test_a_stopped_run_goes_on_from_the_member_that_it_had_reached(resumed):
-    trained = [each.split()[1] for each in dict.fromkeys(resumed[2]) if each.startswith("Training")]
-    assert trained == ["sl_second", "kd_first", "kd_second", "os_first", "os_second"]
+    trained = [each.split()[1::2] for each in dict.fromkeys(resumed[2]) if each.startswith("Training")]
+    assert trained == [
+        ["second", "sl"],
+        *([net, family] for family in ("kd", "os") for net in ("first", "second")),
+    ]
+
+
+def test_without_stages_each_architecture_is_trained_once_for_every_family(resumed, tmp_path, monkeypatch):
+    monkeypatch.setattr(paper, "WITHOUT_GPU", replace(paper.WITHOUT_GPU, in_stages=False))
+    run, activities = replace(resumed[0], out=tmp_path, checkpoints=None), []
+    details = paper.train_families(
+        run, np.random.default_rng(1), lambda _, activity: activities.append(activity)
+    )
+    assert [each for each in dict.fromkeys(activities) if each.startswith("Training")] == [
+        "Training first for rb, sl, kd, os",
+        "Training second for rb, sl, kd, os",
+    ]
+    assert details["class_sizes"]["kd"] == details["class_sizes"]["os"]
+    assert list(ensemble.load(tmp_path).manifest.families) == ["rb", "sl", "kd", "os"]
 
 
 def test_families_are_trained_in_stages_and_reported(resumed):
@@ -74,6 +97,7 @@ def test_families_are_trained_in_stages_and_reported(resumed):
     assert {"Validation accuracy: kd", "ROC of os on hard simulated cutouts: the corner"} <= titles
     assert "one shot (os)" in str(details["tables"])
     assert not outcome.promote
+    assert outcome.reason.endswith("has learnt its question.")
     assert ensemble.load(run.out).thresholds == {"rb": 0.5, "sl": 0.5, "kd": 0.5}
 
 
@@ -101,14 +125,12 @@ def test_some_families_can_be_retrained_once_there_are_others_to_keep(resumed, t
     assert ensemble.load(tmp_path).manifest.families == ensemble.load(first.out).manifest.families
 
 
-@pytest.mark.parametrize(
-    ("accuracies", "voters"), [((0.76, 0.95, 0.9), ("b", "c")), ((0.75, 0.25, 0.8), ("a", "b", "c"))]
-)
+@pytest.mark.parametrize(("accuracies", "voters"), [((0.76, 0.95, 0.9), ("b", "c")), ((0.75, 0.25, 0.8), ())])
 def test_a_member_that_does_little_better_than_one_answer_has_no_vote(accuracies, voters):
     histories = {
         name: {"validation_accuracy": [0.5, best]} for name, best in zip("abc", accuracies, strict=True)
     }
-    assert paper._voters(histories, FamilyCutouts(np.zeros(100), np.arange(100) < 75)) == voters
+    assert paper._learnt(histories, np.array([25, 75])) == voters
 
 
 class Listed(Families):
@@ -135,40 +157,50 @@ def test_kd_learns_mainly_from_what_passes_rb_and_sl():
     families, logits = Listed(), np.full((1000, 3, 3), -1, np.float32)
     families.members = {"rb": families.members["a"], "sl": families.members["b"]}
     logits[100:300, :2, 2] = logits[300:600, 0] = 1
-    task = paper._mainly_passing(FamilyCutouts(logits, np.arange(1000) < 100), families, quietly)
-    through = (task.frames[~task.passes, :2].max(axis=2) > 0).all(axis=1)
+    task = paper._mainly_passing(answered(logits, np.arange(1000) < 100), families, quietly)
+    through = (task.frames[~task.passes[:, 0], :2].max(axis=2) > 0).all(axis=1)
     assert (task.passes.sum(), through.sum(), (~through).sum()) == (100, 200, 50)
 
 
 @pytest.fixture(scope="module")
 def bright_or_dark():
     passes = np.arange(128) % 4 == 0
-    return FamilyCutouts(
-        np.where(passes, 160, 95).astype(np.uint8)[:, None, None].repeat(144, 1).repeat(144, 2), passes
-    )
+    frames = np.where(passes, 160, 95).astype(np.uint8)[:, None, None].repeat(144, 1).repeat(144, 2)
+    return answered(frames, passes, ~passes)
+
+
+def learner(cutouts, schedule):
+    keras.utils.set_random_seed(0)
+    return Learner(small, cutouts, schedule)
 
 
 def test_resuming_within_a_member_gives_the_weights_of_an_unbroken_run(bright_or_dark, tmp_path):
-    learner, arguments = Learner(small, mixed_precision=False), (bright_or_dark,) * 2 + (Schedule(0, 4, 4), 0)
-    unbroken, history = learner.learn(*arguments, tmp_path / "a.npz", quietly)
+    unbroken, broken, resuming = (
+        learner(bright_or_dark, Schedule(128, 4, 4, is_hurried=True)) for _ in "abc"
+    )
+    histories = unbroken.learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
     with pytest.raises(ZeroDivisionError):
-        learner.learn(*arguments, tmp_path / "b.npz", lambda share: 1 / (share < 0.6))
+        broken.learn(bright_or_dark, 0, tmp_path / "b.npz", lambda share: 1 / (share < 0.6))
     shares = []
-    model, again = learner.learn(*arguments, tmp_path / "b.npz", shares.append)
-    assert (shares[0], again) == (0.5, history)
-    assert np.array_equal(model.get_weights()[0], unbroken.get_weights()[0])
-    assert history["loss"][-1] < history["loss"][0]
+    again = resuming.learn(bright_or_dark, 0, tmp_path / "b.npz", shares.append)
+    assert (shares[0], again) == (0.5, histories)
+    assert np.array_equal(*(each.member("m", 1).get_weights()[0] for each in (unbroken, resuming)))
+    assert histories[0]["loss"][-1] < histories[0]["loss"][0]
 
 
-def test_mixed_precision_learns_stops_early_and_stores_single_precision(bright_or_dark, tmp_path):
-    keras.utils.set_random_seed(0)
-    learner, schedule = Learner(small, mixed_precision=True), Schedule(0, 100, patience=20)
-    model, history = learner.learn(bright_or_dark, bright_or_dark, schedule, 0, tmp_path / "a.npz", quietly)
-    accuracy = history["validation_accuracy"]
-    assert accuracy[-1] == 1
-    assert len(accuracy) == accuracy.index(1) + 21
-    assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+def test_mixed_precision_learns_each_family_stops_early_and_stores_single_precision(bright_or_dark, tmp_path):
+    trained = learner(bright_or_dark, Schedule(128, 300, patience=60, precision="mixed_float16"))
+    histories = trained.learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
+    accuracy = np.mean([each["validation_accuracy"] for each in histories], axis=0).tolist()
+    assert len(accuracy) == accuracy.index(1) + 61
+    for column in (0, 1):
+        model = trained.member("m", column)
+        logits = model.predict_on_batch(bright_or_dark.frames[..., None])
+        assert np.array_equal(logits[:, 0] >= 0, bright_or_dark.passes[:, column])
+        assert {layer.compute_dtype for layer in model.layers} == {"float32"}
 
 
-def test_classes_are_weighted_by_inverse_frequency():
-    assert class_weights(np.array([True, False, False, False])) == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3])
+def test_classes_are_weighted_by_inverse_frequency_among_the_cutouts_that_answer():
+    passes, answers = np.arange(5)[:, None] == 0, np.arange(5)[:, None] < 4
+    weights = class_weights(FamilyCutouts(np.zeros(5), passes, answers))
+    assert weights[:, 0] == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3, 0])

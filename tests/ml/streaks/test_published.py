@@ -45,7 +45,10 @@ def test_the_authors_file_imports_and_exports_as_the_same_network_as_ours(ours, 
     frames = resize([decode(simulate.example(kind, 0).jpeg) for kind in ("asteroid", "masked_star")])
     (logits,) = Network(tmp_path / "theirs.onnx").run(frames)
     assert logits[0] != logits[1]
-    assert logits == pytest.approx(np.asarray(ours(frames[..., None].astype("float32"))), abs=1e-4)
+    # Ours centre the grey levels, and theirs divide them by 255.
+    rescaling = ours.layers[1]
+    alike = (frames[..., None] / 255 - rescaling.offset) / rescaling.scale
+    assert logits == pytest.approx(np.asarray(ours(alike.astype("float32"))), abs=1e-4)
 
 
 @pytest.mark.parametrize(
