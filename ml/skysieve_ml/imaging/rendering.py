@@ -15,7 +15,8 @@ _SIGMA_PER_QUARTILE_RANGE = 0.7413
 
 def sky_level(pixels: NDArray[np.generic]) -> tuple[float, float]:
     """The median and the robust sigma of some pixels."""
-    ordered = np.sort(pixels, axis=None)
+    # NumPy sorts floats with vector instructions, ten times as fast as it sorts bytes.
+    ordered = np.sort(pixels.astype(np.result_type(pixels, np.float32), copy=False), axis=None)
     low, median, high = (float(ordered[ordered.size * quarter // 4]) for quarter in (1, 2, 3))
     return median, (high - low) * _SIGMA_PER_QUARTILE_RANGE
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.ensemble import Cascade
-from skysieve_ml.streaks.frames import VIEWS
 from skysieve_ml.streaks.manifest import Manifest, Stage
 
 FAST_STAGES = (
@@ -17,7 +16,8 @@ FAST_STAGES = (
     # Flipping a cutout moves its log-odds by about 1. This score is 4 above the highest threshold in log-
     # odds, so flips cannot change the verdict.
     Stage("judge", "judge", (0,), sure=0.998),
-    Stage("judge_flipped", "judge", tuple(range(VIEWS))),
+    # Four other views settle nearly as much as all eight would, in half the time.
+    Stage("judge_flipped", "judge", (1, 2, 4, 7)),
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
 _GATE_LOSS = {"screen": 0.001, "judge": 0.0002}

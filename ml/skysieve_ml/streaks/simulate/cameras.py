@@ -27,10 +27,9 @@ CATEGORIES = {**cutouts.CATEGORIES, **dict.fromkeys(_SOURCES, Category.NO_STREAK
 
 # A wider seeing would leave too few of the networks' pixels on the canvas, and looks the same once prepared.
 _WIDEST_SEEING_PX = 10.0
-_MIN_SNR = 8.0
-# The signal-to-noise of a typical streak is at least this.
-_CLEAR_SNR = 12.0
-_MIN_LENGTH_SEEINGS = 2.8
+# The least signal-to-noise, and the least length in seeings, of any streak and of a typical one. Typical ones
+# set a retrain's threshold, and a threshold that kept the others too would pass three times the junk.
+_FAINTEST, _TYPICAL = (8.0, 2.8), (15.0, 3.5)
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,8 @@ def _add_candidate(kind: str, scene: Scene, camera: _Camera, typical: bool) -> b
 
 def _add_asteroid(scene: Scene, at: Point, camera: _Camera, typical: bool) -> bool:
     rng, psf, angle = scene.rng, camera.psf, any_angle(scene.rng)
-    shortest = max(_MIN_LENGTH_SEEINGS * psf.fwhm_px, 5)
+    least_snr, least_seeings = _TYPICAL if typical else _FAINTEST
+    shortest = max(least_seeings * psf.fwhm_px, 5)
     # An image in very sharp seeing is enlarged, and loses its rim.
     room = min(camera.room(at, angle), stamps.cutout_side_px(camera.seeing_px) - 8)
     if room < shortest:
@@ -152,7 +152,7 @@ def _add_asteroid(scene: Scene, at: Point, camera: _Camera, typical: bool) -> bo
         return False
     # It must stand out from any star that it crosses.
     glare = float(np.linalg.norm(scene.light[footprint].clip(-10, 10)))
-    faintest = math.hypot(_CLEAR_SNR if typical else _MIN_SNR, 0.6 * glare)
+    faintest = math.hypot(least_snr, 0.6 * glare)
     snr = faintest * 30 ** rng.random() ** 1.7 if rng.random() < 0.96 else log_uniform(rng, 300, 5000)
     scene.light += at_snr(streak * ~scene.mask, snr)
     return True
