@@ -111,13 +111,14 @@ def find_token_owner(session: Session, token: str) -> User | None:
     return session.scalar(sa.select(User).join(Token).where(Token.digest == digest_of(token), User.active))
 
 
-def cookie_secret(home: Home) -> str:
+def secret_named(home: Home, name: str) -> str:
+    """A random text that is made on first use, and that every process of the installation shares."""
     with home.db.read() as session:
-        secret = session.get(Secret, "cookies")
+        secret = session.get(Secret, name)
     if not secret:
         with home.db.write() as session:
-            if not (secret := session.get(Secret, "cookies")):
-                session.add(secret := Secret(name="cookies", value=secrets.token_hex(32)))
+            if not (secret := session.get(Secret, name)):
+                session.add(secret := Secret(name=name, value=secrets.token_hex(32)))
     return secret.value
 
 

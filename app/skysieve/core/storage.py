@@ -67,13 +67,15 @@ class Storage(Files):
     def __init__(self, url: str, cache: Path, known_as: str = "") -> None:
         super().__init__(url, known_as)
         self._cache = cache
+        # The hexadecimal digits that end the name of each new pack, and say which database wrote it.
+        self.signature = ""
         # For each ensemble that was found whole, the listing of its files at the time.
         self._checked: dict[str, Mapping[str, object]] = {}
         self._fetched: Storage | None = None
 
     def write_pack(self, contents: Sequence[bytes]) -> list[Location]:
         """Store the contents durably in one plain tar file, before any row points at them."""
-        name, locations = f"{uuid.uuid4().hex}.tar", []
+        name, locations = f"{uuid.uuid4().hex[len(self.signature) :]}{self.signature}.tar", []
         members = [contents] if max(map(len, contents)) < SMALL_BYTES else [[each] for each in contents]
         with (
             self.create(pack_path(name)) as file,

@@ -10,7 +10,7 @@ from flask_bootstrap import Bootstrap5
 from werkzeug.middleware.proxy_fix import ProxyFix
 from werkzeug.routing import IntegerConverter
 
-from skysieve.accounts.services import cookie_secret
+from skysieve.accounts.services import secret_named
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.resources import STATIC, TEMPLATES
@@ -50,7 +50,7 @@ def create_app(home: Home) -> APIFlask:
         spec_path=f"{API_PREFIX}/openapi.json",
         docs_path=None,
     )
-    app.secret_key = cookie_secret(home)
+    app.secret_key = secret_named(home, "cookies")
     app.extensions["skysieve"] = home
     app.request_class = Request
     app.session_interface = _Cookies()

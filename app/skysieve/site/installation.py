@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from skysieve.accounts.models import COMMAND_LINE, User
+from skysieve.accounts.services import secret_named
 from skysieve.core.errors import Refused
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
@@ -13,6 +14,7 @@ from skysieve.ensembles.services import install_starter
 from skysieve.items.models import Item
 from skysieve.kinds.projects import default_projects
 from skysieve.projects.models import Project
+from skysieve.upkeep.sweeping import SIGNATURE, SIGNATURE_DIGITS
 
 
 def open_home(settings: Settings) -> Home:
@@ -20,6 +22,7 @@ def open_home(settings: Settings) -> Home:
     home = Home(settings)
     home.db.migrate()
     _check_storage(home)
+    home.storage.signature = secret_named(home, SIGNATURE)[:SIGNATURE_DIGITS]
     if not _is_installed(home):  # asked first, so that a command that only reads needs no turn
         _install(home)
     return home

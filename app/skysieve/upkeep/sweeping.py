@@ -18,8 +18,9 @@ from skysieve.upkeep.models import RetiredPack
 
 # An upload may be about to point at a pack, and a backup or a job may still be reading one.
 RETIRED_FOR = timedelta(days=2)
-# Whatever else is in the folder is not SkySieve's to delete.
-_OUR_FILE = re.compile(r"packs/[0-9a-f]{2}/(?P<name>[0-9a-f]{32}\.tar(\.[0-9a-f.]*partial)?)")
+# The name of the secret with whose first digits a database signs its packs.
+SIGNATURE, SIGNATURE_DIGITS = "packs", 8
+_PACK_FILE = re.compile(r"packs/[0-9a-f]{2}/(?P<name>(?P<stem>[0-9a-f]{32})\.tar(\.[0-9a-f.]*partial)?)")
 
 
 def retire(session: Session, project: Project, pack: str) -> None:
@@ -27,8 +28,12 @@ def retire(session: Session, project: Project, pack: str) -> None:
 
 
 def retire_unused_packs(home: Home, project: Project) -> None:
-    """A pack does not say whose it was, so the project that is being tidied takes them all."""
-    stored = {match["name"] for path in home.storage.sizes("packs") if (match := _OUR_FILE.fullmatch(path))}
+    """Retire the packs that this database signed and does not use, whichever project they were for.
+
+    Any other may belong to a second database on the same storage, such as the original of a restored copy.
+    """
+    packs = filter(None, map(_PACK_FILE.fullmatch, home.storage.sizes("packs")))
+    stored = {pack["name"] for pack in packs if pack["stem"][-SIGNATURE_DIGITS:] == home.storage.signature}
     with home.db.read() as session:
         unused = stored - packs_in_use(session) - set(session.scalars(sa.select(RetiredPack.name)))
     for chunk in chunked(unused):

@@ -1,6 +1,6 @@
 import pytest
 import sqlalchemy as sa
-from tests.app.upkeep.upkeeping import age, pixels, tidy
+from tests.app.upkeep.upkeeping import age, elsewhere, pixels, tidy
 from tests.support import write_files
 
 from skysieve.campaigns.models import Draw
@@ -11,6 +11,7 @@ from skysieve.ensembles.services import add_version
 from skysieve.items import sampling
 from skysieve.items.models import Item
 from skysieve.jobs.models import Job
+from skysieve.site.installation import open_home
 from skysieve.upkeep.models import RetiredPack
 
 
@@ -42,6 +43,25 @@ def test_unused_packs_are_swept_after_two_days_and_nothing_else_is(night, home, 
     tidy(home, project)
     assert set(home.path.glob("packs/*/*")) == {used, notes, home.path / pack_path(late.pack)}
     assert pixels(home) == night
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_another_database_on_the_same_storage_sweeps_none_of_our_packs(
+    cli, home, project, settings, tmp_path, cutouts, is_restored
+):
+    changes = {"home": tmp_path / "other", "database_url": None, "storage_url": str(home.path)}
+    others = settings.model_copy(update=changes)
+    cli("import", write_files(tmp_path / "a", {"a.jpg": cutouts[0].jpeg}), "--dataset", "night")
+    if is_restored:
+        cli("backup", tmp_path / "backup.tar")
+        elsewhere(others, "restore", tmp_path / "backup.tar")
+    cli("import", write_files(tmp_path / "b", {"b.jpg": cutouts[1].jpeg}), "--dataset", "night")
+    other = open_home(others)
+    tidy(other, project)
+    age(other, RetiredPack.retired_at, 3)
+    tidy(other, project)
+    other.db.engine.dispose()
+    assert pixels(home) == {"a.jpg": cutouts[0].jpeg, "b.jpg": cutouts[1].jpeg}
 
 
 def test_superseded_scores_go_unless_something_rests_on_them(night, cli, home, project, tmp_path, cutouts):

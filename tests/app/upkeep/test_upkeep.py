@@ -20,6 +20,7 @@ from skysieve.site.installation import open_home
 from skysieve.training.snapshots import freeze, gather
 from skysieve.transfer.imports.models import Import
 from skysieve.upkeep.models import RetiredPack
+from skysieve.upkeep.sweeping import SIGNATURE
 
 
 @pytest.fixture
@@ -110,7 +111,8 @@ def every_row(home):
             for table in METADATA.sorted_tables
         }
     home.db.engine.dispose()
-    return rows
+    # A restored copy signs its packs differently.
+    return rows | {"secrets": [row for row in rows["secrets"] if row.name != SIGNATURE]}
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -27,7 +27,7 @@ def demo(host: str, port: int) -> None:
         os.getpid(),
     )
     try:
-        home = open_home(Settings(home=folder, database_url=None))
+        home = open_home(Settings(home=folder, database_url=None, storage_url=None))
         click.echo("Simulating and scoring a night...")
         with progress_bar() as progress:
             fill(home, password, progress)

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from skysieve.accounts.models import Secret
 from skysieve.core.database import Database, now
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
@@ -12,6 +13,7 @@ from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.upkeep.backups import layout
 from skysieve.upkeep.backups.reading import database_of, open_backup
 from skysieve.upkeep.copying import check_unused, copy_database
+from skysieve.upkeep.sweeping import SIGNATURE
 from skysieve_ml.contract import Progress
 
 
@@ -36,7 +38,7 @@ def restore(home: Home, source: str, progress: Progress) -> list[str]:
                 folder, _, name = path.partition("/")
                 if folder == "ensembles" and not ensemble_is_whole(name, home.storage.ensemble_files(name)):
                     damage.append(f"{path} is damaged")
-            _forget_processes(copy)
+            _set_apart(copy)
             copy_database(copy, home.db, progress)
     return damage
 
@@ -51,9 +53,10 @@ def _note_damage(copy: Database, pack: str, block: bytes) -> list[str]:
         return name_damaged(session, bad)
 
 
-def _forget_processes(copy: Database) -> None:
-    """The processes that were running are not running here."""
+def _set_apart(copy: Database) -> None:
+    """The original's processes are not running here, and the packs that it wrote later are not the copy's."""
     with copy.write() as session:
+        session.execute(sa.delete(Secret).filter_by(name=SIGNATURE))
         session.execute(sa.delete(Worker))
         # The time is part of a job's name in DBOS, which may remember the old name as finished.
         again = {"state": "queued", "in_command": False, "created_at": now()}
