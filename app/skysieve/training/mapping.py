@@ -30,7 +30,7 @@ from skysieve.labels.counting import Act
 from skysieve.labels.exporting import naming
 from skysieve.labels.models import Consensus
 from skysieve.labels.services import program_voter, replace_votes
-from skysieve.projects.models import Project
+from skysieve.projects.models import IS_IN_USE, Project
 from skysieve.projects.services import get_project, roles_of
 from skysieve.projects.taxonomy import Words
 from skysieve.projects.vocabulary import Vocabulary, WordMapping, classes_of
@@ -78,7 +78,7 @@ def map_classes(home: Home, project: Project, lead: User | None, mapping: WordMa
 def copy_mapped_labels(home: Home, target: Project) -> None:
     """Bring in what has been labelled in the mapped projects since they were last copied."""
     with home.db.read() as session:
-        sources = session.scalars(sa.select(Project).where(Project.mapping.is_not(None))).all()
+        sources = session.scalars(sa.select(Project).where(Project.mapping.is_not(None), IS_IN_USE)).all()
     for source in sources if target.name == mapping_target().default_project else ():
         _copy_labels(home, source)
 

@@ -13,7 +13,7 @@ from skysieve.core.names import MAX_NAME_LENGTH
 from skysieve.items import services as items
 from skysieve.items.models import Dataset
 from skysieve.kinds import projects
-from skysieve.projects.models import Project
+from skysieve.projects.models import IS_IN_USE, Project
 from skysieve.zwickyverse.models import ZwickyverseId
 
 
@@ -37,9 +37,11 @@ def identities(session: Session, project: Project) -> dict[int | None, Zwickyver
 
 
 def find_project(session: Session, id_: str) -> Project | None:
-    if known := session.get(ZwickyverseId, id_):
-        return None if known.dataset_id else session.get(Project, known.project_id)
-    return session.get(Project, int(id_, 16)) if int(id_, 16) < 2**63 else None
+    known = session.get(ZwickyverseId, id_)
+    project_id = known.project_id if known else int(id_, 16)
+    if (known and known.dataset_id) or project_id >= 2**63:
+        return None
+    return session.scalar(sa.select(Project).where(Project.id == project_id, IS_IN_USE))
 
 
 def find_dataset(session: Session, project: Project, id_: str) -> Dataset | None:
@@ -71,6 +73,8 @@ def retitle(session: Session, project: Project, title: str) -> None:
 
 
 def _remember(session: Session, id_: str, project: Project, dataset: Dataset | None, title: str) -> str:
+    removed = sa.select(Project.id).where(~IS_IN_USE)  # their ids are free again
+    session.execute(sa.delete(ZwickyverseId).where(ZwickyverseId.project_id.in_(removed)))
     if session.get(ZwickyverseId, id_):
         raise Conflict(f"The id {id_} of {title} is in use by another project, or by a deleted dataset.")
     id_ = id_ or secrets.token_hex(12)

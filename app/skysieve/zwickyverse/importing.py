@@ -13,7 +13,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, StringConstraints, ValidationError
 
-from skysieve.core.errors import Refused, Rejection
+from skysieve.core.errors import Conflict, Refused, Rejection
 from skysieve.core.home import Home
 from skysieve.core.validation import explain
 from skysieve.items.sources import read_paths
@@ -63,6 +63,12 @@ def adopt_project(home: Home, path: Path, download: DownloadedProject) -> Projec
     """The project with the download's id, made if need be."""
     with home.db.write() as session:
         if project := ids.find_project(session, path.stem):
+            # Every installation numbers its own projects from 1, so such an id may be another's.
+            if int(path.stem, 16) == project.id and download.name != project.name:
+                raise Conflict(
+                    f"{path.stem} is the id of {project.name} here, and not of {download.name}. "
+                    "Rename the file and its folder, with any other 24 hexadecimal digits."
+                )
             return change_project(session, project, None, download.classes)
         name = download.name or f"zwickyverse {path.stem}"
         return ids.add_project(session, None, name, download.description, download.classes, path.stem)[0]

@@ -136,7 +136,7 @@ def edit_project(project: Project) -> ResponseReturnValue:
 @pages.delete("/projects/<zid:project>")
 @allow("lead", by_origin=True)
 def delete_project(project: Project) -> ResponseReturnValue:
-    raise Forbidden(f"SkySieve deletes no project. Delete the datasets of {project.name} instead.")
+    raise Forbidden(f"Removing {project.name} cannot be undone, so do it on its Settings page.")
 
 
 @pages.put("/projects/<zid:project>/datasets")

@@ -1,8 +1,13 @@
 """Campaigns of deleted datasets, and removing campaigns and projects."""
 
+import shutil
+
 import pytest
+import sqlalchemy as sa
 from tests.scanning import answer, cutout_name, stored_labels, upload
 from tests.support import STREAKS_API, noise
+
+from skysieve.ensembles.models import Ensemble
 
 CAMPAIGNS, ZOO = f"{STREAKS_API}/campaigns", "/api/v1/projects/zoo"
 
@@ -66,6 +71,23 @@ def test_a_default_project_or_one_that_trains_another_is_not_removed(lead):
     make_project(lead)
     lead.put(f"{ZOO}/mapping", json={"mapping": {"cat": "real"}})
     assert (lead.delete(STREAKS_API).status_code, lead.delete(ZOO).status_code) == (409, 409)
+
+
+def test_a_removed_project_that_once_trained_another_stops_no_retrain(lead, cli):
+    make_project(lead)
+    for mapping in ({"cat": "real"}, {}):
+        lead.put(f"{ZOO}/mapping", json={"mapping": mapping})
+    assert lead.delete(ZOO).status_code == 204
+    assert "no labels to train on" in cli("train").output
+
+
+def test_a_removed_projects_lost_ensemble_does_not_make_the_site_unready(lead, home):
+    lead.post("/api/v1/projects", json={"name": "zoo", "kind": "streaks"})
+    lead.delete(ZOO)
+    with home.db.read() as session:
+        folder = session.scalar(sa.select(Ensemble.folder).order_by(Ensemble.id.desc()))
+    shutil.rmtree(home.storage.ensemble_folder(folder))
+    assert lead.get("/readyz").json["ensembles"]
 
 
 def test_names_of_projects_must_differ_by_more_than_capitals(api):

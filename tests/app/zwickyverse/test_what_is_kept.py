@@ -37,6 +37,33 @@ def test_datasets_that_disagree_make_a_dispute_and_a_lists_order_is_kept(cli, ap
     assert downloaded == labels[FIRST] | {"a.jpg": ["keep", "ditch"]}
 
 
+def download(folder, project_id=PROJECT_ID):
+    described = {"name": "zoo", "classes": ["bar", "ring"], "datasets": {FIRST: {"name": "first"}}}
+    tree = {
+        f"{project_id}.json": json.dumps(described),
+        f"{project_id}/{FIRST}.1.json": '{"a.jpg": ["ring"]}',
+        f"{project_id}/{FIRST}.1/a.jpg": noise(1),
+    }
+    return write_files(folder, tree)
+
+
+def test_a_project_that_was_removed_can_be_imported_again(cli, api, tmp_path):
+    lead = api()
+    for _ in range(2):
+        cli("zwickyverse", "import", download(tmp_path / "in"), "--lead", "lead")
+        assert [row["ring"] for row in read_rows(lead.get(f"{ZOO}/labels.csv").text)] == ["ring"]
+        assert lead.delete(ZOO).status_code == 204
+
+
+@ON_SQLITE_ALONE
+def test_a_download_from_another_skysieve_is_not_merged_into_the_project_with_its_number(cli, api, tmp_path):
+    lead = api()
+    lead.post("/api/v1/projects", json={"name": "birds", "classes": ["owl", "wren"]})
+    refused = cli("zwickyverse", "import", download(tmp_path / "in", f"{3:024x}"), status=1)
+    assert "is the id of birds" in refused.output
+    assert list(lead.get("/api/v1/projects/birds").json["questions"].values()) == [["owl", "wren"]]
+
+
 @ON_SQLITE_ALONE
 def test_classes_may_be_named_like_columns_and_still_export_and_import(api):
     lead, classes = api(), ["image", "name", "label", "time", "reason"]

@@ -14,7 +14,7 @@ from skysieve.ensembles.services import HAS_UNSCORED
 from skysieve.items.models import Dataset
 from skysieve.jobs.models import ACTIVE, Job
 from skysieve.jobs.services import count_workers
-from skysieve.projects.models import Project
+from skysieve.projects.models import IS_IN_USE, Project
 from skysieve.upkeep.health.services import free_bytes
 
 # Room for a pack, an ensemble and the database's journal.
@@ -27,7 +27,7 @@ def readiness(home: Home) -> dict[str, bool]:
     with home.db.read() as session:
         workers, moving = count_workers(session), _backlog_is_moving(session)
         current = sa.select(Ensemble.folder).join(Project, Project.ensemble_id == Ensemble.id)
-        ensembles = session.scalars(current).all()
+        ensembles = session.scalars(current.where(IS_IN_USE)).all()
     storage = _storage_answers(home)
     return {
         "worker": workers > 0,
