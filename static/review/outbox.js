@@ -15,7 +15,7 @@ const byId = (id) => document.getElementById(id);
 const overflow = new Map();
 let sending = false;
 
-// "action" is heard for each action of this project, here or in another tab, and "saved" once none is held.
+// "action" is heard for each action of this project, here or in another tab, and "saved" once none of those is held.
 export const events = new EventTarget();
 
 export const newKey = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
@@ -52,7 +52,7 @@ function showCount() {
   byId("saving").textContent = count ? `${count} unsaved` : "All saved";
   byId("saving").classList.toggle("unsaved", count > 0);
   if (count) byId("saving").hidden = false;
-  else events.dispatchEvent(new Event("saved"));
+  if (!held().length) events.dispatchEvent(new Event("saved"));
 }
 
 // Say what stands between the page and the server, or with no error, that nothing does.

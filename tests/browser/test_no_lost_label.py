@@ -144,3 +144,18 @@ def test_a_picture_that_is_not_on_show_cannot_be_labelled(page, home):
     given += label(page, 1, "b")
     wait_until_saved(page)
     assert stored_labels(home) == given
+
+
+def test_an_answer_that_another_project_cannot_take_holds_up_no_batch(page, home):
+    page.evaluate("""() => localStorage.setItem(
+        `skysieve:outbox:${document.body.dataset.author}:1:k`,
+        JSON.stringify({ project: "removed", action: { do: "note", item: "1", text: "" } }))""")
+    page.get_by_role("link", name="Grid view").click()
+    expect(page.locator("#grid .tile img").first).to_be_visible()
+    answered = page.locator("#grid .cursor").get_attribute("id")
+    page.context.set_offline(True)
+    page.keyboard.press("b")
+    page.keyboard.press("Enter")
+    page.context.set_offline(False)
+    expect(page.locator(f"#{answered}")).to_have_count(0, timeout=10_000)
+    assert len(stored_labels(home)) == 1
