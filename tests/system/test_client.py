@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
@@ -71,6 +72,24 @@ def test_each_ends_with_what_the_feed_has_so_far(server, api, cutouts):
     with Client(server.url, lead.environ_base["HTTP_AUTHORIZATION"].removeprefix("Bearer ")) as sky:
         assert list(sky.each("feed", limit=2)) == found["results"]
         assert list(sky.each("feed", cursor=found["next_cursor"])) == []
+
+
+def test_the_scores_of_orbits_keep_their_names_and_labels_as_text(server, token, tmp_path):
+    (tmp_path / "orbits.csv").write_text("designation,a,e,i,om,w\n433,1.458,0.223,10.83,304.3,178.9\n")
+    with Client(server.url, token, "orbits") as sky:
+        sky.upload("mine", tmp_path / "orbits.csv")
+        sky.label({"433": "benign"})
+        (row,) = sky.scores("mine")
+    assert (row["full_name"], row["label"], row["a"], row["h"]) == ("433", "benign", 1.458, None)
+
+
+def test_the_command_says_what_was_assumed_and_which_rows_differ(server, token, api, tmp_path):
+    folder = write_files(tmp_path / "in", {"a.csv": "name,label\na.npy,bogus\n"})
+    np.save(folder / "a.npy", np.random.default_rng(0).normal(size=(80, 80)))
+    arguments, ann = [str(folder), "--dataset", "night", "--url", server.url, "--token", token], api("ann")
+    assert "a.npy: " in CliRunner().invoke(main, arguments).stderr
+    ann.post(f"{STREAKS_API}/submissions", json={"key": "k", "answers": [{"item_id": 1, "words": ["keep"]}]})
+    assert "the answer keep stands" in CliRunner().invoke(main, arguments).stdout
 
 
 def test_an_interrupted_upload_resumes_unless_it_was_withdrawn(server, token, tmp_path):

@@ -16,7 +16,7 @@ from skysieve_client.report import Report
 
 # The server takes a last axis up to this long for an image's planes.
 _MAX_PLANES = 8
-_TEXT_COLUMNS = ("name", "predicted", "path")
+_TEXT_COLUMNS = ("name", "predicted", "path", "full_name", "label")
 _LONGEST_POLL_S = 2
 
 

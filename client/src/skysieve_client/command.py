@@ -9,6 +9,7 @@ from tqdm import tqdm
 from skysieve_client import Client, SkySieveError
 
 _MOST_CLASSES = 30
+_DIFFERENCES_SHOWN = 20
 
 
 @click.command()
@@ -51,6 +52,10 @@ def main(url: str, token: str, project: str, retries: int, pairs: tuple[str, ...
         except (SkySieveError, OSError) as error:
             raise click.ClickException(str(error)) from error
     click.echo(f"Dry run; nothing was stored. {report}" if upload["dry_run"] else report)
+    for name, reason in report.differences[:_DIFFERENCES_SHOWN]:
+        click.echo(f"  {name!r}: {reason}")
+    for text, first in report.notes.items():
+        click.echo(f"{first}: {text}", err=True)
     if report.unsure_folders:
         names = ", ".join(report.unsure_folders)
         click.echo(f"These folders gave no label; if they should, use --folder-labels: {names}")

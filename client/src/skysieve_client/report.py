@@ -19,6 +19,10 @@ class Report:
     labels: Counter[str] = field(default_factory=Counter)
     # Sentences on rows that differ from people's answers, or that left an earlier label standing.
     remarks: list[str] = field(default_factory=list)
+    # The first of those rows that differ.
+    differences: list[Rejection] = field(default_factory=list)
+    # What was understood of the images and what was assumed, each with the first image that it is true of.
+    notes: dict[str, str] = field(default_factory=dict)
     # Of files and of labels.
     rejections: list[Rejection] = field(default_factory=list)
     # Folders that gave no label, with their numbers of files: those named like a class, and the others.
@@ -35,9 +39,12 @@ class Report:
         self.other_folders.update(answer["other_folders"])
         self.import_id = answer["import_id"] or self.import_id
         self.rejections += [Rejection(**each) for each in answer["rejections"]]
+        for note in answer["notes"]:
+            self.notes.setdefault(note["text"], note["first"])
         if labels := answer["labels"]:
             self.labels.update({name: count for name, count in labels.items() if isinstance(count, int)})
             self.rejections += [Rejection(**each) for each in labels["rejections"]]
+            self.differences += [Rejection(**each) for each in labels["differences"]]
             self.remarks += labels["remarks"]
 
     def __str__(self) -> str:
