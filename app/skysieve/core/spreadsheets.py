@@ -75,7 +75,10 @@ def _header(line: str, separator: str, key_columns: Collection[str]) -> list[str
     columns = [cell.strip().strip('"').lower() for cell in line.removeprefix("#").split(separator)]
     if not any(column in key_columns for column in columns):
         return []
-    cells = next(csv.reader([line.removeprefix("#")], delimiter=separator, skipinitialspace=True))
+    try:
+        cells = next(csv.reader([line.removeprefix("#")], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise Refused(f"The table's header cannot be read: {error}.") from None
     return [cell.strip().lower() for cell in cells]
 
 

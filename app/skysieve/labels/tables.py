@@ -187,7 +187,8 @@ def _cells(record: object) -> dict[str, Any]:
         if isinstance(value, list) and column in _LABEL_COLUMNS:
             # Zwickyverse joins everyone's votes into one list, so the commonest words are the label.
             tally = Counter(map(_text, value))
-            cells[column] = tuple(text for text, count in tally.items() if count == max(tally.values()))
+            most = max(tally.values(), default=0)
+            cells[column] = tuple(text for text, count in tally.items() if count == most)
         elif text := _text(value):
             cells[column] = text
     return cells

@@ -35,6 +35,7 @@ def test_tables_read_alike_however_they_were_saved(text):
         ("name,label\n".encode("utf-16"), "UTF-8"),
         (b"name,label,Label\n", "more than one column called label"),
         (b'name,label\n"a.jpg,keep\nb.jpg,keep\n', "Line 3"),
+        pytest.param(b"name," + b"x" * 200_000, "header cannot be read", id="a huge heading"),
     ],
 )
 def test_an_unusable_table_is_refused_with_its_cause(content, cause):
