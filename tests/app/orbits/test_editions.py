@@ -9,24 +9,12 @@ from skysieve.ensembles.scoring import score_dataset
 from skysieve.items.services import list_datasets
 from skysieve.jobs.running import run_job
 from skysieve.labels.services import count_labelled
-from skysieve.projects.services import get_project
 from skysieve.training.snapshots import gather
 
 # With no mean anomaly, so that drawing a card integrates nothing.
 PRECISE = "designation,a,e,i,om,w,epoch,H\n"
 PRECISE += "99942 Apophis,0.922359,0.191149,3.340997,203.89365,126.67957,2458600.5,19.09\n"
 COARSE = "designation,a,e,i,om,w,epoch\n99942,0.9224,0.1911,3.34,203.9,126.7,2460600.5\n"
-
-
-@pytest.fixture
-def project(home):
-    with home.db.read() as session:
-        return get_project(session, "orbits")
-
-
-@pytest.fixture
-def lead(api):
-    return api()
 
 
 @pytest.fixture
