@@ -44,7 +44,7 @@ class Plan:
 # The epochs and patience are those of the authors' code.
 _AUTHORS = Schedule(cutouts=50_000, epochs=200, patience=150, precision="mixed_float16")
 WITH_GPU = Plan(25_000, 2_800, _AUTHORS, _AUTHORS, in_stages=True)
-# That would take weeks on a processor. There a step of a deep network costs twenty of the first one's.
+# That would take weeks on a processor. There a step of a deep network costs twelve of the first one's.
 WITHOUT_GPU = Plan(
     12_000,
     500,
