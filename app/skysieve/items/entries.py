@@ -127,3 +127,4 @@ def _replace(session: Session, dataset: Dataset, given: dict[int, _Given]) -> No
         entries_ending.send(session, dataset, given.keys())
         unscored = {"ensemble_id": None, "verdict": None}
         update_rows(session, Entry, {id_: each._asdict() | unscored for id_, each in given.items()})
+        dataset.grown_at = now()  # whatever was worked out from the dataset is now out of date

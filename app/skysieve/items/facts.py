@@ -19,7 +19,7 @@ from skysieve.core.events import Event
 from skysieve.core.lists import among, among_given
 from skysieve.items.models import Fact, Item
 
-# Sent with the keys whose values have changed, by item id.
+# Sent with the keys whose values have changed or gone, by item id.
 metadata_changed = Event[[Session, Mapping[int, Collection[str]]]]()
 
 
@@ -125,5 +125,8 @@ def _rewrite(session: Session, old: dict[int, dict[str, Any]], new: dict[int, di
     changed = {item_id: meta for item_id, meta in new.items() if meta != old[item_id]}
     if changed:
         update_rows(session, Item, {item_id: {"meta": meta} for item_id, meta in changed.items()})
-        keys = {id_: [k for k, v in meta.items() if old[id_].get(k) != v] for id_, meta in changed.items()}
+        keys = {
+            item_id: [key for key in old[item_id] | meta if old[item_id].get(key) != meta.get(key)]
+            for item_id, meta in changed.items()
+        }
         metadata_changed.send(session, keys)

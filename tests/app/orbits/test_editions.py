@@ -35,8 +35,9 @@ def items(lead, dataset):
 
 def all_about(lead, dataset):
     pictures = [lead.get(f"{ORBITS_API}/items/{each['id']}/picture").text for each in items(lead, dataset)]
-    tables = [f"sets/{dataset}/orbits.csv", f"datasets/{dataset}/scores.csv", f"datasets/{dataset}"]
-    return items(lead, dataset), pictures, [lead.get(f"{ORBITS_API}/{each}").text for each in tables]
+    tables = [f"sets/{dataset}/orbits.csv", f"datasets/{dataset}/scores.csv"]
+    counts = lead.get(f"{ORBITS_API}/datasets/{dataset}").json | {"grown_at": None}
+    return items(lead, dataset), pictures, counts, [lead.get(f"{ORBITS_API}/{each}").text for each in tables]
 
 
 def test_a_second_catalogue_leaves_the_first_as_it_was(lead, send, home):
@@ -62,6 +63,11 @@ def test_an_object_that_comes_back_with_a_number_is_the_same_object_and_no_expos
     send("now", "designation,a,e,i\n99942 Apophis (2004 MN4),0.922,0.191,3.34\n")
     details = lead.get(f"{ORBITS_API}/items/2/details").json
     assert (details["tile"]["words"], details["exposure"]) == (["impactor"], None)
+
+
+def test_a_link_to_elements_that_were_replaced_leads_to_the_new_ones(lead, send):
+    send("mpc", PRECISE), send("mpc", COARSE)
+    assert lead.get(f"{ORBITS_API}/items/1/details").json["tile"]["item_id"] == "2"
 
 
 def test_a_designation_is_never_read_as_an_exposures_time(send):

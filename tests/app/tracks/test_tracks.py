@@ -7,7 +7,7 @@ from tests.scanning import answer, cutout_name, set_verdicts, upload
 from tests.support import STREAKS_API, logged_in
 from tests.track_support import MJD, PALOMAR, add_catalogue, add_streaks, add_track, flyby, ids_of
 
-from skysieve.items.facts import add_facts, pipeline_source
+from skysieve.items.facts import add_facts, pipeline_source, remove_facts
 from skysieve.items.models import Dataset
 from skysieve.jobs.models import Job
 from skysieve.labels.models import Consensus
@@ -49,6 +49,22 @@ def test_a_track_is_not_checked_until_a_catalogue_says_that_it_is_known_or_new(h
     assert [tile["name"] for tile in first["tiles"]] == new and not tonight(lead)["night"]["exposures"]
     news = lead.get(f"{STREAKS_API}/feed?cursor={cursor}").json["results"]
     assert sorted(find["meta"]["track_state"] for find in news) == ["known"] * 3 + ["new"] * 3
+
+
+def test_better_elements_for_the_same_objects_are_checked_against(home, listed):
+    names = add_track(home, KNOWN)
+    add_catalogue(home, {"2018 AB": flyby((10, 10))})
+    assert column(listed(), names, "known_object") == [""] * 3
+    add_catalogue(home, {"2018 AB": KNOWN})
+    assert column(listed(), names, "known_object") == ["2018 AB"] * 3
+
+
+def test_places_that_are_taken_back_queue_an_update(home, listed):
+    items = ids_of(home, add_track(home, OTHER))
+    listed()
+    with home.db.write() as session:
+        remove_facts(session, pipeline_source(None), items)
+        assert session.scalars(sa.select(Job.task).filter_by(state="queued")).all() == ["tracks"]
 
 
 def test_a_stale_catalogue_never_makes_a_track_new(home, cli, listed):

@@ -8,11 +8,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
-from skysieve.core.errors import NotFound
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.predictions import as_chances, own_classes
 from skysieve.items.models import Dataset, Entry
-from skysieve.items.services import get_item, in_project
+from skysieve.items.services import first_entry, get_item, in_project
 from skysieve.kinds.registry import kind_of
 from skysieve.labels.counting import Act, Vote
 from skysieve.labels.exposures import exposure_of
@@ -66,7 +65,8 @@ class Details(BaseModel):
 
 
 def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
-    item = get_item(session, viewer.project, item_id)
+    """An edition that a later one has replaced everywhere is shown as that one."""
+    item = get_item(session, viewer.project, first_entry(session, viewer.project, item_id).item_id)
     entries = session.execute(
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Entry.path, Dataset.name.label("dataset"))
         # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
@@ -74,8 +74,6 @@ def details_of(session: Session, viewer: Viewer, item_id: int) -> Details:
         .where(Entry.item_id == item.id, in_project(viewer.project))
         .order_by(Entry.id.desc())
     ).all()
-    if not entries:
-        raise NotFound(f"Item {item_id} is in no dataset.")
     (tile,) = tiles_of(session, viewer, entries[:1])
     exposure = exposure_of(item.key, item.group)
     observed = kind_of(viewer.project).observation_of(item.meta, exposure).start
