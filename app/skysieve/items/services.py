@@ -13,7 +13,7 @@ from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of
-from skysieve.projects.models import Project
+from skysieve.projects.models import IS_IN_USE, Project
 
 
 def in_project(project: Project) -> sa.ColumnElement[bool]:
@@ -42,6 +42,8 @@ def dataset_or_all(session: Session, project: Project, name: str | None) -> Data
 def ensure_dataset(session: Session, project: Project, name: str) -> Dataset:
     dataset = find_writable(session, project, name)
     if not dataset:
+        if not session.scalar(sa.select(Project.id).where(Project.id == project.id, IS_IN_USE)):
+            raise NotFound("The project has been removed.")
         dataset = Dataset(project_id=project.id, name=checked_name(name, "dataset"))
         session.add(dataset)
         session.flush()

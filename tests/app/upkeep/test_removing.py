@@ -1,13 +1,16 @@
 """Campaigns of deleted datasets, and removing campaigns and projects."""
 
 import shutil
+import threading
 
 import pytest
 import sqlalchemy as sa
 from tests.scanning import answer, cutout_name, stored_labels, upload
-from tests.support import STREAKS_API, noise
+from tests.support import STREAKS_API, noise, write_files
 
 from skysieve.ensembles.models import Ensemble
+from skysieve.projects.services import get_project
+from skysieve.transfer.watching.nights import Intake
 
 CAMPAIGNS, ZOO = f"{STREAKS_API}/campaigns", "/api/v1/projects/zoo"
 
@@ -79,6 +82,15 @@ def test_a_removed_project_that_once_trained_another_stops_no_retrain(lead, cli)
         lead.put(f"{ZOO}/mapping", json={"mapping": mapping})
     assert lead.delete(ZOO).status_code == 204
     assert "no labels to train on" in cli("train").output
+
+
+def test_a_watcher_that_outlives_its_project_stores_nothing_in_it(lead, home, tmp_path):
+    make_project(lead)
+    with home.db.read() as session:
+        intake = Intake(home, get_project(session, "zoo"), write_files(tmp_path / "in", {"a.jpg": noise(1)}))
+    lead.delete(ZOO)
+    intake.watch(threading.Event(), once=True)
+    assert [each.reason for each in intake.rejections] == ["The project has been removed."]
 
 
 def test_a_removed_projects_lost_ensemble_does_not_make_the_site_unready(lead, home):
