@@ -97,7 +97,7 @@ def _load(
 
 
 def _own(meta: dict[str, Any], facts: _Facts) -> dict[str, Any]:
-    """What the item's own file said. No fact is stored with one of those keys, so they are all the rest."""
+    """What the item's own file said. No fact repeats one of its keys, so it is whatever no fact gave."""
     if not facts:
         return meta
     given = {key for values in facts.values() for key in values}

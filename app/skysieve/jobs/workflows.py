@@ -68,9 +68,8 @@ def launch(home: Home, queues: Collection[str]) -> Callable[[int], None]:
             return
         part_ids = []
         for part in planned["parts"]:
-            with SetEnqueueOptions(
-                priority=len(planned["parts"])
-            ):  # an upload goes before a night's rescoring
+            # A job with fewer parts goes first, so that an upload need not wait for a night's rescoring.
+            with SetEnqueueOptions(priority=len(planned["parts"])):
                 part_ids.append(
                     DBOS.enqueue_workflow(planned["queue"], part_workflow, job_id, part).workflow_id
                 )

@@ -116,9 +116,8 @@ def compare(home: Home, project: Project, first: str, second: str) -> dict[str, 
 def _store_unlabelled(home: Home, project: Project, file: File, name: str) -> list[Rejection]:
     report = IngestReport()
     for chunk in ingest_by_chunk(home, project, name, [file], for_scoring=False):
-        if (
-            chunk.dataset and not report.dataset
-        ):  # or, as a catalogue, it would train as benign while it arrives
+        # Until a label is chosen, the new dataset would count as a catalogue, and so train as benign.
+        if chunk.dataset and not report.dataset:
             with home.db.write() as session:
                 services.relabel(session, project, name, services.NO_LABEL, unfinished=file.path)
         report.add(chunk)

@@ -25,7 +25,7 @@ def completed(records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[R
     for place, record in enumerate(records):
         name = _fuller(stored_name(record.content), stored_name(earlier[place]))
         content, meta = to_store(orbits[place], name), {"designation": name, "pha": hazardous[place]}
-        # As the oldest of editions, it takes the path only if the others are withdrawn.
+        # Elements without om and w rank below all others, so they count only once those are withdrawn.
         edition = -1.0 if would_lose_angles[place] else record.edition
         yield replace(record, content=content, decoded=content, meta=record.meta | meta, edition=edition)
 

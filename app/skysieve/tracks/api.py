@@ -13,6 +13,7 @@ from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
 from skysieve.review.browsing.api import NightIn, TonightOut, tonight_heading
 from skysieve.review.browsing.candidates import candidates_in, stamp_of
+from skysieve.review.dashboard.api import ShareOut
 from skysieve.review.scanning.api import MAX_ANSWERS, Key
 from skysieve.review.visitor import viewer_of
 from skysieve.tracks import regrouping, reporting, satellites, tonight
@@ -94,14 +95,6 @@ class SatelliteFilesOut(Body):
 
 class KnownIn(Body):
     dataset: Text | None = Field(default=None, description="By default, every dataset.")
-
-
-class ShareOut(Body):
-    hits: int
-    total: int
-    value: float
-    low: float
-    high: float
 
 
 class KnownOut(Body):

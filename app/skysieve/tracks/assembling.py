@@ -14,9 +14,10 @@ from skysieve.tracks.states import State
 from skysieve_ml.tracks import linking, sky
 from skysieve_ml.tracks.sky import ARCSEC, Indices, Streaks
 
-# A rejected cutout is a known object's streak only if it is this clear, and this close to the predicted
-# length.
-_MIN_SNR, _LENGTH_SHARE, _LENGTH_ARCSEC = 7.0, 0.25, 4.0
+# A rejected cutout counts as a known object's streak only if it is at least this clear.
+_MIN_SNR = 7.0
+# Its length must also match the predicted one, to within the larger of this share and this angle.
+_LENGTH_SHARE, _LENGTH_ARCSEC = 0.25, 4.0
 # A track's name is one of these letters and an item's id in six characters, which is all that the MPC takes.
 _INITIALS = "STUVWXYZ"
 

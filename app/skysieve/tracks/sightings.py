@@ -68,22 +68,25 @@ def measure(
                 sa.update(Sighting).where(mine[0], Sighting.item_id.in_(lost)).values(measured_from="")
             )
             for item, place in due.items():
-                found = measured[item]
-                sighting = Sighting(dataset_id=dataset.id, item_id=item.id, measured_from=stamp(place))
-                sighting.station, sighting.start_mjd, sighting.end_mjd = (
-                    place.station,
-                    place.start_mjd,
-                    place.end_mjd,
-                )
-                sighting.measurement = asdict(found) if found else None
-                sighting.compared_with, sighting.match, sighting.satellite, sighting.checked = (
-                    "",
-                    None,
-                    None,
-                    False,
-                )
-                session.merge(sighting)
+                session.merge(_not_yet_compared(dataset, item, place, measured[item]))
             night_for(session, dataset).revision += 1
+
+
+def _not_yet_compared(dataset: Dataset, item: Item, place: Place, found: Measurement | None) -> Sighting:
+    """It leaves out what linking decided, so that merging it keeps the name of the streak's track."""
+    return Sighting(
+        dataset_id=dataset.id,
+        item_id=item.id,
+        measured_from=stamp(place),
+        station=place.station,
+        start_mjd=place.start_mjd,
+        end_mjd=place.end_mjd,
+        measurement=asdict(found) if found else None,
+        compared_with="",
+        match=None,
+        satellite=None,
+        checked=False,
+    )
 
 
 def _is_ztf_cutout(name: str, meta: Mapping[str, Any]) -> bool:

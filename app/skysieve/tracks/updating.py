@@ -165,13 +165,13 @@ def _store(session: Session, project: Project, outcomes: Mapping[Sighting, Outco
     }
     remove_facts(session, SOURCE, facts)
     add_facts(session, SOURCE, facts)
-    # That a lone streak has not been checked is no news, unless something else was said of it before.
-    said = {
+    # The feed does not repeat a lone streak only to say, as its first state, that it has not been checked.
+    newsworthy = {
         each.item_id
         for each, new in outcomes.items()
         if each.state or new.state != State.NOT_CHECKED or new.track
     }
-    announce_later(session, said & facts.keys())
+    announce_later(session, newsworthy & facts.keys())
 
 
 def _facts(outcome: Outcome) -> dict[str, str | None]:

@@ -84,9 +84,7 @@ def _in_sentences(error: ValidationError) -> str:
     sentences = []
     for problem in error.errors():
         field = str(problem["loc"][0]).replace("_", " ") if problem["loc"] else "that"
-        said = re.split(", unable to parse| after validation", problem["msg"].removeprefix("Value error, "))[
-            0
-        ]
+        said = re.sub("^Value error, |(, unable to parse| after validation).*", "", problem["msg"])
         _, should, wanted = said.partition(" should ")
         if problem["type"] == "missing":
             said = f"fill in {field}"

@@ -32,9 +32,10 @@ _AGREEMENT_PX = 3.0
 _ALONG_FLOOR_ARCSEC, _ACROSS_FLOOR_ARCSEC = 0.5, 0.22
 # The error of a frame's astrometry, and that of a cutout's centre, which is rounded to a pixel.
 _FRAME_ARCSEC, _CUTOUT_ARCSEC = 0.2, 0.35
-# Candidates of one exposure are one streak if they lie on one line to within this, with a gap of at most
-# that.
-_SAME_LINE, _MAX_GAP = 3.5 * ARCSEC, 25 * ARCSEC
+# Two candidates of one exposure are pieces of one streak if they lie this close to one line.
+_SAME_LINE = 3.5 * ARCSEC
+# The gap between two such pieces is no longer than this.
+_MAX_GAP = 25 * ARCSEC
 
 
 @dataclass(frozen=True)

@@ -23,10 +23,9 @@ MAX_DAYS = 30.0
 COVERAGE = 0.95
 _NEAREST_AU, _FURTHEST_AU = 10_000 / AU_KM, 5.0
 _GRID, _ZOOMS, _CLOUD = 48, 4, 600
-# Objects are spread evenly in space, but small ones are commoner: their number grows tenfold in two
-# magnitudes.
-# With the room that each distance gives to velocities, a step in log distance then holds distance to this
-# power.
+# The prior on log distance grows as distance to this power. It assumes that objects are spread evenly in
+# space, that their number grows tenfold in two magnitudes, and that a given error in the motion on the sky
+# allows more velocities further away.
 _DISTANCE_POWER = 2.5
 # Their density in velocity, relative to the Earth, falls by a factor e with each step of this size.
 _SPEED_SCALE = 4.0 * KM_S
@@ -159,8 +158,7 @@ def range_track(track: Streaks, station: Station) -> Cloud:
         parameters, covariance, residuals = arc.fit(np.exp(logs), parameters, 3 if zoom else 5)
         weights = _weigh(arc, parameters, covariance, residuals) + _log_prior(arc, np.exp(logs), parameters)
         if zoom == _ZOOMS - 2:
-            # The errors were only estimates: an end that is far out, or a track that scatters, gets larger
-            # ones.
+            # The errors were only estimates, so they are enlarged where the best orbit misses by more.
             best = residuals[weights.argmax()]
             arc.errors = arc.errors * np.maximum(np.abs(best) / 2.5, 1)
             misfit = math.sqrt((best.clip(-2.5, 2.5) ** 2).sum() / (best.size - 4))
@@ -170,8 +168,7 @@ def range_track(track: Streaks, station: Station) -> Cloud:
             closer = np.linspace(logs[max(alive[0] - 1, 0)], logs[min(alive[-1] + 1, _GRID - 1)], _GRID)
             parameters, logs = CubicSpline(logs, parameters)(closer), closer
 
-    # Draws are spread over the distances in proportion to their weights' square roots, which reaches the
-    # tails.
+    # Distances are drawn by the square roots of their weights, so that unlikely ones are sampled too.
     spread = np.exp((weights - weights.max()) / 2)
     cells = rng.choice(_GRID, 20 * _CLOUD, p=spread / spread.sum())
     drawn = (logs[cells] + rng.uniform(-0.5, 0.5, len(cells)) * (logs[1] - logs[0])).clip(logs[0], logs[-1])

@@ -56,7 +56,8 @@ def _load(
         _complete(columns, order)
         columns = {name: column[latest] for name, column in columns.items()}
     columns |= _approaches(session, follow_ups, columns["item_id"])
-    # The ranking. An ensemble of format 1 expects nothing, and then MOID is the best guide.
+    # Objects are ranked by their followed approach, or else the expected one. An ensemble of format 1 gives
+    # no expected approach, so there they are ranked by MOID.
     closest = columns["moid_au"]
     for better in (columns["expected_au"], columns["approach_au"]):
         closest = np.where(np.isnan(better), closest, better)

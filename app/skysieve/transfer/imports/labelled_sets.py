@@ -80,7 +80,7 @@ class LabelledSet:
         return self._labelled(contents, label) if label else contents
 
     def add_path(self, path: str) -> None:
-        """Count in the folder of a file that an earlier request brought."""
+        """Take the label from the folder of a file that an earlier request brought."""
         if label := self._label_of(path.removesuffix(name_of(path))):
             self._folder_rows.append(label._replace(name=path))
 

@@ -24,7 +24,7 @@ class NamedTable(NamedTuple):
     rows: list[LabelRow]
 
 
-class Matched(NamedTuple):
+class NamedItems(NamedTuple):
     # By item, in the table's order.
     rows: dict[int, LabelRow]
     # The datasets that hold those items.
@@ -54,9 +54,9 @@ def rows_for(names: Iterable[str]) -> list[LabelRow]:
 
 def match_items(
     session: Session, project: Project, dataset: Dataset | None, rows: Sequence[LabelRow]
-) -> Matched:
+) -> NamedItems:
     """The item that each row names, in one dataset or in any. Of several rows for one, the last counts."""
-    matched = Matched({}, set(), [])
+    matched = NamedItems({}, set(), [])
     scope = Dataset.id == dataset.id if dataset else in_project(project)
     listed = sa.select(Entry.item_id, Entry.dataset_id).join(Dataset).where(scope)
     for chunk in chunked(match_rows(session, project, dataset, rows, {})):
