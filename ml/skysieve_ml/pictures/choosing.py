@@ -31,7 +31,8 @@ _RIDGE = 0.3
 # A symmetry that holds is worth so much to the networks that it takes more to give one up.
 _FRAMING_EVIDENCE, _SYMMETRY_EVIDENCE = (2.0, 0.02), (2.5, 0.1)
 # A wider crop costs the networks detail that the features hardly use, so it must gain the most.
-_WIDENING_EVIDENCE = (2.0, 0.25)
+# For the same reason, the next tighter one need gain the least.
+_WIDENING_EVIDENCE, _TIGHTENING_EVIDENCE = (2.0, 0.25), (1.0, 0.01)
 
 
 def cut_every_way(pictures: Iterable[Pixels], planes: int, usual_side_px: float) -> dict[float, Frames]:
@@ -63,6 +64,9 @@ def choose_framing(cuts: Mapping[float, Frames], targets: Targets, progress: Pro
     usual = cuts[1.0][len(targets) :] if len(cuts[1.0]) > len(targets) else cuts[1.0]
     likely = min(crop for crop in cuts if np.quantile(_signal_within(usual, crop), 0.25) >= _SIGNAL_KEPT)
     _, stretch = first_as_good(*((likely, each) for each in _likely_stretches(cuts[likely])))
+    tighter = max((crop for crop in cuts if crop < likely), default=likely)
+    if _is_worse(errors(likely, stretch), errors(tighter, stretch), _TIGHTENING_EVIDENCE):
+        likely = tighter
     by_nearness = [
         crop
         for crop in sorted(cuts, key=lambda crop: abs(np.log(crop / likely)))

@@ -59,17 +59,26 @@ def to_onnx(networks: Sequence[Weights], features: Array) -> bytes:
 
 def _features(graph: Graph, network: Weights) -> str:
     maps = ["frames"]
-    for kernel, bias, stride in network.convolutions:
+    *trunk, layout = network.convolutions
+    for kernel, bias, stride in trunk:
         weights = graph.constant(kernel.transpose(3, 2, 0, 1)), graph.constant(bias)
         pads = [len(kernel) // 2 if stride == 1 else 0] * 4
         result = graph.add("Conv", maps[-1], *weights, strides=[stride, stride], pads=pads)
         maps.append(graph.add("Relu", graph.add("Add", result, maps[-1]) if stride == 1 else result))
-    pooled = []
-    for each in maps[-2:]:
-        for over_pixels, over_blocks in (("GlobalMaxPool", "ReduceMax"), ("GlobalAveragePool", "ReduceMean")):
-            shape = graph.constant([0, network.blocks, -1], np.int64)
-            by_block = graph.add("Reshape", graph.add(over_pixels, each), shape)
-            pooled.append(graph.add(over_blocks, by_block, axes=[1], keepdims=0))
+    # The last filters cover the whole map, so they are a matrix product, which is many times quicker.
+    matrix = layout.kernel.transpose(2, 0, 1, 3).reshape(-1, len(layout.bias))
+    flat = graph.add("Flatten", maps[-1])
+    whole = graph.add("Relu", graph.add("Gemm", flat, graph.constant(matrix), graph.constant(layout.bias)))
+    by_block = graph.constant([0, network.blocks, -1], np.int64)
+    pooled = [
+        graph.add(over_blocks, graph.add("Reshape", each, by_block), axes=[1], keepdims=0)
+        for each, over_blocks in (
+            (graph.add("GlobalMaxPool", maps[-1]), "ReduceMax"),
+            (graph.add("GlobalAveragePool", maps[-1]), "ReduceMean"),
+            (whole, "ReduceMax"),
+            (whole, "ReduceMean"),
+        )
+    ]
     return graph.add("Concat", *pooled, axis=1)
 
 

@@ -36,7 +36,7 @@ class TiedConvolution(keras.layers.Layer):  # type: ignore[misc]
         self.filters = self.add_weight((size, size, inputs, channels // len(moves)), "zeros")
         self.bias = self.add_weight((channels // len(moves),), "zeros")
         self._copies = len(moves)
-        self._places = _tied_places(self.filters.shape, moves, has_blocks=not first)
+        self._places = _tied_places(self.filters.shape[:3], moves, has_blocks=not first)
 
     def reset(self, rng: np.random.Generator) -> None:
         """He's initial weights. A residual starts near nothing, so no batch normalisation is needed."""
@@ -45,16 +45,22 @@ class TiedConvolution(keras.layers.Layer):  # type: ignore[misc]
         self.bias.assign(np.zeros(self.bias.shape))
 
     def kernel_and_bias(self) -> tuple[Tensor, Tensor]:
-        return ops.take(ops.reshape(self.filters, (-1,)), self._places), ops.tile(self.bias, self._copies)
+        *window, filters = self.filters.shape
+        copies = ops.take(ops.reshape(self.filters, (-1, filters)), self._places, axis=0)
+        return ops.reshape(copies, (*window, -1)), ops.tile(self.bias, self._copies)
 
     def call(self, maps: Tensor) -> Tensor:
         kernel, bias = self.kernel_and_bias()
+        if maps.shape[1:] == kernel.shape[:3]:
+            # A filter that covers the whole map is a matrix product, which is many times quicker.
+            flat = ops.reshape(maps, (-1, int(np.prod(maps.shape[1:]))))
+            return ops.relu(ops.matmul(flat, ops.reshape(kernel, (flat.shape[1], -1))) + bias)[:, None, None]
         result = ops.conv(maps, kernel, self.stride, "same" if self.padding else "valid", "channels_last")
         return ops.relu(result + bias + maps if self.padding else result + bias)
 
 
 def _tied_places(shape: Sequence[int], moves: Sequence[Move], *, has_blocks: bool) -> NDArray[np.int32]:
-    """For each weight of the full kernel, the place of the learnt weight that it copies."""
+    """By row, column, input and move: the place in a learnt filter of the weight that is used there."""
     places = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
     copies = []
     for move in moves:
@@ -66,7 +72,7 @@ def _tied_places(shape: Sequence[int], moves: Sequence[Move], *, has_blocks: boo
             )
             copy = np.concatenate([blocks[each] for each in moves], axis=2)
         copies.append(copy)
-    return np.concatenate(copies, axis=3)
+    return np.stack(copies, axis=3)
 
 
 class Network(keras.Model):  # type: ignore[misc]
