@@ -26,6 +26,11 @@ class Classes:
     def covers(self, other: "Classes") -> bool:
         return self.multiple == other.multiple and set(other.names) <= set(self.names)
 
+    def in_the_case_of(self, other: "Classes") -> "Classes":
+        """With the other's spelling of each name that differs from it only in letter case."""
+        spellings = {name.casefold(): name for name in other.names}
+        return Classes(tuple(spellings.get(name.casefold(), name) for name in self.names), self.multiple)
+
     def targets(self, labels: Sequence[Collection[str]]) -> Targets:
         """From each label's words, among which `not NAME` denies a class of a multiple choice."""
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.core.errors import Conflict, NotFound
+from skysieve.core.lists import among
 from skysieve.core.spreadsheets import write_table
 from skysieve.items.models import Dataset
 from skysieve.projects.models import Project
@@ -40,6 +41,13 @@ def open_campaigns(session: Session, projects: Collection[Project]) -> Sequence[
     unfinished = sa.exists().where(Draw.campaign_id == Campaign.id, IS_WANTED)
     query = sa.select(Campaign).where(Campaign.project_id.in_(p.id for p in projects), ~Campaign.closed)
     return session.scalars(query.where(unfinished).order_by(Campaign.id.desc())).all()
+
+
+def campaign_asking_about(session: Session, project: Project, item_ids: Collection[int]) -> int | None:
+    """The id of an open campaign that still wants a vote on every one of these items."""
+    asking = sa.select(Campaign.id).join(Draw).where(Campaign.project_id == project.id, ~Campaign.closed)
+    asking = asking.where(IS_WANTED, among(Draw.item_id, item_ids)).group_by(Campaign.id)
+    return session.scalar(asking.having(sa.func.count() == len(item_ids)).limit(1))
 
 
 def datasets_being_labelled(session: Session, project: Project) -> list[Dataset]:

@@ -261,6 +261,10 @@ class Kind(ABC):
     def classes_predicted_by(self, folder: Path, /) -> Classes | None:
         return None
 
+    def respell_classes(self, folder: Path, classes: Classes, /) -> None:
+        """Give a version that is not yet stored these classes' letter case."""
+        raise Refused(f"A version that scores {self.name}s has no classes of its own.")
+
     def held_out_scores(self, folder: Path, chunks: Iterable[Sequence[Any]]) -> Iterator[Mapping[str, float]]:
         """Each decoded item's scores, by a part of the ensemble that was not trained on its label."""
         raise Refused(f"SkySieve cannot score {self.name}s without their labels.")

@@ -54,6 +54,10 @@ class Pictures(ImageKind):
     def classes_predicted_by(self, folder: Path, /) -> Classes:
         return Manifest.read(folder).classes
 
+    def respell_classes(self, folder: Path, classes: Classes, /) -> None:
+        manifest = Manifest.read(folder)
+        manifest.model_copy(update={"classes": manifest.classes.in_the_case_of(classes)}).write(folder)
+
     def held_out_scores(
         self, folder: Path, chunks: Iterable[Sequence[Pixels]]
     ) -> Iterator[Mapping[str, float]]:

@@ -21,6 +21,8 @@ from skysieve.training.promotion import promote
 from skysieve_ml import versions
 from skysieve_ml.contract import Progress, Unreadable
 
+_DAMAGED = "The file cannot be imported: its networks are missing or damaged."
+
 
 def export_version(home: Home, project: Project, ensemble: Ensemble) -> bytes:
     require_networks(ensemble)
@@ -47,6 +49,11 @@ def store_version(home: Home, project: Project, file: IO[bytes]) -> dict[str, st
             raise Refused(f"The file cannot be imported: {error}.") from None
         if card.kind != project.kind or card.recipe not in kind_of(project).recipes:
             raise Refused(f"That version scores {card.kind[:50]}s, and {project.name} holds {project.kind}s.")
+        if classes := own_classes(project):
+            try:
+                kind_of(project).respell_classes(Path(folder), classes)
+            except (FileNotFoundError, ValueError) as error:
+                raise Refused(_DAMAGED) from error
         origin = "".join(filter(str.isprintable, f"version {card.version} of {card.project}"[:200]))
         return {"folder": home.storage.write_ensemble(Path(folder)), "recipe": card.recipe, "origin": origin}
 
@@ -80,7 +87,7 @@ def _tried(project: Project, folder: Path) -> dict[str, float]:
         scorer = kind.load(folder)
         thresholds, its_classes = dict(scorer.thresholds), kind.classes_predicted_by(folder)
     except Exception as error:  # each format's library has errors of its own
-        raise Refused("The file cannot be imported: its networks are missing or damaged.") from error
+        raise Refused(_DAMAGED) from error
     classes = own_classes(project)
     if classes and its_classes and not classes.covers(its_classes):
         raise Refused(f"That version predicts {its_classes}, but {project.name} has {classes}.")

@@ -199,6 +199,8 @@ def test_a_selection_is_downloaded_and_made_into_a_set_and_a_campaign(app, cli, 
     drawn = lead.post(f"{ORBITS_API}/objects/campaigns", json={"selection": selection, "size": 5}).json
     handed = lead.post(f"{ORBITS_API}/campaigns/{drawn['campaign']['id']}/leases", json={"count": 5}).json
     assert [item["name"] for item in handed["items"]] == ["2008 TC3"]
+    again = lead.post(f"{ORBITS_API}/objects/campaigns", json={"selection": selection, "size": 5}).json
+    assert "Campaign 1 already asks about these objects" in again["message"]
 
 
 def test_a_blind_scanner_finds_an_objects_names_but_not_its_scores_label_or_sets(api, lead, upload, work):

@@ -124,6 +124,34 @@ def test_predictions_can_be_browsed_and_exported_but_never_become_labels(truth, 
     assert lead.get(f"{ZOO}/feed").json["results"] == []
 
 
+def test_imported_scores_are_not_filled_in_with_an_earlier_versions(truth, lead, cli, tmp_path):
+    cli("import", write_files(tmp_path / "in", galaxies(2, seed=2)[0]), "--dataset", "other", *IN_ZOO)
+    table = write_files(tmp_path, {"s.csv": "name,smooth,spiral,edge-on,ring\n1-100.png,0,0,0,1\n"})
+    cli("scores", "import", table / "s.csv", "--model", "theirs", *IN_ZOO)
+    rows = {row["name"]: row for row in read_rows(lead.get(f"{ZOO}/predictions.csv").text)}
+    assert [
+        (rows[name]["source"], rows[name]["version"]) for name in ("1-100.png", "1-101.png", "2-000.png")
+    ] == [
+        ("prediction", "2"),
+        ("not scored", ""),
+        ("prediction by another version", "1"),
+    ]
+    scores = read_rows(lead.get(f"{ZOO}/datasets/sky/scores.csv").text)
+    assert [(row["name"], row["predicted"]) for row in scores if row["version"]] == [("1-100.png", "ring")]
+
+
+@ON_SQLITE_ALONE
+def test_an_imported_version_takes_the_projects_letter_case(cli, trained, tmp_path):
+    cli("project", "create", "zoo", "--classes", ",".join(simulate.CLASSES).upper())
+    cli("ensembles", "import", trained.file, *IN_ZOO)
+    folder = write_files(tmp_path / "in", galaxies(5)[0])
+    rows, model = (
+        read_rows(cli("score", folder, "--out", "-", *IN_ZOO).stdout),
+        skysieve_ml.load(trained.file),
+    )
+    assert [row["predicted"] for row in rows] == [name.upper() for name in model.score(folder)["predicted"]]
+
+
 @ON_SQLITE_ALONE
 def test_a_worse_challenger_is_kept_but_not_promoted(truth, lead, cli, settings):
     upload(lead, {}, label_table(truth, list(truth)[:150]), dataset="sky", project="zoo")

@@ -1,11 +1,14 @@
 """Making a label set or a campaign of the objects that a lead has selected."""
 
+import zlib
+
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from skysieve.campaigns.drawing import request_campaign
 from skysieve.campaigns.models import Campaign
 from skysieve.campaigns.requests import MAX_SIZE, CampaignRequest
+from skysieve.campaigns.services import campaign_asking_about
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
 from skysieve.jobs.models import Job
@@ -60,6 +63,12 @@ def draw_campaign(home: Home, project: Project, wanted: CampaignOfObjects) -> Ca
         raise Refused("A campaign asks about objects that have no label, and this selection has none.")
     item_ids = selected.columns["item_id"][selected.between(0, wanted.size)].tolist()
     with home.db.read() as session:
+        if asking := campaign_asking_about(session, project, item_ids):
+            raise Refused(f"Campaign {asking} already asks about these objects. Close it to draw them again.")
         names = [dataset.name for dataset in scope_of(session, project, wanted.selection)]
-    request = CampaignRequest(datasets=names, size=len(item_ids), item_ids=item_ids, strategy="random")
+    # The same objects give the same request, so a draw that waits for scores is not queued twice.
+    seed = zlib.crc32(repr(item_ids).encode()) // 2
+    request = CampaignRequest(
+        datasets=names, size=len(item_ids), item_ids=item_ids, strategy="random", seed=seed
+    )
     return request_campaign(home, project, request)

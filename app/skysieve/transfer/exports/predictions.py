@@ -36,10 +36,13 @@ def export_predictions(home: Home, project: Project, dataset: Dataset | None) ->
 
     def rows() -> Iterator[tuple[object, ...]]:
         with home.db.read() as session:
+            current = session.scalar(sa.select(Ensemble.version).where(Ensemble.id == project.ensemble_id))
             for chunk in session.connection().execute(query).partitions():
                 predicted = classes.spelled(as_chances(classes, [row.questions or {} for row in chunk]))
-                for (name, scores, confidence, estimate, *where), words in zip(chunk, predicted, strict=True):
-                    said = (words, "prediction", round(confidence, 4)) if scores else ("", "not scored", None)
+                for row, words in zip(chunk, predicted, strict=True):
+                    name, scores, confidence, estimate, *where = row
+                    source = "prediction" if row.version == current else "prediction by another version"
+                    said = (words, source, round(confidence, 4)) if scores else ("", "not scored", None)
                     chances = map((scores or {}).get, classes.names)
                     yield name, *said, estimate and round(estimate, 3), *chances, *where
 

@@ -10,7 +10,7 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
-from skysieve.ensembles.models import Ensemble, Score
+from skysieve.ensembles.models import IMPORTED_SCORES, Ensemble, Score
 from skysieve.ensembles.predictions import as_chances, own_classes
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry
@@ -19,10 +19,12 @@ from skysieve.projects.models import Project
 _kept, _version = aliased(Score), aliased(Ensemble)
 _HAS_SCORED = sa.exists().where(_kept.ensemble_id == _version.id, _kept.item_id == Entry.item_id)
 _LAST_TO_SCORE = sa.select(sa.func.max(_version.id)).where(_HAS_SCORED.correlate_except(_kept))
+_HAS_NETWORKS = sa.exists().where(_version.id == Entry.ensemble_id, _version.recipe != IMPORTED_SCORES)
 # An item that has lost its pixels cannot be scored again, so it keeps the last score that it had.
+# One that a table of imported scores did not list has none.
 _SCORED_BY = sa.case(
     (Entry.verdict.is_not(None), Entry.ensemble_id),
-    (Entry.ensemble_id.is_not(None), _LAST_TO_SCORE.correlate_except(_version).scalar_subquery()),
+    (_HAS_NETWORKS.correlate_except(_version), _LAST_TO_SCORE.correlate_except(_version).scalar_subquery()),
 )
 LATEST_SCORE = sa.and_(Score.ensemble_id == _SCORED_BY, Score.item_id == Entry.item_id)
 
