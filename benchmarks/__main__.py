@@ -21,6 +21,7 @@ NAMES = (
     "scoring",
     "paper",
     "own_classes",
+    "samplers",
     "frames",
     "night",
     "workbench",

@@ -2,10 +2,12 @@
 
 import json
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from benchmarks.harness import Bench
+from benchmarks.picture_trials import Pictures
 from onnx import TensorProto, helper
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -22,27 +24,39 @@ _BLOCKS = (3, 4, 6, 3)
 _MEAN, _SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
-def features(weights: Path, archives: Sequence[Path]) -> list[dict[str, np.ndarray]]:
-    """For each zip file of pictures, their features by name, after a square-root stretch."""
-    session = open_session(_graph(_read_safetensors(weights)))
+def accuracy_on(bench: Bench, pictures: Pictures) -> Callable[[Sequence[str]], float] | None:
+    """What gives the test accuracy in per cent, from the labels of some names. None without the weights."""
+    if not bench.data or not (weights := bench.data / "resnet50/model.safetensors").exists():
+        return None
 
-    def of(content: bytes) -> np.ndarray:
-        frame = (np.sqrt(resample(decode(content), CROP, (SIDE_PX, SIDE_PX, 3)) / 255) - _MEAN) / _SPREAD
-        return session.run(None, {"frames": np.moveaxis(frame, 2, 0)[None]})[0][0]
+    def describe(folder: Path) -> None:
+        session = open_session(_graph(_read_safetensors(weights)))
+        for part, path, names in (
+            ("pool", pictures.pool, pictures.pool_labels),
+            ("test", pictures.test, pictures.test_labels),
+        ):
+            with zipfile.ZipFile(path) as archive:
+                rows = [session.run(None, {"frames": _frame(archive.read(name))})[0][0] for name in names]
+            np.save(folder / part, rows)
 
-    return [
-        {name: of(each.read(name)) for name in each.namelist()} for each in map(zipfile.ZipFile, archives)
-    ]
+    folder = bench.cached(f"resnet50-{pictures.name}", describe)
+    pool = dict(zip(pictures.pool_labels, np.load(folder / "pool.npy"), strict=True))
+
+    def accuracy(names: Sequence[str]) -> float:
+        head = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=300))
+        strengths = {"logisticregression__C": [0.001, 0.01, 0.1]}
+        search = GridSearchCV(head, strengths, scoring="balanced_accuracy", cv=3)
+        search.fit(np.array([pool[name] for name in names]), [pictures.pool_labels[name] for name in names])
+        predicted = search.predict(np.load(folder / "test.npy"))
+        return 100 * float(np.mean(predicted == list(pictures.test_labels.values())))
+
+    return accuracy
 
 
-def accuracy(
-    features: Sequence[Mapping[str, np.ndarray]], labels: Mapping[str, str], tests: Mapping[str, str]
-) -> float:
-    pool, test = features
-    head = make_pipeline(StandardScaler(), LogisticRegression(max_iter=300))
-    search = GridSearchCV(head, {"logisticregression__C": [0.001, 0.01, 0.1]}, cv=3)
-    search.fit(np.array([pool[name] for name in labels]), list(labels.values()))
-    return 100 * search.score(np.array([test[name] for name in tests]), list(tests.values()))
+def _frame(content: bytes) -> np.ndarray:
+    """A batch of one picture, after a square-root stretch."""
+    frame = (np.sqrt(resample(decode(content), CROP, (SIDE_PX, SIDE_PX, 3)) / 255) - _MEAN) / _SPREAD
+    return np.moveaxis(frame, 2, 0)[None]
 
 
 def _read_safetensors(path: Path) -> dict[str, np.ndarray]:
