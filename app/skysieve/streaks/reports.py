@@ -15,6 +15,7 @@ from skysieve.items.editions import is_listed
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
+from skysieve.training.models import SnapshotItem
 from skysieve_ml.streaks import report
 from skysieve_ml.streaks.categories import QUESTIONS
 
@@ -64,14 +65,20 @@ def overlap_on(session: Session, ensemble: Ensemble, dataset: Dataset) -> report
     return report.overlap(f"Overlap on {dataset.name}{sampled}", scores, thresholds)
 
 
-def _labels(session: Session, starter: Ensemble) -> list[list[Any]]:
-    """The starter trained on none of the project's labels, so any that it has scored will do."""
+def _labels(session: Session, ensemble: Ensemble) -> list[list[Any]]:
+    """For a version that no retrain made, and so has no held-out labels of its own.
+
+    The starter has seen none of the project's labels. A later one may be a retrained version's networks,
+    imported or under new settings, so it is judged only on items that no retrain has learnt from.
+    """
+    was_learnt = sa.exists().where(SnapshotItem.item_id == Consensus.item_id, SnapshotItem.split != "test")
     verdict = sa.select(Score.verdict).where(
-        Score.ensemble_id == starter.id, Score.item_id == Consensus.item_id
+        Score.ensemble_id == ensemble.id, Score.item_id == Consensus.item_id
     )
     # "+ 0" has SQLite walk the labels from the newest, rather than sort them all.
     query = sa.select(Consensus.item_id, Consensus.words, verdict.scalar_subquery()).where(
-        Consensus.project_id + 0 == starter.project_id,
+        Consensus.project_id + 0 == ensemble.project_id,
+        sa.true() if ensemble.version == 1 else ~was_learnt,
         ~Consensus.disputed,
         is_listed(Consensus.item_id),
         ~in_bad_exposure(Consensus.item_id),

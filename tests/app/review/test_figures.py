@@ -11,6 +11,7 @@ from skysieve.ensembles.models import Ensemble, Score
 from skysieve.items.models import Item
 from skysieve.review.dashboard.models import CompletenessMeasurement
 from skysieve.review.suspects.models import Suspect
+from skysieve.training.snapshots import freeze, gather
 
 NIGHT_PAGE = "/projects/streaks/dashboard/nights/night"
 IMPLANTS = {"implants": 1000, "lengths_px": [], "peaks_sigma": [], "shares": [], "per_cell": 1}
@@ -156,3 +157,16 @@ def test_a_two_vote_campaign_shows_the_votes_that_are_in(lead, read):
     answer(lead, range(1, 41), "bogus")
     assert "40 of 80 votes in" in read("/projects/streaks/campaigns")
     assert lead.get(f"{STREAKS_API}/campaigns/1").json["votes_wanted"] == 40
+
+
+def test_a_version_made_for_a_new_seeing_is_not_judged_on_labels_that_trained(lead, home, project, cli):
+    def judged(version):
+        held_out = lead.get(f"{STREAKS_API}/ensembles/{version}/held-out").json
+        return bool(held_out.get("tables"))
+
+    answer(lead, range(1, 41), "bogus")
+    with home.db.write() as session:
+        session.execute(sa.update(Item).values(split="train"))
+    freeze(home, project, gather(home, project, seed=0))
+    cli("project", "set", "streaks", "--seeing", "3", "--pixel-scale", "1")
+    assert (judged(1), judged(2)) == (True, False)
