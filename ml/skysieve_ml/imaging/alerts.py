@@ -29,7 +29,11 @@ _IDENTIFIERS = ("candid", "pid", "field")
 
 
 def read(file: bytes) -> list[Image]:
-    images = [_triplet(alert) for alert in alerts_in(file)]
+    images, unpacked_bytes = [], 0
+    for alert in alerts_in(file):
+        stamps = _stamps_of(alert)
+        unpacking.refuse_expansion(len(file), unpacked_bytes := unpacked_bytes + sum(map(len, stamps)))
+        images.append(_triplet(alert, stamps))
     return planes.named_parts([(str(index), [image]) for index, image in enumerate(images)])
 
 
@@ -47,13 +51,18 @@ def alerts_in(file: bytes) -> Iterator[dict[str, Any]]:
         yield packet | packet["candidate"]
 
 
-def _triplet(alert: Mapping[str, Any]) -> Image:
+def _stamps_of(alert: Mapping[str, Any]) -> list[bytes]:
+    """The FITS files that the alert has, of which the difference is the last."""
     stamps = [
         stamp.get("stampData") if isinstance(stamp := alert.get(name), dict) else None for name in _STAMPS
     ]
     if not isinstance(stamps[-1], bytes):
         raise Unreadable("the alert has no difference stamp")
-    images = [fits_files.read(unpacking.gunzipped(stamp))[0] for stamp in stamps if isinstance(stamp, bytes)]
+    return [unpacking.gunzipped(stamp) for stamp in stamps if isinstance(stamp, bytes)]
+
+
+def _triplet(alert: Mapping[str, Any], stamps: list[bytes]) -> Image:
+    images = [fits_files.read(stamp)[0] for stamp in stamps]
     image = planes.triplet(*images) if len(images) == 3 else images[-1]
     own = {
         card: str(alert[name]) if name in _IDENTIFIERS else alert[name]

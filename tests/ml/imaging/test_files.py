@@ -191,3 +191,9 @@ def test_a_damaged_file_gives_pixels_or_a_refusal(form, place, damage):
         image = files.first_image(file[:place] + damage + file[place + len(damage) :])
         facts.metadata_of(image.header)
         assert image.pixels().shape == (image.bands, *image.shape)
+
+
+def test_a_files_alerts_share_one_limit_on_what_they_unpack_to():
+    blank = np.zeros((1000, 1000), np.float32)
+    with pytest.raises(Unreadable, match="unpacks to over the limit"):
+        files.images_in(alert(blank, blank, blank, count=7))
