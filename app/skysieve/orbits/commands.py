@@ -198,10 +198,15 @@ def label(dataset: str, withdraw: bool, project_name: str) -> None:
 @project_option
 def objects(name: str | None, where: tuple[str, ...], out: Path, project_name: str, **options: Any) -> None:
     """List stored objects, or find one by any name, number or designation."""
-    from skysieve.orbits.objects.requests import Selection
+    from skysieve.orbits.objects.requests import NUMBERS, Selection
     from skysieve.orbits.objects.rows import objects_table
 
     filters = dict(each.partition("=")[::2] for each in where)
+    if unknown := sorted(filters.keys() - Selection.model_fields.keys()):
+        raise click.UsageError(
+            f"{unknown[0]} is not a filter. Write one such as max_moid_au=0.05, pha=1 or label=none. "
+            f"These take min_ or max_: {', '.join(NUMBERS)}."
+        )
     wanted = Selection.model_validate(filters | _given({"q": name, **options}))
     write_output(out, objects_table(*_open(project_name), wanted))
 

@@ -6,6 +6,7 @@ from flask.typing import ResponseReturnValue
 from skysieve.accounts.services import get_user, list_users
 from skysieve.accounts.visitor import me
 from skysieve.core.errors import Forbidden
+from skysieve.items.services import list_datasets
 from skysieve.kinds import projects
 from skysieve.kinds.contract import Kind
 from skysieve.kinds.registry import kind_of, offered_kinds
@@ -27,7 +28,10 @@ pages = Blueprint("projects", __name__)
 def start() -> ResponseReturnValue:
     if not my_roles():
         raise Forbidden("You belong to no project yet. Ask a lead to add you.")
-    return redirect(url_for("overview.overview", project=next(iter(my_roles())).name))
+    # Every home begins with two projects, and most people leave at least one of them empty.
+    with home().db.read() as session:
+        first = next((each for each in my_roles() if list_datasets(session, each)), next(iter(my_roles())))
+    return redirect(url_for("overview.overview", project=first.name))
 
 
 @pages.get("/new-project")

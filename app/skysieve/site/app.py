@@ -14,6 +14,7 @@ from skysieve.accounts.services import secret_named
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
 from skysieve.core.resources import STATIC, TEMPLATES
+from skysieve.core.wording import counting, score_text
 from skysieve.kinds.registry import kind_of
 from skysieve.site.guard import guard
 from skysieve.web.access import API_PREFIX, allow
@@ -56,6 +57,7 @@ def create_app(home: Home) -> APIFlask:
     app.session_interface = _Cookies()
     app.url_map.converters["int"] = _RowId
     app.jinja_env.filters["thousands"] = "{:,}".format
+    app.jinja_env.filters.update(counting=counting, score=score_text)
     app.jinja_env.filters["utc"] = "{:%Y-%m-%d %H:%M} UTC".format
     app.jinja_env.globals["kind_of"] = kind_of
     app.jinja_env.globals.update(form_key=token_urlsafe, this_page=this_page)

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from skysieve.core.errors import Refused
+from skysieve.core.errors import NotFound, Refused
 from skysieve.core.features import modules_named
+from skysieve.site.terminal import PROJECT_ASSUMED
 
 
 class _OneLineErrors(click.Group):
@@ -18,6 +19,8 @@ class _OneLineErrors(click.Group):
             raise  # click ends quietly when a reader such as `head` has had enough
         except Exception as error:
             if line := _explain(error):
+                if isinstance(error, NotFound) and ctx.meta.get(PROJECT_ASSUMED):
+                    line += " If you meant another project, name it with --project."
                 raise click.ClickException(line) from error
             raise
 

@@ -111,7 +111,9 @@ def _authorise(user: User, rule: Rule | None) -> None:
         name = request.view_args["project"]
         project = next((project for project in my_roles() if project.name == name), None)
         if not project:
-            raise (NotFound if user.is_admin else Forbidden)(f"You belong to no project called {name}.")
+            if user.is_admin:
+                raise NotFound(f"There is no project called {name}.")
+            raise Forbidden(f"You belong to no project called {name}. If there is one, its lead can add you.")
         g.project = request.view_args["project"] = project
         if rule == "lead" and my_roles()[project] != "lead":
             raise Forbidden(f"Only a lead of {name} can do that.")

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from skysieve.core.errors import Refused, Rejection
 
@@ -28,26 +29,49 @@ if TYPE_CHECKING:
     from skysieve.projects.models import Project
     from skysieve_ml.contract import Progress
 
-project_option = click.option("--project", "project_name", default="streaks", show_default=True)
-paths_argument = click.argument(
-    "paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
-)
-INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+# Set in click's `meta` when a command was not told its project.
+PROJECT_ASSUMED = "skysieve.project_assumed"
 
 
-class OutputFile(click.Path):
+class _CommandsPath(click.Path):
+    """A path that a command reads or writes. No file may be both, in whichever order they are given."""
+
+    def convert(
+        self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None
+    ) -> Path:
+        super().convert(value, param, ctx)
+        path = Path(value)
+        if ctx and path.is_file():
+            written, file = ctx.meta.setdefault("skysieve.written", {}), path.stat()
+            if written.setdefault((file.st_dev, file.st_ino), self.writable) != self.writable:
+                raise Refused(f"{path} is an input, which the output would destroy. Choose another --out.")
+        return path
+
+
+class OutputFile(_CommandsPath):
     """Checked before the work starts, so that a mistyped folder does not waste it."""
 
     def __init__(self) -> None:
-        super().__init__(dir_okay=False, writable=True, allow_dash=True, path_type=Path)
+        super().__init__(dir_okay=False, writable=True, allow_dash=True)
 
     def convert(
         self, value: str | os.PathLike[str], param: click.Parameter | None, ctx: click.Context | None
     ) -> Path:
         if not Path(value).parent.is_dir():
             self.fail(f"The folder {Path(value).parent} does not exist.", param, ctx)
-        super().convert(value, param, ctx)
-        return Path(value)
+        return super().convert(value, param, ctx)
+
+
+def _note_if_assumed(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    ctx.meta[PROJECT_ASSUMED] = ctx.get_parameter_source("project_name") is ParameterSource.DEFAULT
+    return name
+
+
+project_option = click.option(
+    "--project", "project_name", default="streaks", show_default=True, callback=_note_if_assumed
+)
+paths_argument = click.argument("paths", nargs=-1, required=True, type=_CommandsPath(exists=True))
+INPUT_FILE = _CommandsPath(exists=True, dir_okay=False)
 
 
 def user_settings() -> Settings:
@@ -136,4 +160,4 @@ def report_rejections(rejections: Sequence[Rejection]) -> None:
     for rejection in rejections:
         click.echo(f"{rejection.name}: {rejection.reason}", err=True)
     if rejections:
-        raise Refused("What is listed above was rejected; the rest was kept.")
+        raise Refused("Only what is listed above was rejected.")

@@ -1,13 +1,21 @@
 """The telescope of a project of streaks. What a file's own header says outranks it."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field
 
 from skysieve.kinds.contract import ProjectSettings
 from skysieve_ml.streaks.optics import Optics
 
-StationCode = Annotated[str, StringConstraints(to_upper=True, pattern="^[0-9A-Za-z]{3,4}$")]
+
+def _station_code(text: str) -> str:
+    if not re.fullmatch("[0-9A-Za-z]{3,4}", text):
+        raise ValueError("An observatory's code has three or four letters and digits, such as I41.")
+    return text.upper()
+
+
+StationCode = Annotated[str, AfterValidator(_station_code)]
 
 
 class Telescope(ProjectSettings):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from skysieve.core.wording import counting
 from skysieve.site.jobs_here import run_here
 from skysieve.site.terminal import (
     INPUT_FILE,
@@ -131,7 +132,7 @@ def satellites(path: Path, project_name: str) -> None:
     home, project = open_project(project_name)
     with path.open("rb") as file:
         stored = add_file(home, project, path.name, file)
-    click.echo(f"{project.name} has the {stored.count:,} sets of elements in {stored.name}.")
+    click.echo(f"Added {counting(stored.count, 'set')} of elements from {stored.name} to {project.name}.")
 
 
 COMMANDS = [tracks]

@@ -15,11 +15,6 @@ def at_most_counted(count: int) -> str:
     return f"{count:,}+" if count >= MOST_COUNTED else f"{count:,}"
 
 
-@pages.app_template_filter()
-def counting(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @pages.get("/projects/<project>")
 @allow("scanner")
 def overview(project: Project) -> ResponseReturnValue:

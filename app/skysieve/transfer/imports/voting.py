@@ -13,6 +13,7 @@ from skysieve.accounts.models import User
 from skysieve.core.batching import chunked
 from skysieve.core.errors import Refused, Rejection
 from skysieve.core.home import Home
+from skysieve.core.wording import counting
 from skysieve.items.editions import editions_of
 from skysieve.items.facts import add_facts, table_source
 from skysieve.items.models import Dataset, Item
@@ -59,7 +60,8 @@ class LabelReport:
         remarks = []
         if self.differing:
             remarks.append(
-                f"Rulings and answers given on a page stand. Rows that differ from one: {self.differing:,}."
+                f"In {counting(self.differing, 'row')}, a ruling or an answer given on a page "
+                "says otherwise, and it stands."
             )
         if self.still_labelled:
             remarks.append(
