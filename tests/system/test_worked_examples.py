@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+from click.testing import CliRunner
 from tests.support import read_rows
 
 from skysieve.site.demo import samples
@@ -19,10 +21,9 @@ def blocks(page, language):
 
 
 def test_the_tutorial_ends_with_predictions_for_what_was_not_labelled(settings, tmp_path):
-    (tmp_path / "galaxies.py").write_text(*blocks("tutorial.md", "python"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | settings.as_environment() | {"PATH": path}
-    script = "python galaxies.py\n" + "".join(blocks("tutorial.md", "sh"))
+    script = "".join(blocks("tutorial.md", "sh"))
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, check=True)
     labelled, predicted, rings = (
         {row["name"] for row in read_rows((tmp_path / name).read_text())}
@@ -65,6 +66,16 @@ def test_the_tutorial_of_orbits_ends_with_a_shortlist(cli, tmp_path, monkeypatch
         for name in ("scores", "close", "shortlist")
     )
     assert len(scores) == 300 and set() < close < scores and set() < shortlist < scores
+
+
+@pytest.mark.parametrize("own", ["truth.csv", "sky/mine.png"])
+def test_a_sample_neither_replaces_nor_joins_files_of_ones_own(own, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(samples, "_GALAXIES", 4)
+    assert [CliRunner().invoke(samples.main, ["galaxies"]).exit_code for _ in range(2)] == [0, 0]
+    Path(own).write_text("mine")
+    assert "Run this in an empty folder" in CliRunner().invoke(samples.main, ["galaxies"]).output
+    assert Path(own).read_text() == "mine"
 
 
 def test_the_notebook_runs_the_loop_against_a_live_server(server, add_user, monkeypatch, tmp_path):
