@@ -4,7 +4,7 @@ import * as outbox from "./outbox.js";
 import { describe } from "./workbench/details.js";
 import { isForPage } from "./workbench/keys.js";
 import { advance, campaign, itemsOf, keepLeases, lease, showFinished } from "./workbench/leases.js";
-import { chipOf, onAnswer, reasonsFor, showTicks, titleOf } from "./workbench/pad.js";
+import { chipOf, onAnswer, onReason, showReasons, showTicks, titleOf } from "./workbench/pad.js";
 import { byId, control, element, on, recall, remember } from "./workbench/page.js";
 import { pictureOf } from "./workbench/pictures.js";
 import { showPicture, showText } from "./workbench/viewer.js";
@@ -66,11 +66,7 @@ function show() {
   describe(item?.id, !reviewed || !answerTo(reviewed.id).words);
 
   const last = reviewed ? answerTo(reviewed.id) : acts.at(-1);
-  const reasons = reasonsFor(last?.words ?? []);
-  for (const button of document.querySelectorAll("[data-reason]")) {
-    button.disabled = !reasons.includes(button);
-    button.ariaPressed = !button.disabled && button.dataset.reason === last.reason;
-  }
+  showReasons(last);
   byId("last").textContent = last ? `${reviewed ? "This one" : "Last"}: ${last.words ? titleOf(last.words) : "skipped"}` : "";
   control("undo").disabled = !acts.length;
   showStrip();
@@ -164,13 +160,11 @@ onAnswer(decide);
 on("skip", () => decide());
 on("undo", undo);
 byId("resume").addEventListener("click", () => review(null));
-for (const button of document.querySelectorAll("[data-reason]")) {
-  button.addEventListener("click", () => {
-    const last = reviewed ? answerTo(reviewed.id) : acts.at(-1);
-    act(last, last.words, button.dataset.reason);
-    show();
-  });
-}
+onReason((reason) => {
+  const last = reviewed ? answerTo(reviewed.id) : acts.at(-1);
+  act(last, last.words, reason);
+  show();
+});
 document.addEventListener("keys", showStrip);
 document.addEventListener("keydown", (event) => {
   if (!isForPage(event) || event.target.matches("input")) return;

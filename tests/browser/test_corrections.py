@@ -98,6 +98,27 @@ def test_the_upload_page_says_that_corrections_stand(open_as, boss, tmp_path):
     page.locator('[name="dataset"]').fill("night")
     page.locator('[name="labels"]').set_input_files(tmp_path / "labels.csv")
     page.get_by_role("button", name="Upload").click()
-    expect(page.get_by_text("Rows that differ from one: 1.")).to_be_visible()
+    expect(page.get_by_text("In 1 row, a ruling or an answer given on a page says otherwise")).to_be_visible()
     expect(page.locator("#rejections")).to_contain_text("it says keep, but the answer bogus stands")
     assert stored(boss) == ("bogus ditch", True, False)
+
+
+def test_an_items_page_takes_partial_answers_and_reasons(open_as, boss):
+    upload(boss, "night", ["a.jpg"])
+    page = open_as("ann", "scanner")
+    page.goto("projects/streaks/items/1")
+    ghost = page.locator('[data-reason="ghost"]')
+
+    def press(key, newest):
+        expect(page.locator("#cutout")).to_be_visible()
+        page.keyboard.press(key)
+        expect(page.locator("#history tbody tr").first).to_contain_text(newest)
+
+    press("r", "real")
+    expect(ghost).to_be_disabled()
+    press("b", "bogus")
+    press("2", "bogus · ditch (ghost)")
+    expect(ghost).to_have_attribute("aria-pressed", "true")
+    page.keyboard.press("u")
+    expect(ghost).to_have_attribute("aria-pressed", "false")
+    assert stored(boss) == ("bogus ditch", False, False)

@@ -178,7 +178,7 @@ function stateOf(tile) {
   const parts = [
     tile.mine.length && `You: ${titleOf(tile.mine)}`,
     tile.disputed ? "Tied" : tile.words.length && `${tile.ruled ? "Ruling" : "Team"}: ${titleOf(tile.words)}`,
-    tile.score !== null && `Score ${scoreText(tile.score)}`,
+    tile.score !== null && `${byId("workbench").dataset.scoreWord} ${scoreText(tile.score)}`,
     tile.blind && "In a campaign: answer to see its score",
   ];
   return parts.filter(Boolean).join(" · ") || "Not labelled";

@@ -1,7 +1,7 @@
 // An item's own page. What the server says of it is read again once an action is saved.
 
 import * as outbox from "../outbox.js";
-import { onAnswer, showTicks } from "./pad.js";
+import { onAnswer, onReason, showReasons, showTicks } from "./pad.js";
 import { byId, control, on, recall, remember } from "./page.js";
 import { pictureOf } from "./pictures.js";
 import { showPicture } from "./viewer.js";
@@ -9,6 +9,8 @@ import { showPicture } from "./viewer.js";
 const { item, name, mine } = byId("workbench").dataset;
 const picture = pictureOf(item);
 let seen = false;
+// This person's latest vote or ruling, to which a reason is added.
+let said = JSON.parse(byId("workbench").dataset.said);
 
 // The actions that take back what was done here. They are kept for the tab, since each save reloads the page.
 const undoable = recall(`undo-${item}`, sessionStorage) ?? [];
@@ -49,10 +51,14 @@ function onClick(id, handle) {
   byId(id)?.addEventListener("click", ({ target, detail }) => detail < 2 && handle(target));
 }
 
-onAnswer((words) => {
-  const ruling = byId("ruling")?.checked;
-  return seen && act({ do: "label", key: outbox.newKey(), answers: [{ item, words }], ruling, replace: true });
-});
+function answer({ words, reason, ruling }) {
+  if (!seen) return false;
+  showReasons((said = { words, reason, ruling }));
+  return act({ do: "label", key: outbox.newKey(), answers: [{ item, words }], reason, ruling, replace: true });
+}
+
+onAnswer((words) => answer({ words, ruling: byId("ruling")?.checked }));
+onReason((reason) => reason === said.reason || answer({ ...said, reason }));
 onClick("gold", (target) => {
   act({ do: "gold", key: outbox.newKey(), item, gold: target.value === "true", words: JSON.parse(target.dataset.answer) });
 });
@@ -68,5 +74,6 @@ on("undo", () => {
 });
 control("undo").disabled = !undoable.length;
 showTicks(JSON.parse(mine));
+showReasons(said);
 showPicture(item, name, await picture);
 seen = Boolean((await picture).image);

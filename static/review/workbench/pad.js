@@ -60,8 +60,17 @@ export function onAnswer(answer) {
   });
 }
 
-// The buttons that name a reason for these words.
-export function reasonsFor(words) {
-  const places = choicesIn(words).map((choice) => String(choice.place));
-  return [...document.querySelectorAll("[data-reason]")].filter((button) => places.includes(button.dataset.choice));
+const reasons = [...document.querySelectorAll("[data-reason]")];
+
+// Offers the reasons that go with an answer, and presses the one that it has.
+export function showReasons(answer) {
+  const places = choicesIn(answer?.words ?? []).map((choice) => String(choice.place));
+  for (const button of reasons) {
+    button.disabled = !places.includes(button.dataset.choice);
+    button.ariaPressed = !button.disabled && button.dataset.reason === answer.reason;
+  }
+}
+
+export function onReason(give) {
+  for (const button of reasons) button.addEventListener("click", () => give(button.dataset.reason));
 }
