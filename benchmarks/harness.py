@@ -10,6 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+# A process's peak memory starts at that of its parent, so a command is started by one that is small.
+_LAUNCHER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{usage.ru_maxrss}", end="")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -68,10 +76,7 @@ def command(home: Path, *arguments: object, module: str = "skysieve") -> Run:
     """Time a command as its user meets it: a process of its own, start-up included."""
     words = [sys.executable, "-m", module, *map(str, arguments)]
     environment, start = os.environ | {"SKYSIEVE_HOME": str(home)}, time.perf_counter()
-    with subprocess.Popen(words, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), words, output)
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, output)
+    launched = [sys.executable, "-S", "-c", _LAUNCHER, *words]
+    printed = subprocess.run(launched, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    output, _, peak_kb = printed.rpartition("\n")
+    return Run(time.perf_counter() - start, int(peak_kb) * 1024 / 1e9, output)
