@@ -6,6 +6,9 @@ Signal-to-noise is that of a matched filter. Simulated streaks are 12 to 100 px 
 Real streaks are the model-labelled ones of `ztf/test`, pasted into white noise with the sky around them.
 The stars of a simulated field have Moffat profiles, and are counted down to a peak of one sigma.
 Implants in the real frames go in four at a time, as wide as their stars and 5 to 25 times as long.
+Their signal-to-noise is what it would be on empty sky with independent pixels, and can be lower.
+Smoothed to the seeing, the skies of `subaru.fits` and `long.fits` are about 9% noisier than that. Implants
+also fall under stars and satellite trails, which hide about a fifth of `subaru.fits`.
 
 The baseline follows the paper's account of its finder: connected pixels over 1.5 sigma that lie along a line,
 by their correlation. Its candidates are cut out and scored by the same networks.

@@ -84,8 +84,22 @@ def read(file: bytes) -> list[Image]:
         ]
     )
     if len(images) == 1 and units[-1].role == planes.CLUTTER and units[-1].shape == images[0].shape:
-        return [replace(images[0], clutter=units[-1].values() != 0)]
+        return [replace(images[0], clutter=np.nan_to_num(planes.to_pixels(units[-1].values())))]
     return images
+
+
+def masks_in(file: bytes, role: str) -> list[NDArray[np.bool_]]:
+    """The spoilt pixels of each image in a file of masks or of weights."""
+    units = [unit for unit in _units(file) if len(unit.shape) == 2]
+    if role == "MASK" and not all(are_flags(unit.values()) for unit in units):
+        raise Unreadable("it is not a mask")
+    return [_spoilt(unit, role) for unit in units]
+
+
+def are_flags(values: NDArray[Any]) -> bool:
+    """Whether most pixels equal their neighbours, as those of a noisy sky do not."""
+    rows = np.nan_to_num(values[:: max(len(values) // 64, 1)])
+    return bool(np.mean(rows[:, 1:] == rows[:, :-1]) > 0.5)
 
 
 def write(units: Mapping[str, NDArray[Any]], header: Header, *, bottom_up: bool) -> bytes:
@@ -114,7 +128,7 @@ def _units(file: bytes) -> Iterator[_Unit]:
             end = file.find(_END, end + 1)
         if end < 0:
             raise _damaged()
-        header, offset = Header.parse(file[start:end].decode("latin-1")), padded(end + CARD_BYTES)
+        header, offset = Header.parse(file[start:end]), padded(end + CARD_BYTES)
         sides, bits, heap = _sides(header, "NAXIS"), _count(header, "BITPIX"), _count(header, "PCOUNT")
         size = abs(bits) // 8 * (math.prod(sides) + heap) if sides else 0
         if bits not in _TYPES or heap < 0 or (size and offset + size > len(file)):
@@ -176,13 +190,13 @@ def _images(unit: _Unit, header: Header, masks: Sequence[_Unit]) -> list[Image]:
 def _masked(unit: _Unit, masks: Sequence[_Unit]) -> Pixels:
     pixels = planes.to_pixels(unit.values())
     for mask in masks:
-        pixels[_spoilt(mask)] = np.nan
+        pixels[_spoilt(mask, mask.role)] = np.nan
     return pixels[None]
 
 
-def _spoilt(mask: _Unit) -> NDArray[np.bool_]:
+def _spoilt(mask: _Unit, role: str) -> NDArray[np.bool_]:
     values = mask.values()
-    if mask.role == "WEIGHT":
+    if role == "WEIGHT":
         return ~(values > 0)
     if bits := [_count(mask.header, name) for name in _SPOILING_BITS if name in mask.header]:
         values = np.nan_to_num(values).astype(np.int64) & sum({1 << bit % 63 for bit in bits})

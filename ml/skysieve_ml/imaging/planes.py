@@ -20,7 +20,7 @@ MAX_SIDE_PX = 16_384
 MAX_IMAGES = 200_000
 MAX_UNPACKED_BYTES = 2 << 30
 TRIPLET = ("SCIENCE", "REFERENCE", "DIFFERENCE")
-# The extension in which a cutout from a frame flags the sources that have nothing to do with its candidate.
+# The extension in which a cutout from a frame keeps the light that has nothing to do with its candidate.
 CLUTTER = "CLUTTER"
 
 # A last axis this short holds bands, since no image is so narrow.
@@ -54,8 +54,8 @@ class Image:
     is_triplet: bool = False
     # Its first row is the lowest, as in FITS.
     bottom_up: bool = False
-    # Flags in the file's order, if it has an extension for `CLUTTER`.
-    clutter: NDArray[np.bool_] | None = None
+    # With rows in the file's order, if it has an extension for `CLUTTER`.
+    clutter: Pixels | None = None
 
     def __post_init__(self) -> None:
         height, width = self.shape

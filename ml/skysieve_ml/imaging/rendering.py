@@ -32,10 +32,12 @@ def render(sigmas: NDArray[np.floating]) -> Grey:
 
 def masked(image: Grey) -> NDArray[np.bool_]:
     """Where the pipeline blanked the image: flat patches, which sky noise never makes."""
-    corner = image[:-1, :-1]
-    flat = (corner == image[1:, :-1]) & (corner == image[:-1, 1:]) & (corner == image[1:, 1:])
-    mask = np.zeros(image.shape, bool)
-    for rows in (slice(None, -1), slice(1, None)):
-        for columns in (slice(None, -1), slice(1, None)):
-            mask[rows, columns] |= flat
-    return mask
+    # As one long row, in which the pixel below is a whole width further on, NumPy is several times as fast.
+    width, pixels = image.shape[1], image.ravel()
+    in_row = pixels[:-1] == pixels[1:]
+    in_row[width - 1 :: width] = False
+    flat = in_row[:-width] & in_row[width:] & (pixels[: -width - 1] == pixels[width:-1])
+    mask = np.zeros(image.size, bool)
+    for offset in (0, 1, width, width + 1) if flat.any() else ():
+        mask[offset : offset + len(flat)] |= flat
+    return mask.reshape(image.shape)

@@ -15,7 +15,7 @@ from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import deep, files, images
 from skysieve_ml.imaging.planes import Image, Pixels
 from skysieve_ml.imaging.rendering import SIDE_PX, Grey, sky_level
-from skysieve_ml.streaks import cutout_cards, stamps
+from skysieve_ml.streaks import broad_streaks, cutout_cards, stamps
 from skysieve_ml.streaks.optics import Optics, Seeing
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ _MISMATCH = 1.3
 # A streak that is wider than the first is wider than any of ZTF's, and over the second it is no streak.
 _WIDEST_ZTF_PX, _WIDEST_PX = 5.3, 11.5
 _CLEAR_SNR = 12
+# Noise alone gives a fainter line now and then, which must not draw the view away from the middle.
+_SURE_SNR = 8
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,8 @@ class View:
     is_own_width: bool
 
     def stamp(self) -> Grey:
-        """What the networks are shown. They miss faint streaks among stars, so plain sky replaces those."""
-        values = self.values
-        if self.image.clutter is not None:
-            sky = np.random.default_rng(0).normal(*deep.sky_of(values), values.shape).astype(np.float32)
-            values = np.where(self.image.clutter[self.window] & np.isfinite(values), sky, values)
+        """What the networks are shown: of a candidate from a frame, the pixels without their clutter."""
+        values = self.values if self.image.clutter is None else self.values - self.image.clutter[self.window]
         return stamps.prepare(self.image.upright(values), self.seeing_px)
 
     def sigmas(self) -> deep.Sigmas:
@@ -58,8 +57,9 @@ class View:
 
 def is_frame(image: Image, optics: Optics) -> bool:
     """Whether it shows more sky than a stamp does, and so is searched for its candidates."""
-    view_px = stamps.cutout_side_px(optics.seeing_in(image.header).px)
-    return max(image.shape) > _WIDEST_STAMP_PX * max(view_px / SIDE_PX, 1)
+    if (side_px := max(image.shape)) <= _WIDEST_STAMP_PX:
+        return False
+    return side_px > _WIDEST_STAMP_PX * stamps.cutout_side_px(optics.seeing_in(image.header).px) / SIDE_PX
 
 
 def view_of(image: Image, seeing: Seeing) -> View:
@@ -121,7 +121,7 @@ def central_streak(sigmas: Pixels, seeing_px: float) -> "Trail | None":
 def _other_width(values: Pixels, seeing: Seeing) -> float | None:
     """The width of the stamp's streak, if it is a clean one that does not fit the guessed seeing."""
     is_like_ztf = seeing.px < _WIDEST_ZTF_PX / _MISMATCH
-    if min(values.shape) < stamps.MIN_SIDE_PX or (is_like_ztf and not _is_broad_on_plain_sky(values)):
+    if min(values.shape) < stamps.MIN_SIDE_PX or (is_like_ztf and not broad_streaks.may_be_in(values)):
         return None
     trail = central_streak(deep.above_sky(values), max(min(seeing.px, 8), 5))
     if not trail or not all(trail.ends_seen) or trail.length_px < 3 * trail.width_px:
@@ -134,19 +134,6 @@ def _other_width(values: Pixels, seeing: Seeing) -> float | None:
     # Anything under 2 px may be a cosmic ray, which must not be enlarged into a streak.
     fits_the_guess = 1 / _MISMATCH < trail.width_px / seeing.px < _MISMATCH
     return None if fits_the_guess or trail.width_px < 2 else trail.width_px
-
-
-def _is_broad_on_plain_sky(values: Pixels) -> bool:
-    """A test that is quick enough for every stamp: the middle 8 px are nearly as bright as any 4 of them."""
-    sample = values[::3, ::3].astype(np.float64)
-    median, sigma = sky_level(sample)
-    top, left = (side // 2 - 4 for side in values.shape)
-    pairs = (values[top : top + 8, left : left + 8] - np.float64(median)).reshape(4, 2, 4, 2).sum(axis=(1, 3))
-    squares = pairs[1:, 1:] + pairs[1:, :-1] + pairs[:-1, 1:] + pairs[:-1, :-1]
-    if not pairs.sum() / 64 > max(0.5 * sigma, 0.65 * squares.max() / 16):
-        return False
-    # A glow or a mask makes the sky's pixels differ more across the stamp than from their neighbours.
-    return sky_level(np.diff(sample))[1] / 2**0.5 > 0.85 * sigma
 
 
 def _is_lit_in_the_middle(values: Pixels, seeing_px: float) -> bool:
@@ -166,7 +153,11 @@ def _middle_of_streak(
     with suppress(Unreadable):
         sky.flatten(sigmas := values.copy())
         streaks = search.search(sigmas, seeing_px, is_guess=False).streaks
-        places = [np.array(streak.middle[::-1]) for streak in streaks if streak.length_px < side_px]
+        places = [
+            np.array(streak.middle[::-1])
+            for streak in streaks
+            if streak.length_px < side_px and streak.snr > _SURE_SNR
+        ]
         if places and all(np.hypot(*(place - middle)) > 0.1 * side_px for place in places):
             return places[0]
     return middle

@@ -20,7 +20,8 @@ MIN_SIDE_SEEINGS = 4
 _KNOWN_SEEING_PX, USUAL_SEEING_PX = (2.0, 3.2), 2.6
 # Under this seeing a streak is as thin as a cosmic ray, so the image is enlarged even if its rim is lost.
 _SHARPEST_SEEING_PX = 1.7
-_MAX_ZOOM = 2.2
+# Enlarging by more than the first makes blotches of the noise, in which a short streak looks like a galaxy.
+_USUAL_MOST_ZOOM, _MAX_ZOOM = 1.5, 2.2
 # Resampling rings around a sharp source, in proportion to its height in sky sigmas.
 _BRIGHTEST = 300
 
@@ -34,15 +35,24 @@ def prepare(values: NDArray[Any], seeing_px: float | None) -> Grey:
 
     Without a seeing, the sampling is taken to be ZTF's. Of a wide image, only the middle is kept.
     """
-    return render(np.nan_to_num(resampled(values, seeing_px)))
+    return render(_with_blanks_apart(values, seeing_px)[0])
 
 
 def resampled(values: NDArray[Any], seeing_px: float | None) -> NDArray[np.float32]:
     """The same stamp before it is rendered: brightness in sky sigmas, with NaN where it is blank."""
+    sigmas, finite = _with_blanks_apart(values, seeing_px)
+    sigmas[~finite] = np.nan
+    return sigmas
+
+
+def _with_blanks_apart(
+    values: NDArray[Any], seeing_px: float | None
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """The stamp in sky sigmas, with 0 where it is blank, and the pixels that are not."""
     seeing_px = seeing_px or USUAL_SEEING_PX
     _refuse_small(values.shape, seeing_px)
     zoom = _zoom(seeing_px, max(values.shape))
-    values = _middle(values, round(SIDE_PX / zoom))
+    values = np.ascontiguousarray(_middle(values, round(SIDE_PX / zoom)))
     finite = np.isfinite(values)
     if not finite.any():
         raise Unreadable("every pixel of the image is blank")
@@ -52,8 +62,7 @@ def resampled(values: NDArray[Any], seeing_px: float | None) -> NDArray[np.float
         sky, finite = (_resample(flags, zoom, Image.Resampling.BOX) > 0.5 for flags in (sky, finite))
         sigmas = _resample(sigmas.clip(-_BRIGHTEST, _BRIGHTEST), zoom, Image.Resampling.LANCZOS)
         sigmas = _above_sky(sigmas, sky, finite)
-    sigmas[~finite] = np.nan
-    return sigmas
+    return sigmas, finite
 
 
 def decode(data: bytes, seeing_px: float | None) -> Grey:
@@ -85,7 +94,7 @@ def _zoom(seeing_px: float, side_px: int) -> float:
         return USUAL_SEEING_PX / seeing_px
     if seeing_px >= _KNOWN_SEEING_PX[0]:
         return 1
-    fitting = min(USUAL_SEEING_PX / seeing_px, SIDE_PX / side_px)
+    fitting = min(USUAL_SEEING_PX / seeing_px, SIDE_PX / side_px, _USUAL_MOST_ZOOM)
     return min(max(fitting, _SHARPEST_SEEING_PX / seeing_px, 1), _MAX_ZOOM)
 
 
@@ -98,11 +107,15 @@ def _above_sky(
     values: NDArray[Any], sky: NDArray[np.bool_], finite: NDArray[np.bool_]
 ) -> NDArray[np.float32]:
     """Brightness in sky sigmas, and 0 where it is blank. Flat patches are not sky, unless nearly all is."""
-    sample = values[sky if sky.sum() > 0.1 * finite.sum() else finite]
+    sky_count, finite_count = np.count_nonzero(sky), np.count_nonzero(finite)
+    sample = values if sky_count == sky.size else values[sky if sky_count > 0.1 * finite_count else finite]
     median, sigma = sky_level(sample) if sample.size else (0.0, 1.0)
     with np.errstate(over="ignore"):
-        sigmas = np.where(finite, values - median, 0) / (sigma or sample.std() or 1.0)
-    return np.asarray(sigmas.clip(-1e30, 1e30), np.float32)
+        sigmas = values - median
+        sigmas /= sigma or (sample.std() if sample.size else 0) or 1.0
+    if finite_count < finite.size:
+        sigmas[~finite] = 0
+    return np.asarray(sigmas.clip(-1e30, 1e30, out=sigmas), np.float32)
 
 
 def _resample(pixels: NDArray[Any], zoom: float, kernel: Image.Resampling) -> NDArray[np.float32]:

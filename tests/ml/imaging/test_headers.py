@@ -14,7 +14,7 @@ HALF_MINUTE = 30 / 86_400
 def header(cards):
     made = fits.Header()
     made.update(cards)
-    return Header.parse(made.tostring())
+    return Header.parse(made.tostring().encode())
 
 
 @pytest.mark.parametrize(
@@ -104,5 +104,6 @@ VALUES = st.one_of(
 
 @given(st.dictionaries(st.sampled_from(KEYWORDS), VALUES))
 def test_any_header_gives_facts_that_a_database_can_hold(cards):
-    meta = facts.metadata_of(Header(cards))
+    text = "".join(f"{keyword:8}={value:71}" for keyword, value in cards.items())
+    meta = facts.metadata_of(Header.parse(text.encode("latin-1")))
     assert all(value.isprintable() if isinstance(value, str) else 0 <= value < 1e6 for value in meta.values())

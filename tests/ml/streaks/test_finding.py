@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tests.frames import ASTEROID, SATELLITE, ends_match, sky
+from tests.frames import ASTEROID, SATELLITE, SKY_NOISE, ends_match, sky
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import files, planes
 from skysieve_ml.streaks import deep_images, trails
-from skysieve_ml.streaks.finding import cutouts, search
+from skysieve_ml.streaks.finding import cutouts, search, sweeps
 from skysieve_ml.streaks.finding.sky import flatten
 from skysieve_ml.streaks.optics import Optics
 from skysieve_ml.streaks.simulate.exposures import Streak, scattered
@@ -88,14 +88,55 @@ def test_a_mask_is_not_searched():
         searched(np.eye(400, dtype=np.float32))
 
 
-def test_the_networks_see_a_candidate_without_the_stars_apart_from_it_and_people_see_them_all():
-    stars = [Streak(((x, y), (x + 0.1, y)), 80) for x, y in [(150, 350), ASTEROID.ends[1]]]
-    frame = planes.images_of(sky(ASTEROID, *stars))[0]
-    (cutout,), _ = cutouts.search_frame(frame, Optics(1, 2.6).seeing_without_header)
-    image = files.first_image(cutout.file)
-    view = deep_images.view_of(image, Optics().seeing_in(image.header))
-    apart, touching = (
-        (round(y) - image.header["SS_TOP"], round(x) - image.header["SS_LEFT"]) for (_, (x, y)), _ in stars
+def views_of(counts):
+    found, _ = cutouts.search_frame(planes.images_of(counts)[0], Optics(1, 2.6).seeing_without_header)
+    images = [files.first_image(cutout.file) for cutout in found]
+    return [deep_images.view_of(image, Optics().seeing_in(image.header)) for image in images]
+
+
+def star(x, y, snr):
+    return Streak(((x, y), (x + 0.1, y)), snr)
+
+
+def place_in(view, point):
+    return round(point[1]) - view.image.header["SS_TOP"], round(point[0]) - view.image.header["SS_LEFT"]
+
+
+@pytest.mark.parametrize(("stars", "snr", "is_shown"), [(300, 80, False), (300, 3000, True), (0, 80, True)])
+def test_the_networks_see_only_the_stars_that_may_cause_a_candidate_and_people_see_all(stars, snr, is_shown):
+    apart, touching = (150, 350), ASTEROID.ends[1]
+    (view,) = views_of(sky(ASTEROID, star(*apart, 80), star(*touching, snr), stars=stars))
+    assert min(view.sigmas()[place_in(view, each)] for each in (apart, touching)) > 20
+    assert view.stamp()[place_in(view, apart)] > 120
+    assert (view.stamp()[place_in(view, touching)] == 0) == is_shown
+
+
+def test_the_strands_of_a_ghost_are_judged_together():
+    strands = [Streak(((200 + 12 * n, 200), (205 + 15 * n, 250)), 40) for n in range(3)]
+    views = views_of(sky(*strands))
+    assert len(views) == 3
+    assert all(
+        view.stamp()[place_in(view, np.mean(each.ends, 0))] < 180 for view in views for each in strands
     )
-    assert min(view.sigmas()[apart], view.sigmas()[touching]) > 20
-    assert view.stamp()[apart] > 120 and view.stamp()[touching] == 0
+
+
+def test_bad_columns_at_the_edge_do_not_inflate_the_noise():
+    counts = sky()
+    counts[:, :24] += np.linspace(3000, 0, 24, dtype=np.float32)
+    assert np.allclose(flatten(counts).mesh, SKY_NOISE, rtol=0.1)
+
+
+def test_a_bright_wide_trail_does_not_outshine_the_faint_streaks_beside_it():
+    faint = [Streak(((x, 0.29 * x + 100), (x + 10, 0.29 * x + 140)), 13) for x in (60, 200, 340)]
+    counts = sky(*faint) + sky(SATELLITE._replace(snr=20_000), seeing_px=12) - sky()
+    found = searched(counts).streaks
+    assert all(any(ends_match(trail.ends, streak, 8) for trail in found) for streak in faint)
+
+
+def test_a_frame_that_is_swept_in_bands_gives_each_streak_once(monkeypatch):
+    monkeypatch.setattr(sweeps, "_BAND_POINTS", 20_000)
+    across_joins = [
+        Streak(((y, y - 30), (y + 15, y + 30)), snr) for y, snr in [(128, 13), (256, 60), (384, 13)]
+    ]
+    found = sorted(searched(sky(*across_joins)).streaks, key=lambda trail: trail.middle)
+    assert all(ends_match(trail.ends, streak, 15) for trail, streak in zip(found, across_joins, strict=True))

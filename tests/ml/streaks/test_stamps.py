@@ -26,7 +26,7 @@ def encode(pixels, form="PNG", **options):
 
 @pytest.mark.parametrize(
     ("side", "seeing", "prepared"),
-    [(60, 2.5, 60), (200, 10, 52), (40, 1.3, 80), (130, 1.8, 157), (200, 1.8, 157), (900, 5.2, 157)],
+    [(60, 2.5, 60), (200, 10, 52), (40, 1.3, 60), (130, 1.8, 157), (200, 1.8, 157), (900, 5.2, 157)],
 )
 def test_a_stamp_is_brought_to_the_usual_seeing_and_stretch(side, seeing, prepared):
     stamp = stamps.prepare(1000 + 30 * star_on_sky(side, seeing), seeing)

@@ -16,8 +16,11 @@ MIN_SNR = 7.0
 WIDEST, LONG = 3.0, 70
 # Stars seldom line up evenly for more seeings than this.
 _LONGEST_BLEND = 9
-# Faint stars blend into short lines, which must be this much stronger for each 1% of crowding.
-_SNR_PER_CROWDING = 0.4
+# Faint stars blend into short lines. One that shows for this many seeings must be this much stronger for
+# each 1% of crowding, and a longer one less so.
+_BLEND, _SNR_PER_CROWDING = 4, 0.4
+# Where less of a trail shows than this, what does is the rim of whatever hides the rest.
+_LEAST_SHOWN = 0.35
 # What the rough measure in `is_worth_a_fit` must give, as a share of the signal-to-noise that is wanted.
 _ROUGH_SHARE = 0.42
 
@@ -32,7 +35,7 @@ class Pass(NamedTuple):
     least_snr: float = MIN_SNR
     # In seeings, or in its own widths if it is wider.
     shortest: float = 2.4
-    # As `lines.Filtered` gives them.
+    # As `sweeps.Swept` gives them.
     noise_excess: float = 1.0
     crowding: float = 0.0
 
@@ -46,7 +49,7 @@ def is_worth_a_fit(at: Pass, line: Floats) -> bool:
     samples = _samples(at, line, at.seeing_px * np.linspace(-WIDEST, WIDEST, 13))
     spine = _spine(samples[:, 5:8])
     rough_snr = spine.mean() * at.seeing_px * math.sqrt(len(spine) / 3) / at.noise_excess
-    if rough_snr < _ROUGH_SHARE * _least_snr(at, length_px):
+    if rough_snr < _ROUGH_SHARE * _least_snr(at, spine):
         return False
     across = np.nan_to_num(samples).clip(None, 10 * spine.max()).mean(axis=0)
     is_wide = np.count_nonzero(across > across[5:8].max() / 2) > 2 * WIDEST + 1
@@ -55,23 +58,23 @@ def is_worth_a_fit(at: Pass, line: Floats) -> bool:
 
 def is_streak(at: Pass, trail: Trail) -> bool:
     """Whether it has a streak's shape and is lit all along, as a row of stars is not."""
-    if (
-        trail.snr < _least_snr(at, trail.length_px)
-        or not _thinnest_px(at) < trail.width_px < WIDEST * at.seeing_px
-    ):
+    if trail.snr < at.least_snr or not _thinnest_px(at) < trail.width_px < WIDEST * at.seeing_px:
         return False
     if trail.length_px < at.shortest * max(at.seeing_px, 0.9 * trail.width_px):
         return False
     spine = _spine(_samples(at, np.array(trail.ends), trail.width_px * np.linspace(-0.6, 0.6, 5)))
     level, noise = np.median(spine), 0.9 * at.noise_excess / at.seeing_px
-    if level < 0.4 * trail.flux / trail.length_px / trail.width_px:
+    if trail.snr < _least_snr(at, spine) or level < 0.4 * trail.flux / trail.length_px / trail.width_px:
         return False
     if trail.length_px > LONG * at.seeing_px:
         return True
+    if _shown_seeings(spine) < _LEAST_SHOWN * trail.length_px / at.seeing_px:
+        return False
     is_even = np.mean(spine < 0.5 * level - 1.7 * noise) < 0.15
     if not is_even or not at.has_stars:
         return bool(is_even)
-    return not _has_a_bulge(at, trail, spine, noise) and _is_unlike_stars(at, trail)
+    is_lumpy = spine.std() > math.hypot(1.6 * noise, 0.3 * level)
+    return not is_lumpy and not _has_a_bulge(at, trail, spine, noise) and _is_unlike_stars(at, trail)
 
 
 def is_clutter(at: Pass, trail: Trail) -> bool:
@@ -85,9 +88,14 @@ def is_galaxy(at: Pass, trail: Trail) -> bool:
     return trail.snr > 2 * MIN_SNR and is_wide and is_stubby
 
 
-def _least_snr(at: Pass, length_px: float) -> float:
-    may_be_a_blend = at.has_stars and length_px < _LONGEST_BLEND * at.seeing_px
-    return at.least_snr * (1 + may_be_a_blend * _SNR_PER_CROWDING * 100 * at.crowding)
+def _least_snr(at: Pass, spine: Floats) -> float:
+    likeness: float = min(_BLEND / _shown_seeings(spine), 1.25) ** 1.5
+    return at.least_snr * (1 + at.has_stars * likeness * _SNR_PER_CROWDING * 100 * at.crowding)
+
+
+def _shown_seeings(spine: Floats) -> float:
+    """How much of a line is not blank. Its spine leaves out the slopes of its ends."""
+    return len(spine) / 3 + 1
 
 
 def _thinnest_px(at: Pass) -> float:

@@ -1,24 +1,26 @@
 """A frame's candidates as cutouts: small FITS files that keep the frame's header and their measurements."""
 
 import hashlib
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import fits_files, images, planes
 from skysieve_ml.imaging.headers import Header
 from skysieve_ml.imaging.planes import Image, Pixels
 from skysieve_ml.streaks import cutout_cards, stamps
-from skysieve_ml.streaks.finding import geometry, measurements, search, sky
+from skysieve_ml.streaks.finding import checks, clutter, geometry, measurements, search, sky
 from skysieve_ml.streaks.optics import SEEING_CARD, Seeing
 from skysieve_ml.streaks.trails import Point, Trail
 
 # Any value but 1, which some programs use for the good pixels.
 _OTHER_CANDIDATE = 2
+_TANGLED_SEEINGS = 8
+# In sigmas. Less makes no difference to the networks, and is not worth doubling the cutout's size.
+_LEAST_CLUTTER = 0.3
 
 
 class Cutout(NamedTuple):
@@ -53,10 +55,11 @@ def search_frame(frame: Image, seeing: Seeing) -> Searched:
         window = _window(trail.middle, stamps.cutout_side_px(seeing_px))
         panels = [*(plane[window] for plane in companions), sigmas[window] * np.float32(its_noise)]
         units: dict[str, NDArray[Any]] = dict(zip(planes.TRIPLET, panels, strict=False))
-        if (mask := _others(trail, found.streaks, window, panels[-1].shape)).any():
+        mask, its_clutter = _surroundings(trail, found, window, sigmas[window])
+        if mask.any():
             units["MASK"] = mask
-        if (clutter := _clutter(trail, found, window, panels[-1])).any():
-            units[planes.CLUTTER] = clutter
+        if np.abs(its_clutter).max() > _LEAST_CLUTTER:
+            units[planes.CLUTTER] = its_clutter * np.float32(its_noise)
         header = _moved(frame.header, window).changed({SEEING_CARD: seeing_px, cutout_cards.FRAME: mark})
         header = cutout_cards.with_measurements(header, values)
         cutouts.append(Cutout(trail.middle, fits_files.write(units, header, bottom_up=frame.bottom_up)))
@@ -76,31 +79,46 @@ def _window(middle: Point, side_px: int) -> tuple[slice, slice]:
     return slice(max(top, 0), top + side_px), slice(max(left, 0), left + side_px)
 
 
-def _others(
-    trail: Trail, trails: Sequence[Trail], window: tuple[slice, slice], shape: tuple[int, ...]
-) -> NDArray[np.uint8]:
-    """A mask over the frame's other streaks, so that each is judged once, and for itself."""
-    mask, corner = np.zeros(shape, np.uint8), (window[1].start, window[0].start)
-    for other in trails:
-        if other is not trail and geometry.gap_px(trail, other) < max(shape):
-            geometry.paint(mask, other, _OTHER_CANDIDATE, corner)
-    geometry.paint(mask, trail, 0, corner)
-    return mask
-
-
-def _clutter(
-    trail: Trail, found: search.Search, window: tuple[slice, slice], pixels: Pixels
-) -> NDArray[np.uint8]:
-    """The stars and the like that stand apart from a streak. One that it touches may be its cause."""
+def _surroundings(
+    trail: Trail, found: search.Search, window: tuple[slice, slice], sigmas: Pixels
+) -> tuple[NDArray[np.uint8], Pixels]:
+    """A mask over the frame's other streaks, so that each is judged once and for itself, and the clutter."""
     rows, columns = (
         np.minimum((part.start + np.arange(side)) // found.binning, most - 1)
-        for part, side, most in zip(window, pixels.shape, found.blanked.shape, strict=True)
+        for part, side, most in zip(window, sigmas.shape, found.blanked.shape, strict=True)
     )
-    own = np.zeros(pixels.shape, bool)
-    geometry.paint(own, trail, True, (window[1].start, window[0].start))
-    blanked = found.blanked[np.ix_(rows, columns)] & np.isfinite(pixels)
-    patches, _ = ndimage.label(blanked | own)
-    return np.asarray(blanked & ~np.isin(patches, patches[own]), np.uint8)
+    blanked, mask = found.blanked[np.ix_(rows, columns)], np.zeros(sigmas.shape, np.uint8)
+    corner = (window[1].start, window[0].start)
+    others = [
+        other
+        for other in found.streaks
+        if other is not trail and geometry.gap_px(trail, other) < max(sigmas.shape)
+    ]
+    tangle = _tangle(trail, others, found.seeing_px)
+    for other in others:
+        if other not in tangle:
+            geometry.paint(mask, other, _OTHER_CANDIDATE, corner)
+            if other.snr > trail.snr:
+                geometry.paint(blanked, other, clutter.CROSSING, corner)
+    geometry.paint(mask, trail, 0, corner)
+    if tangle:
+        return mask, np.zeros_like(sigmas)
+    in_cutout = replace(trail, ends=geometry.as_ends(np.subtract(trail.ends, corner)))
+    shown = np.where(mask, np.float32("nan"), sigmas)
+    return mask, clutter.of(shown, in_cutout, blanked, found.seeing_px, has_stars=found.seeing_is_measured)
+
+
+def _tangle(trail: Trail, others: list[Trail], seeing_px: float) -> list[Trail]:
+    """The short streaks around a trail, if there are several. A ghost's strand would pass alone."""
+    short = [other for other in others if other.length_px < checks.LONG * seeing_px]
+    near = [other for other in short if _are_near(trail, other, seeing_px)]
+    if len(near) == 1:
+        near = [other for other in short if _are_near(near[0], other, seeing_px)]
+    return short if len(near) > 1 else []
+
+
+def _are_near(trail: Trail, other: Trail, seeing_px: float) -> bool:
+    return bool(geometry.distances(np.linspace(*trail.ends, 20), other).min() < _TANGLED_SEEINGS * seeing_px)
 
 
 def _moved(header: Header, window: tuple[slice, slice]) -> Header:

@@ -26,6 +26,12 @@ def offsets(points: Floats, ends: tuple[Point, Point]) -> tuple[Floats, Floats]:
     return x * cos + y * sin, y * cos - x * sin
 
 
+def distances(points: Floats, trail: Trail) -> Floats:
+    along, across = offsets(points, trail.ends)
+    away: Floats = np.hypot(along - along.clip(0, trail.length_px), across)
+    return away
+
+
 def rescaled(trail: Trail, factor: float) -> Trail:
     """The same trail in an image with `factor` times as many pixels a side, and the same noise in each."""
     return replace(

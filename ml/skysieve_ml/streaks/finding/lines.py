@@ -6,104 +6,45 @@ each pixel. The sums are whole numbers of 16 bits, taken in strips that fit in t
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from skysieve_ml.imaging.planes import Pixels
-from skysieve_ml.imaging.rendering import sky_level
-from skysieve_ml.streaks.finding import stars
-from skysieve_ml.streaks.trails import FWHM_PER_SIGMA, Floats
+from skysieve_ml.streaks.trails import Floats
 
 # In sigmas. Noise alone gives a few lines so high in a frame of 3,072 px, which the fit then discards.
 _THRESHOLD = 5.3
 # No point counts for more, so that what is left of a star cannot make a line by itself.
 _CAP = 4.0
-# A lower peak that is not on a ridge may yet be noise on a faint streak, so the fit still sees it.
-_SURE_STAR = 5.5
 # In points of the grid, which are a little under one seeing apart.
-_SHORTEST, _LONGEST = 4, 64
-_GLOW_POINTS = 25
+SHORTEST, _LONGEST = 4, 64
 _CELL_POINTS = 4
 _LEVELS_PER_SIGMA = 32
 _STRIP_POINTS = 400_000
 _SAMPLES = 16
+# The shortest streak keeps this share of its peak for more seeings than this, and most pairs of stars do not.
+_LIT_SHARE, _LEAST_LIT = 0.45, 2.3
 
 
-class Filtered(NamedTuple):
-    # Each line's two ends as (x, y), with the highest line first.
-    lines: Floats
-    # The smoothed sky's noise over what it would be if its pixels were independent.
-    noise_excess: float
-    # The number of stars in each square seeing.
-    crowding: float
-    # The frame, with NaN over its stars.
-    starless: Pixels
-
-
-def find_lines(sigmas: Pixels, seeing_px: float) -> Filtered:
-    step = max(int(seeing_px / 1.1), 1)
-    grid, noise_excess = _smoothed(sigmas, seeing_px, step)
-    if min(grid.shape) < _SHORTEST:
-        return Filtered(np.empty((0, 2, 2)), noise_excess, 0, sigmas)
-    discs = stars.locate(grid, seeing_px / step)
-    discs.paint(grid, 0)
-    starless = sigmas.copy()
-    discs.paint(starless, np.nan, step, _SURE_STAR)
+def find(grid: Pixels, seeing: float, *, longest: int = _LONGEST, least_level: float = 0) -> Floats:
+    """The lines in a grid that is smoothed to its seeing and is in sigmas, as (snr, x1, y1, x2, y2)."""
     capped = grid.clip(-_CAP, _CAP)
     # A bright streak's spine must still be its highest line, so what is over the cap counts a little.
     capped[grid > _CAP] += 0.5 * np.log1p(grid[grid > _CAP] - _CAP)
-    capped -= ndimage.uniform_filter(capped, _GLOW_POINTS)
     sample = capped[:: max(len(grid) // 256, 1)]
     correlation = float(
         np.clip(np.mean(sample[:, 1:] * sample[:, :-1]) / (np.mean(sample**2) or 1), 0.05, 0.95)
     )
     levels = (capped * _LEVELS_PER_SIGMA).astype(np.int16)
-    steep = _shallow_lines(levels.T, correlation)[:, [0, 2, 1, 4, 3]]
-    lines = _best_in_each_cell(np.concatenate([_shallow_lines(levels, correlation), steep]))
-    lines = lines[_look_like_streaks(grid, lines, seeing_px / step)]
-    crowding = len(discs.peaks) * seeing_px**2 / sigmas.size
-    return Filtered(step * lines[:, 1:].reshape(-1, 2, 2), noise_excess, crowding, starless)
+    shallow, steep = (_shallow_lines(each, correlation, longest, least_level) for each in (levels, levels.T))
+    lines = _best_in_each_cell(np.concatenate([shallow, steep[:, [0, 2, 1, 4, 3]]]))
+    lines = lines[_look_like_streaks(grid, lines, seeing, least_level)]
+    return lines[_outlast_a_blend(grid, lines, seeing)]
 
 
-def _smoothed(sigmas: Pixels, seeing_px: float, step: int) -> tuple[Pixels, float]:
-    """Every `step`th pixel after smoothing to the seeing, in units of its noise, and that noise."""
-    sigma = seeing_px / FWHM_PER_SIGMA
-    reach = math.ceil(2.2 * sigma)
-    weights = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
-    weights = (weights / np.linalg.norm(weights)).astype(np.float32)
-    height, width = (-(-side // step) for side in sigmas.shape)
-    grid = np.empty((height, width), np.float32)
-    for top in range(0, height, 64):
-        count, first = min(64, height - top), top * step - reach
-        rows = np.zeros((count * step + 2 * reach, width * step + 2 * reach), np.float32)
-        source = sigmas[max(first, 0) : first + len(rows)]
-        rows[max(-first, 0) :][: len(source), reach : reach + source.shape[1]] = source
-        rows[np.isnan(rows)] = 0
-        down = sum(weight * rows[at : at + count * step : step] for at, weight in enumerate(weights))
-        grid[top : top + count] = sum(
-            weight * np.asarray(down)[:, at : at + width * step : step] for at, weight in enumerate(weights)
-        )
-    sample = grid[:: max(height // 256, 1)]
-    grid -= np.median(sample)
-    noise = _noise_in(sample, round(2.5 * seeing_px / step))
-    grid /= noise
-    return grid, noise
-
-
-def _noise_in(rows: Pixels, apart: int) -> float:
-    """From pairs of points so far apart that their noise is independent, while any glow is shared."""
-    first, second, noise = rows[:, apart:], rows[:, :-apart], math.inf
-    # A second round leaves out the sources, and both leave out blank areas, where points are equal.
-    for _ in range(2):
-        steps = (first - second)[(first != second) & (np.maximum(abs(first), abs(second)) < 3.5 * noise)]
-        noise = (sky_level(steps)[1] / math.sqrt(2) if steps.size else 0) or 1.0
-    return noise
-
-
-def _shallow_lines(levels: NDArray[np.int16], correlation: float) -> Floats:
+def _shallow_lines(levels: NDArray[np.int16], correlation: float, longest: int, least_level: float) -> Floats:
     """The lines within 45 degrees of the rows that pass the threshold, as rows of (snr, x1, y1, x2, y2)."""
     height, width = levels.shape
     stride, rows_at_once = width + _LONGEST, max(_STRIP_POINTS // width, 2 * _LONGEST)
@@ -116,9 +57,10 @@ def _shallow_lines(levels: NDArray[np.int16], correlation: float) -> Floats:
         for sign in (1, -1):
             strip[: len(rows), :width] = rows[:, ::sign]
             best, shapes = np.zeros(own, np.float32), np.zeros(own, np.int16)
-            for length, rise, sums in _sums(strip.ravel(), stride, 1, 0):
+            for length, rise, sums in _sums(strip.ravel(), stride, longest):
                 noise = _LEVELS_PER_SIGMA * _noise_of_sum(length, rise, correlation)
-                if sums[:own].max() > (least := int(_THRESHOLD * noise)):
+                least = int(max(_THRESHOLD * noise, least_level * length * _LEVELS_PER_SIGMA))
+                if sums[:own].max() > least:
                     places = np.flatnonzero(sums[:own] > least)
                     places = places[sums[places] > best[places] * noise]
                     best[places], shapes[places] = sums[places] / noise, length * _LONGEST + rise
@@ -132,17 +74,17 @@ def _shallow_lines(levels: NDArray[np.int16], correlation: float) -> Floats:
 
 
 def _sums(
-    sums: NDArray[np.int16], stride: int, length: int, rise: int
+    sums: NDArray[np.int16], stride: int, longest: int, length: int = 1, rise: int = 0
 ) -> Iterator[tuple[int, int, NDArray[np.int16]]]:
     """From the sums along lines of one length and rise, those of all longer lines that are made of them."""
-    if length >= _SHORTEST:
+    if length >= SHORTEST:
         yield length, rise, sums
-    if length == _LONGEST:
+    if length == longest:
         return
     # Neighbouring rises of the longest lines are nearly the same line, so they take every other one.
     for extra in (0, 1) if 2 * length < _LONGEST else (rise & 1,):
         offset = (rise + extra) * stride + length
-        yield from _sums(sums[:-offset] + sums[offset:], stride, 2 * length, 2 * rise + extra)
+        yield from _sums(sums[:-offset] + sums[offset:], stride, longest, 2 * length, 2 * rise + extra)
 
 
 def _noise_of_sum(length: int, rise: int, correlation: float) -> float:
@@ -159,7 +101,7 @@ def _best_in_each_cell(lines: Floats) -> Floats:
     return lines[np.sort(first)]
 
 
-def _look_like_streaks(grid: Pixels, lines: Floats, seeing: float) -> NDArray[np.bool_]:
+def _look_like_streaks(grid: Pixels, lines: Floats, seeing: float, least_level: float) -> NDArray[np.bool_]:
     """Which lines are lit along most of their length, and stand above the sky on both sides."""
     first, run = lines[:, None, None, 1:3], (lines[:, 3:] - lines[:, 1:3])[:, None, None]
     normal = run[..., ::-1] * [-1, 1] / np.linalg.norm(run, axis=-1, keepdims=True)
@@ -169,5 +111,18 @@ def _look_like_streaks(grid: Pixels, lines: Floats, seeing: float) -> NDArray[np
     level, *flanks = np.median(values, axis=2).T
     quarters = np.sort(values[:, 0].reshape(len(lines), 4, _SAMPLES).mean(axis=2).clip(None, _CAP))
     is_even = quarters[:, 1] > 0.4 * quarters.mean(axis=1)
-    like: NDArray[np.bool_] = is_even & (np.maximum(*flanks) < 0.55 * level)
+    like: NDArray[np.bool_] = is_even & (level > least_level) & (np.maximum(*flanks) < 0.55 * level)
     return like
+
+
+def _outlast_a_blend(grid: Pixels, lines: Floats, seeing: float) -> NDArray[np.bool_]:
+    """Which lines stay near their peak for long enough, when they are drawn a little beyond their ends."""
+    middles, runs = (lines[:, 1:3] + lines[:, 3:]) / 2, lines[:, 3:] - lines[:, 1:3]
+    lengths = np.hypot(*runs.T)
+    drawn = lengths + 3 * seeing
+    shares = np.linspace(-0.5, 0.5, 4 * _SAMPLES) * (drawn / lengths)[:, None]
+    places = middles[:, None] + shares[..., None] * runs[:, None]
+    values = ndimage.map_coordinates(grid, [places[..., 1], places[..., 0]], order=1)
+    peaks = np.where(np.abs(shares) <= 0.5, values, 0).max(axis=1, keepdims=True)
+    outlast: NDArray[np.bool_] = (values > _LIT_SHARE * peaks).mean(axis=1) * drawn > _LEAST_LIT * seeing
+    return outlast

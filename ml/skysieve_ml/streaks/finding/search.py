@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging.planes import Pixels
 from skysieve_ml.streaks import trails
-from skysieve_ml.streaks.finding import checks, geometry, lines, sky, stars
+from skysieve_ml.streaks.finding import checks, geometry, sky, stars, sweeps
 from skysieve_ml.streaks.finding.checks import LONG, MIN_SNR, WIDEST, Pass
 from skysieve_ml.streaks.trails import Floats, Trail
 
 MAX_STREAKS = 2000
+# What was recognised as stars, galaxies or cosmic rays, and what was only too bright to leave in.
+STARS, OTHER_LIGHT = 1, 2
 
 # A frame is binned until its seeing is under twice this, in pixels.
 _FINEST_SEEING_PX = 2.4
@@ -32,8 +35,8 @@ class Search:
     streaks: list[Trail]
     seeing_px: float
     seeing_is_measured: bool
-    # Where the search blanked a star, a streak or clutter, with one value for each `binning` pixels a side.
-    blanked: NDArray[np.bool_]
+    # Where the search blanked `STARS` and `OTHER_LIGHT`, with one value for each `binning` pixels a side.
+    blanked: NDArray[np.uint8]
     binning: int
 
 
@@ -53,47 +56,64 @@ def search(sigmas: Pixels, seeing_px: float, *, is_guess: bool) -> Search:
         coarse = coarse._replace(least_snr=3 * MIN_SNR, shortest=_SHORTEST_WIDE_TRAIL)
     wide, _ = _streaks(coarse, [], measured.round_sources)
     wide = [trail for trail in wide if trail.width_px > 0.7 * WIDEST * sought_px]
-    narrow, left = _streaks(fine, wide, measured.round_sources)
+    narrow, blanked = _streaks(fine, wide, measured.round_sources)
     found = sorted(geometry.joined(wide + narrow, LONG * seeing_px), key=lambda trail: -trail.snr)
-    return Search(found, seeing_px, bool(measured.seeing_px), np.isnan(left), binning)
+    return Search(found, seeing_px, bool(measured.seeing_px), blanked, binning)
 
 
-def _streaks(at: Pass, known: list[Trail], round_sources: int) -> tuple[list[Trail], Pixels]:
-    """The streaks, and the image without all that was recognised, whose light would lift a crossing line."""
-    guesses, noise_excess, crowding, starless = lines.find_lines(at.sigmas, at.seeing_px)
-    at = at._replace(sigmas=starless, noise_excess=noise_excess, crowding=crowding)
-    waiting, middles = np.ones(len(guesses), bool), guesses.mean(axis=1)
-    lengths = np.hypot(*(guesses[:, 1] - guesses[:, 0]).T)
+def _streaks(at: Pass, known: list[Trail], round_sources: int) -> tuple[list[Trail], NDArray[np.uint8]]:
+    """The streaks, and where the clutter lies."""
+    guesses, noise_excess, crowding, cleared = sweeps.for_bright(at.sigmas, at.seeing_px)
+    at = at._replace(sigmas=cleared, noise_excess=noise_excess, crowding=crowding)
+    blanked = np.isnan(cleared).view(np.uint8)
     for trail in known:
-        waiting &= ~geometry.lie_on(guesses, trail := geometry.rescaled(trail, 1 / at.binning))
-        geometry.paint(at.sigmas, trail, np.nan)
+        geometry.paint(cleared, geometry.rescaled(trail, 1 / at.binning), np.nan)
     found: list[Trail] = []
+    _follow(at, guesses, found, blanked, round_sources)
+    guesses, noise_excess, _, cleared = sweeps.for_faint(at.sigmas, at.seeing_px)
+    for flags, before, after in zip(blanked, at.sigmas, cleared, strict=True):
+        flags[np.isnan(after) & ~np.isnan(before)] = OTHER_LIGHT
+    at = at._replace(sigmas=cleared, noise_excess=noise_excess)
+    _follow(at, guesses, found, blanked, round_sources)
+    _refuse_trailed_stars(found, round_sources)
+    return found, blanked
+
+
+def _follow(
+    at: Pass, lines: Floats, found: list[Trail], blanked: NDArray[np.uint8], round_sources: int
+) -> None:
+    """Fit each line in turn, and add the streaks to `found`. What is recognised is blanked for the next."""
+    guesses = lines[:, 1:].reshape(-1, 2, 2)
+    waiting, middles = np.ones(len(guesses), bool), KDTree(guesses.mean(axis=1))
+    lengths = np.hypot(*(guesses[:, 1] - guesses[:, 0]).T)
     for index, guess in enumerate(guesses):
         if not waiting[index] or not checks.is_worth_a_fit(at, guess):
             continue
-        waiting &= np.hypot(*(middles - middles[index]).T) > 2 * at.seeing_px
+        waiting[middles.query_ball_point(guess.mean(axis=0), 2 * at.seeing_px)] = False
         fitted, is_streak = _judged(at, guess)
         if not fitted:
             continue
+        near = np.array(
+            middles.query_ball_point(fitted.middle, fitted.length_px / 2 + 9 * fitted.width_px), int
+        )
+        on_it = near[geometry.lie_on(guesses[near], fitted)]
         # A fit that has wandered off its guess says nothing about the lines that it came to lie on.
-        on_it = geometry.lie_on(guesses, fitted)
-        if is_streak or (on_it[index] and fitted.width_px < WIDEST * at.seeing_px):
-            if is_streak or checks.is_clutter(at, fitted):
-                geometry.paint(at.sigmas, fitted, np.nan)
-            elif fitted.snr > 2 * MIN_SNR:
-                # It may have spanned two streaks, each of which a shorter line will find.
-                on_it &= lengths > 0.4 * fitted.length_px
-            waiting &= ~on_it
-        elif checks.is_galaxy(at, fitted):
-            geometry.paint(at.sigmas, fitted, np.nan)
+        explains_it = index in on_it and fitted.width_px < WIDEST * at.seeing_px
         if is_streak:
             found.append(geometry.rescaled(fitted, at.binning))
+            geometry.paint(at.sigmas, fitted, np.nan)
             if len(found) == 2 * _MANY_STARS:
                 _refuse_trailed_stars(found, round_sources)
+        elif checks.is_clutter(at, fitted) if explains_it else checks.is_galaxy(at, fitted):
+            geometry.paint(at.sigmas, fitted, np.nan)
+            geometry.paint(blanked, fitted, STARS)
+        elif fitted.snr > 2 * MIN_SNR:
+            # It may have spanned two streaks, each of which a shorter line will find.
+            on_it = on_it[lengths[on_it] > 0.4 * fitted.length_px]
+        if is_streak or explains_it:
+            waiting[on_it] = False
         if len(found) > MAX_STREAKS:
             raise Unreadable(f"it has over the limit of {MAX_STREAKS:,} streaks; is it an image of the sky?")
-    _refuse_trailed_stars(found, round_sources)
-    return found, at.sigmas
 
 
 def _judged(at: Pass, guess: Floats) -> tuple[Trail | None, bool]:

@@ -1,6 +1,5 @@
 """Flattening a frame: its sky and its noise are measured in a mesh of boxes, and taken out."""
 
-import math
 import warnings
 from dataclasses import dataclass
 
@@ -14,11 +13,14 @@ from skysieve_ml.imaging.planes import Pixels
 _BOX_PX = 64
 # The shares of a normal distribution below its mean less one sigma, its mean, and its mean plus one sigma.
 _QUANTILES = np.array([0.1587, 0.5, 0.8413])
+_KEPT_QUANTILES = 255
+# A box's level is the mean of its pixels within this many sigmas of the last estimate.
+_CLIP, _CLIPPING_ROUNDS = 2.5, 5
 # A box is measured if this share of it is not blank.
 _LEAST_SHARE = 0.25
 # In sigmas. Nothing real is so bright, and the limit keeps sums of squares within single precision.
 _BRIGHTEST = 1e8
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64
 _NO_NOISE = "the image has no sky noise to measure a streak against; is it a mask?"
 
 
@@ -42,16 +44,12 @@ def flatten(frame: Pixels) -> Noise:
     if not np.isfinite(frame[::4, ::4]).any():
         raise Unreadable("every pixel of the image is blank")
     _blank_padding(frame)
-    level, _ = _measure(frame, _BOX_PX)
+    noise = _noise_mesh(frame)
+    level = _levels(frame, noise) if np.isfinite(noise).all() else noise
     if np.isnan(level).all():
         raise Unreadable(_NO_NOISE)
-    _apply(np.subtract, frame, _smoothed(level))
-    # A glow within a box would count as noise, but cancels between pixels that are close.
-    sample = frame[::2, ::2]
-    noise = _smoothed(_measure(sample[:, 1:] - sample[:, :-1], _BOX_PX // 2)[1]) / np.float32(math.sqrt(2))
-    if np.isnan(noise).any():
-        raise Unreadable(_NO_NOISE)
-    _apply(np.divide, frame, noise)
+    apply_mesh(np.subtract, frame, _without_outliers(level))
+    apply_mesh(np.divide, frame, noise)
     np.clip(frame, -_BRIGHTEST, _BRIGHTEST, out=frame)
     return Noise(noise, frame.shape)
 
@@ -84,41 +82,78 @@ def _blank_padding(frame: Pixels) -> None:
             rows[down : down + patches.shape[0], along : along + patches.shape[1]][patches] = np.nan
 
 
-def _measure(frame: Pixels, box_px: int) -> tuple[Pixels, Pixels]:
-    """Each box's median and sigma, or NaN where it is blank or has no noise."""
-    rows, columns = (max(round(side / box_px), 1) for side in frame.shape)
+def _noise_mesh(frame: Pixels) -> Pixels:
+    """From the corners of small squares, between which a slope, a bad row and a bad column all cancel."""
+    sample = frame[::2, ::2]
+    if min(sample.shape) < 2:
+        raise Unreadable(_NO_NOISE)
+    boxes = _quantiles(np.diff(np.diff(sample, axis=0), axis=1), _mesh_shape(frame))
+    low, high = (boxes[..., int(share * _KEPT_QUANTILES)] for share in _QUANTILES[::2])
+    # Four pixels have twice the noise of one.
+    return _median_around(np.pad(np.where(high > low, (high - low) / 4, np.nan), 1, constant_values=np.nan))
+
+
+def _levels(frame: Pixels, noise: Pixels) -> Pixels:
+    """The mean of each box's pixels near their commonest value, which its sources do not lift."""
+    boxes = _quantiles(frame, noise.shape)
+    level = boxes[..., _KEPT_QUANTILES // 2]
+    for _ in range(_CLIPPING_ROUNDS):
+        offsets = boxes - level[..., None]
+        near = np.abs(offsets) <= _CLIP * noise[..., None]
+        level = level + np.where(near, offsets, 0).sum(axis=-1) / near.sum(axis=-1, dtype=np.float32).clip(1)
+    return level
+
+
+def _mesh_shape(frame: Pixels) -> tuple[int, ...]:
+    return tuple(max(round(side / _BOX_PX), 1) for side in frame.shape)
+
+
+def _quantiles(frame: Pixels, mesh_shape: tuple[int, ...]) -> Pixels:
+    """Evenly spaced quantiles of each box's pixels, or NaN where it is blank."""
+    rows, columns = mesh_shape
     height, width = frame.shape[0] // rows, frame.shape[1] // columns
     lefts = np.arange(columns) * frame.shape[1] // columns
-    measured = np.empty((rows, columns, 3), np.float32)
+    shares = (np.arange(_KEPT_QUANTILES) + 0.5) / _KEPT_QUANTILES
+    measured = np.empty((rows, columns, _KEPT_QUANTILES), np.float32)
     for row in range(rows):
         top = row * frame.shape[0] // rows
         boxes = sliding_window_view(frame[top : top + height], width, axis=1)[:, lefts]
         ordered = np.sort(boxes.swapaxes(0, 1).reshape(columns, -1))  # NaN sorts last
         counts = np.isfinite(ordered).sum(axis=1, keepdims=True)
-        measured[row] = np.take_along_axis(ordered, (counts * _QUANTILES).astype(int), axis=1)
-        # A median of whole numbers is up to half a count out, which the mean of the middle half is not.
-        whole = counts[:, 0] == ordered.shape[1]
-        measured[row, whole, 1] = ordered[whole, ordered.shape[1] // 4 : 1 + 3 * ordered.shape[1] // 4].mean(
-            axis=1
-        )
+        measured[row] = np.take_along_axis(ordered, (counts * shares).astype(int), axis=1)
         measured[row, counts[:, 0] < _LEAST_SHARE * ordered.shape[1]] = np.nan
-    low, median, high = np.moveaxis(measured, -1, 0)
-    noisy = high > low
-    return np.where(noisy, median, np.nan), np.where(noisy, (high - low) / 2, np.nan)
+    return measured
 
 
-def _smoothed(mesh: Pixels) -> Pixels:
-    """The median of each box and its neighbours, which a bright star does not lift, with the gaps filled."""
-    # Mirroring about the edge's value continues a gradient, where repeating the value would flatten it.
-    around = sliding_window_view(np.pad(mesh, 1, "reflect", reflect_type="odd"), (3, 3))
+def _without_outliers(level: Pixels) -> Pixels:
+    """The median of each box and its neighbours, which a bright star does not lift.
+
+    On a slope, a bright box would still move the median uphill. So a second is taken with the slope removed.
+    """
+    slope = _around(_continued(_median_around(_continued(level)))).mean(axis=(2, 3))
+    smooth: Pixels = slope + _median_around(np.pad(level - slope, 1, constant_values=np.nan))
+    return smooth
+
+
+def _continued(mesh: Pixels) -> Pixels:
+    """With a rim that continues a gradient, where repeating the edge's value would flatten it."""
+    return np.pad(mesh, 1, "reflect", reflect_type="odd")
+
+
+def _around(rimmed: Pixels) -> Pixels:
+    return sliding_window_view(rimmed, (3, 3))
+
+
+def _median_around(rimmed: Pixels) -> Pixels:
+    """For each box within the rim. Where all around it are blank, it is the median of the whole mesh."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of a blank neighbourhood
-        smooth = np.nanmedian(around, axis=(2, 3))
-        return np.asarray(np.where(np.isnan(smooth), np.nanmedian(mesh), smooth), np.float32)
+        medians = np.nanmedian(_around(rimmed), axis=(2, 3))
+        return np.asarray(np.where(np.isnan(medians), np.nanmedian(rimmed), medians), np.float32)
 
 
-def _apply(operation: np.ufunc, frame: Pixels, mesh: Pixels) -> None:
+def apply_mesh(operation: np.ufunc, frame: Pixels, mesh: Pixels) -> None:
     """Combine the frame with the mesh, interpolated a few rows at a time to spare the memory."""
-    extend = operation is np.subtract  # a noise that is extended to the edge could fall below zero
+    extend = operation is not np.divide  # a noise that is extended to the edge could fall below zero
     across = _interpolated(mesh.T, np.arange(frame.shape[1]), frame.shape[1], extend).T.copy()
     for top in range(0, len(frame), _ROWS_AT_ONCE):
         rows = frame[top : top + _ROWS_AT_ONCE]
@@ -129,6 +164,7 @@ def _interpolated(mesh: Pixels, rows: NDArray[np.int_], height: int, extend: boo
     places = (rows + 0.5) * len(mesh) / height - 0.5
     below = places.astype(int).clip(0, max(len(mesh) - 2, 0))
     shares = (places - below if extend else (places - below).clip(0, 1)).astype(np.float32)
-    steps = np.diff(mesh, axis=0, append=mesh[-1:])
-    values: Pixels = mesh[below] + shares[:, None] * steps[below]
+    values: Pixels = mesh[np.minimum(below + 1, len(mesh) - 1)] - (first := mesh[below])
+    values *= shares[:, None]
+    values += first
     return values
