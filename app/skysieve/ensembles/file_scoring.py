@@ -47,17 +47,19 @@ def _read(kind: Kind, file: File | Rejection) -> Iterator[_Row | Rejection | Not
     if isinstance(file, Rejection):
         yield file
         return
-    shared = None
+    frames: dict[str, _Row] = {}
     for content in kind.read_to_score(file):
         if isinstance(content, Record) and content.is_one_of_many:
-            shared = shared or _Row(name_of(file.path), [])
-            shared.items.extend([] if content.decoded is None else [content.decoded])
+            path = next(
+                (each.path for each in file.companions if content.path.startswith(each.path)), file.path
+            )
+            row = frames.setdefault(path, _Row(name_of(path), []))
+            row.items.extend([] if content.decoded is None else [content.decoded])
         elif isinstance(content, Record):
             yield _Row(name_of(content.path), [content.decoded])
         elif isinstance(content, Rejection | Note):
             yield content
-    if shared:
-        yield shared
+    yield from frames.values()
 
 
 def _scored(scorer: Scorer, contents: Sequence[_Row | Rejection | Note]) -> ScoredFiles:

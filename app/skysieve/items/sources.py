@@ -6,9 +6,9 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
@@ -20,6 +20,7 @@ MAX_ARCHIVE_ENTRIES = 2_000_000
 # An archive may unpack to this many times its size, or to twice the largest file if that is more.
 MAX_EXPANSION = 100
 
+T = TypeVar("T")
 Files = Iterator[File | Rejection]
 
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
@@ -35,9 +36,16 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
 
 
-class _Limit(NamedTuple):
-    usual_bytes: int
-    large_suffixes: tuple[str, ...]
+class _Rules(NamedTuple):
+    """As the `Kind` has them."""
+
+    usual_bytes: int = MAX_FILE_BYTES
+    large_suffixes: tuple[str, ...] = ()
+    companions_among: Callable[[Sequence[str]], Mapping[int, Sequence[int]]] = lambda _: {}
+
+    @classmethod
+    def of(cls, kind: Kind) -> "_Rules":
+        return cls(kind.max_file_bytes, kind.large_suffixes, kind.companions_among)
 
 
 class _Member(tarfile.TarInfo):
@@ -67,28 +75,27 @@ class _ZipStream:
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
     """The files under each path, in order. A lone folder's own name is not part of its files' paths."""
     unwanted = str(leave_out.resolve()) if leave_out else None
-    limit = _Limit(kind.max_file_bytes, kind.large_suffixes) if kind else _Limit(MAX_FILE_BYTES, ())
-    for path in paths:
-        if path.is_dir():
-            folder = path.resolve()
-            yield from _read_folder(
-                str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, (), limit
-            )
-        else:
-            yield from _read_file(str(path), path.name, limit)
+    rules = _Rules.of(kind) if kind else _Rules()
+
+    def read(path: Path) -> Files:
+        if not path.is_dir():
+            return _read_file(str(path), path.name, rules)
+        folder = path.resolve()
+        return _read_folder(str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, (), rules)
+
+    yield from _with_companions(paths, lambda path: path.as_posix() + "/" * path.is_dir(), read, rules)
 
 
 def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
-    for path, stream in streams:
-        if not _CLUTTER.search(path):
-            yield from _read_stream(path, stream, _Limit(kind.max_file_bytes, kind.large_suffixes))
+    rules, wanted = _Rules.of(kind), [each for each in streams if not _CLUTTER.search(each[0])]
+    yield from _with_companions(wanted, lambda each: each[0], lambda each: _read_stream(*each, rules), rules)
 
 
 def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Rejection]]:
     batch, size = [], 0
     for file in files:
         batch.append(file)
-        size += len(file.content) if isinstance(file, File) else 0
+        size += bytes_in([file])
         if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -96,11 +103,32 @@ def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Reject
 
 
 def bytes_in(files: Iterable[File | Rejection]) -> int:
-    return sum(len(file.content) for file in files if isinstance(file, File))
+    return sum(
+        len(each.content) for file in files if isinstance(file, File) for each in (file, *file.companions)
+    )
+
+
+def _with_companions(
+    sources: Sequence[T], path_of: Callable[[T], str], read: Callable[[T], Files], rules: _Rules
+) -> Files:
+    """Each source's files in turn, but a file that belongs to another comes as a part of that."""
+    companions = rules.companions_among([path_of(source) for source in sources])
+    taken = {place for places in companions.values() for place in places}
+    for place, source in enumerate(sources):
+        if place in companions:
+            first, *others = (file for each in (place, *companions[place]) for file in read(sources[each]))
+            yield from ([first, *others] if isinstance(first, Rejection) else _together(first, others))
+        elif place not in taken:
+            yield from read(source)
+
+
+def _together(first: File, others: Sequence[File | Rejection]) -> Files:
+    yield first._replace(companions=tuple(each for each in others if isinstance(each, File)))
+    yield from (each for each in others if isinstance(each, Rejection))
 
 
 def _read_folder(
-    folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], limit: _Limit
+    folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], rules: _Rules
 ) -> Files:
     if (real := os.path.realpath(folder)) in ancestors:  # a link back to a folder above
         return
@@ -109,38 +137,41 @@ def _read_folder(
     except OSError as error:
         yield Rejection(_printable(prefix or folder), f"cannot be read: {error.strerror}")
         return
-    for child in children:
-        if _CLUTTER.search(child.name) or child.path == unwanted:
-            continue
+
+    def read(child: os.DirEntry[str]) -> Files:
         if child.is_dir():
-            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real), limit)
+            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real), rules)
         elif child.is_file():
-            yield from _read_file(child.path, prefix + child.name, limit)
+            yield from _read_file(child.path, prefix + child.name, rules)
         else:
             yield Rejection(_printable(prefix + child.name), "is not a plain file")
 
+    wanted = [child for child in children if not _CLUTTER.search(child.name) and child.path != unwanted]
+    # A folder that is named like an image has no companions, and must not be read all at once.
+    yield from _with_companions(wanted, lambda child: child.name + "/" * child.is_dir(), read, rules)
 
-def _read_file(source: str, path: str, limit: _Limit) -> Files:
+
+def _read_file(source: str, path: str, rules: _Rules) -> Files:
     try:
         # A buffer would only add system calls to a file that is read whole.
         with open(source, "rb", buffering=-1 if path.lower().endswith(_ARCHIVE_SUFFIXES) else 0) as stream:
-            yield from _read_stream(path, stream, limit)
+            yield from _read_stream(path, stream, rules)
     except OSError as error:
         yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
 
 
-def _read_stream(path: str, stream: IO[bytes], limit: _Limit) -> Files:
+def _read_stream(path: str, stream: IO[bytes], rules: _Rules) -> Files:
     folder = path.removesuffix(name_of(path))
     try:
         size = stream.seek(0, os.SEEK_END)
         stream.seek(0)
-        room = max(MAX_EXPANSION * size, 2 * limit.usual_bytes)
+        room = max(MAX_EXPANSION * size, 2 * rules.usual_bytes)
         if path.lower().endswith(".zip"):
-            yield from _read_zip(folder, stream, limit, room)
+            yield from _read_zip(folder, stream, rules, room)
         elif path.lower().endswith(_TAR_SUFFIXES):
-            yield from _read_tar(folder, stream, limit, room)
+            yield from _read_tar(folder, stream, rules, room)
         else:
-            yield _refusal(path, size, limit) or File(path, stream.read())
+            yield _refusal(path, size, rules) or File(path, stream.read())
     except Refused as error:
         yield Rejection(_printable(path), str(error))
     except UnicodeDecodeError:
@@ -151,7 +182,7 @@ def _read_stream(path: str, stream: IO[bytes], limit: _Limit) -> Files:
         yield Rejection(_printable(path), f"is damaged or cut short: {error}")
 
 
-def _read_zip(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files:
+def _read_zip(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files:
     guarded = _ZipStream(stream)
     with zipfile.ZipFile(cast(IO[bytes], guarded), metadata_encoding="utf-8") as archive:
         guarded.is_listed = True
@@ -161,17 +192,23 @@ def _read_zip(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files
             raise Refused("is encrypted; pack it again without a password")
         if any(member.compress_type == _ZIP_DEFLATE64 for member in members):
             raise Refused("uses Deflate64, as Windows does for large files; pack it again with tar")
-        for member in members:
-            if member.filename.endswith(("/", "\\")) or _CLUTTER.search(member.filename):
-                continue
+
+        def read(member: zipfile.ZipInfo) -> Files:
             path = folder + member.filename
             try:
-                yield _refusal(path, member.file_size, limit) or File(path, archive.read(member))
+                yield _refusal(path, member.file_size, rules) or File(path, archive.read(member))
             except (*_DAMAGE, zipfile.BadZipFile) as error:
                 yield Rejection(path, f"cannot be unpacked: {error}")
 
+        wanted = [
+            member
+            for member in members
+            if not member.filename.endswith(("/", "\\")) and not _CLUTTER.search(member.filename)
+        ]
+        yield from _with_companions(wanted, lambda member: member.filename, read, rules)
 
-def _read_tar(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files:
+
+def _read_tar(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files:
     unpacked = 0
     with tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive:
         for entries, member in enumerate(iter(archive.next, None), 1):
@@ -182,7 +219,7 @@ def _read_tar(folder: str, stream: IO[bytes], limit: _Limit, room: int) -> Files
                 continue
             path = folder + member.name.removeprefix("./")
             if member.isfile() and (content := archive.extractfile(member)):
-                yield _refusal(path, member.size, limit) or File(path, content.read())
+                yield _refusal(path, member.size, rules) or File(path, content.read())
             else:
                 yield Rejection(_printable(path), "is a link or a device, not a plain file")
         # tarfile takes a missing or broken header for the end, so look for the real end marker.
@@ -198,12 +235,12 @@ def _check_archive(entries: int, unpacked_bytes: int, room: int) -> None:
         raise Refused(f"unpacks to more than the limit of {MAX_EXPANSION} times its size")
 
 
-def _refusal(path: str, size: int, limit: _Limit) -> Rejection | None:
+def _refusal(path: str, size: int, rules: _Rules) -> Rejection | None:
     if path != _printable(path) or not 0 < len(path.encode()) <= MAX_PATH_BYTES:
         reason = f"its path must be 1 to {MAX_PATH_BYTES:,} bytes of UTF-8 text, with no control characters"
         return Rejection(_printable(path)[:MAX_PATH_BYTES], reason)
     if size > (
-        most := MAX_LARGE_FILE_BYTES if path.lower().endswith(limit.large_suffixes) else limit.usual_bytes
+        most := MAX_LARGE_FILE_BYTES if path.lower().endswith(rules.large_suffixes) else rules.usual_bytes
     ):
         return Rejection(path, f"is larger than the limit of {most >> 20:,} MiB for one file")
     return None

@@ -26,6 +26,8 @@ class File(NamedTuple):
 
     path: str
     content: bytes
+    # The files beside it that are a part of it, such as its mask.
+    companions: tuple["File", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +196,10 @@ class Kind(ABC):
     def read_to_score(self, file: File) -> Iterator[Content]:
         """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
         return self.read(file)
+
+    def companions_among(self, paths: Sequence[str]) -> Mapping[int, Sequence[int]]:
+        """Of files that came together: the place of each that has companions, with the places of those."""
+        return {}
 
     def is_searched(self, content: bytes) -> bool:
         """Whether `read` would search this one image for candidates, and not store the image itself."""

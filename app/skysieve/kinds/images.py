@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from skysieve.core.errors import Rejection
 from skysieve.kinds import exposures
 from skysieve.kinds.contract import Content, File, Kind, Note, Observation, Picture, Record, name_of
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import deep, facts, files, times
+from skysieve_ml.imaging import companions, deep, facts, files, times
 from skysieve_ml.imaging.planes import Image
 
 
@@ -23,7 +23,7 @@ class Arrival:
     path: str
     # None for a JPEG or an 8-bit PNG, which has no header and is decoded in one step.
     image: Image | None
-    # None if the file holds other images too.
+    # None if the file holds other images too, or other files were joined to it.
     file: bytes | None
     # False if it is only to be scored, which needs neither a key nor metadata.
     is_kept: bool
@@ -41,19 +41,27 @@ def read_images(
     file: File, read_image: Callable[[Arrival], Iterator[Record | Note]], *, is_kept: bool = True
 ) -> Iterator[Record | Note | Rejection]:
     """Read each image of a file. One that cannot be read is rejected, and the others are kept."""
+    images: Sequence[Image | None] = [None]
+    used: list[str] = []
     try:
-        is_plain = files.format_of(file.content) in files.MEDIA_TYPES
-        images = [None] if is_plain else files.images_in(file.content)
+        if files.format_of(file.content) not in files.MEDIA_TYPES:
+            beside = [(each.path, each.content) for each in file.companions]
+            images, used = companions.join(files.images_in(file.content), beside)
     except Unreadable as error:
+        images = []
         yield Rejection(file.path, str(error))
-        return
     for image in images:
         part = image.part if image else ""
         path = f"{file.path}[{part}]" if part else file.path
         try:
-            yield from read_image(Arrival(path, image, None if part else file.content, is_kept))
+            yield from read_image(Arrival(path, image, None if part or used else file.content, is_kept))
         except Unreadable as error:
             yield Rejection(path, str(error))
+    for other in file.companions:
+        if other.path in used:
+            yield Note(other.path, "It belongs to the image of the same name, and is read as a part of that.")
+        else:
+            yield from read_images(other, read_image, is_kept=is_kept)
 
 
 class ImageKind(Kind):

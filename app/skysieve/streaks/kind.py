@@ -1,6 +1,6 @@
 """Streak cutouts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +17,7 @@ from skysieve.streaks.questions import STREAKS
 from skysieve.streaks.reading import Reader
 from skysieve.streaks.telescope import Telescope
 from skysieve_ml.contract import Outcome, Progress, Scorer, TrainingRun
-from skysieve_ml.imaging import deep, files, images
+from skysieve_ml.imaging import companions, deep, files, images
 from skysieve_ml.imaging.planes import Image
 from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks import deep_images, ensemble, stamps
@@ -61,6 +61,9 @@ class Cutouts(ImageKind):
 
     def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
         return self.reader.read(arrival)
+
+    def companions_among(self, paths: Sequence[str]) -> Mapping[int, Sequence[int]]:
+        return companions.among(paths)
 
     def is_searched(self, content: bytes) -> bool:
         if files.format_of(content) in files.MEDIA_TYPES or (image := files.first_image(content)).is_picture:

@@ -10,7 +10,7 @@ from skysieve.kinds import exposures
 from skysieve.kinds.contract import Note, Record, name_of
 from skysieve.kinds.images import Arrival
 from skysieve.streaks import ztf
-from skysieve_ml.imaging import deep, facts, files, times
+from skysieve_ml.imaging import companions, deep, facts, files, times
 from skysieve_ml.imaging.planes import Image
 from skysieve_ml.imaging.rendering import SIDE_PX, Grey
 from skysieve_ml.streaks import cutout_cards, deep_images, stamps
@@ -44,6 +44,7 @@ class Reader:
             )
 
     def _read_stamp(self, arrival: Arrival, image: Image) -> Iterator[Record | Note]:
+        yield from _doubts(arrival.path, image)
         seeing = self._optics.seeing_in(image.header)
         view = deep_images.view_of(image, seeing)
         yield self._record(arrival, view)
@@ -66,6 +67,7 @@ class Reader:
         from skysieve_ml.streaks.finding.cutouts import search_frame
 
         frame = arrival.image or files.first_image(arrival.content)
+        yield from _doubts(arrival.path, frame)
         seeing = self._optics.seeing_in(frame.header)
         cutouts, measured_px = search_frame(frame, seeing)
         for (x, y), file in cutouts:
@@ -88,6 +90,11 @@ class Reader:
 
 def frame_of(candidate_path: str) -> str:
     return candidate_path.rpartition("_x")[0]
+
+
+def _doubts(path: str, image: Image) -> Iterator[Note]:
+    if doubt := companions.doubt_about(path, image):
+        yield Note(path, doubt)
 
 
 def _described(record: Record, view: deep_images.View) -> Record:

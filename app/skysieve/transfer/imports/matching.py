@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from skysieve.items.editions import editions_of
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.services import in_project
 from skysieve.kinds.contract import name_of
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.tables import LabelRow
 from skysieve.projects.models import Project
 
@@ -28,6 +30,8 @@ Places = Mapping[str, int]
 _Entry = tuple[str, int]
 
 _FEW_NAMESAKES = 10
+# Each takes a query of its own.
+_MOST_FILES_LOOKED_INTO = 1000
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+?\d+", re.IGNORECASE)
 
 
@@ -37,6 +41,8 @@ class Found(NamedTuple):
     items: int = 0
     path: str = ""
     item_id: int = 0
+    # Where it means none because it names a frame or a file of several images: the name of an item of that.
+    part: str = ""
 
 
 class _Namesakes:
@@ -102,6 +108,7 @@ def match_rows(
         waiting[_composed(name_of(path))].append((path, item_id))
     # Names that many entries share are looked up once, however many chunks they are in.
     common: dict[str, _Namesakes] = {}
+    large_suffixes, parts = kind_of(project).large_suffixes, dict[str, str]()
     for chunk in chunked(rows):
         names = [_composed(name_of(row.name)) for row in chunk]
         entries = _entries_named(session, project, scope, wanted := set(names) - common.keys())
@@ -114,10 +121,27 @@ def match_rows(
             found = [*entries.get(name, ()), *waiting.get(name, ())]
             (common if len(found) > _FEW_NAMESAKES else namesakes)[name] = _Namesakes(found)
         for row, name in zip(chunk, names, strict=True):
-            yield row, (namesakes.get(name) or common[name]).find(row)
+            match = (namesakes.get(name) or common[name]).find(row)
+            may_have_parts = not match.items and name.lower().endswith(large_suffixes) and name.isprintable()
+            if may_have_parts and name not in parts and len(parts) < _MOST_FILES_LOOKED_INTO:
+                parts[name] = _a_part_of(session, scope, name, waiting)
+            yield row, match._replace(part=parts.get(name, "")) if may_have_parts else match
 
 
-def why_unmatched(name: str) -> str:
+def _a_part_of(session: Session, dataset_ids: set[int], name: str, unstored: Collection[str]) -> str:
+    """The name of one of a file's items, like `a.npy[0]` or `a.fits_x1_y2.fits`, if it has such."""
+    beginnings = (f"{name}[", f"{name}_x")
+    # A range can use the index, which LIKE cannot. These hold the names under any collation.
+    near = Entry.name.between(f"{name}[0", f"{name}[9z") | Entry.name.between(f"{name}_x", f"{name}_y")
+    stored = session.execute(sa.select(Entry.dataset_id, Entry.name).where(near).limit(100))
+    names = chain((each for dataset_id, each in stored.all() if dataset_id in dataset_ids), unstored)
+    return next((each for each in names if each.startswith(beginnings)), "")
+
+
+def why_unmatched(name: str, part: str = "") -> str:
+    if part:
+        whole = "a frame" if part.endswith(".fits") else "a file of several images"
+        return f"it names {whole}, which is not an item itself; name one of its items, such as {part}"
     if _ROUNDED.fullmatch(name):
         return "a spreadsheet has rounded this id; format the column as text and fill it in again"
     return "no item has this name" + ("" if "." in name else " (a file's name includes its ending)")

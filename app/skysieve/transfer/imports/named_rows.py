@@ -67,7 +67,9 @@ def match_items(
             else:
                 several = f"{found.items:,} items have this name; give its path, or name a dataset"
                 matched.rejections.append(
-                    row.rejected(row.fault or (several if found.items else why_unmatched(row.name)))
+                    row.rejected(
+                        row.fault or (several if found.items else why_unmatched(row.name, found.part))
+                    )
                 )
         # A name stands for every edition of its object.
         editions = editions_of(session, project, named)

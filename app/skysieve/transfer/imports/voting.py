@@ -104,11 +104,11 @@ def match_labels(
     unknown: defaultdict[str, list[LabelRow]] = defaultdict(list)
     with home.db.read() as session:
         for row, found in match_rows(session, project, dataset, table, unstored or {}):
-            unmatched += not found.items
+            unmatched += not (found.items or found.part)
             if isinstance(row.fault, UnknownWord):
                 unknown[row.fault.word].append(row)
             elif row.fault or not found.items:
-                report.reject(row, row.fault or why_unmatched(row.name))
+                report.reject(row, row.fault or why_unmatched(row.name, found.part))
             elif found.items > 1:
                 report.reject(
                     row, f"ambiguous: {found.items} items have this name; give its path or its dataset"
