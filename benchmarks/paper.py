@@ -4,17 +4,19 @@
 nights. Both are **model-labelled**. `paper` starts from nothing, with the schedule for a machine without a
 GPU, and `fast` starts from the starter. "Without our gates" runs every member on every cutout. A member is
 counted on the cutouts whose label answers its own question. The night is 5,000 of the simulated files above.
+Times are processor time, start-up included.
 """
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import compress
 
 import numpy as np
 from benchmarks.accuracy import cascade_loss
 from benchmarks.campaign import trained
-from benchmarks.harness import Bench, Figure, command
+from benchmarks.harness import Bench, Figure, Run, command
 from benchmarks.scoring import night_files
 
 from skysieve_ml.imaging.images import decode
@@ -22,12 +24,20 @@ from skysieve_ml.streaks import ensemble
 from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
 
 
+def in_processor_time(work: Callable[[], Run]) -> Run:
+    before = sum(os.times()[2:4])
+    return work()._replace(seconds=sum(os.times()[2:4]) - before)
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     if not bench.data:
         return
-    paper, fast = homes = bench.scratch / "paper", bench.scratch / "fast"
-    theirs, ours = (trained(bench, home, home.name, bench.scale, whole_pool=True) for home in homes)
-    yield Figure("Training", theirs.seconds / 60, "min", ours.seconds / 60, "`fast`", at_most=60)
+    homes = bench.scratch / "paper", bench.scratch / "fast"
+    theirs, ours = (
+        in_processor_time(partial(trained, bench, home, home.name, bench.scale, whole_pool=True))
+        for home in homes
+    )
+    yield Figure("Training", theirs.seconds / 60, "core-minutes", ours.seconds / 60, "`fast`", at_most=120)
     yield Figure("Memory to train", theirs.peak_gb, "GB", ours.peak_gb, "`fast`")
 
     ztf = bench.data / "ztf"
@@ -55,7 +65,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
                 yield Figure(f"`{member}`: passed of {among.sum()} {word}", count)
 
     files = sorted(night_files(bench)[0].iterdir())[:5000]
-    slow, quick = (
-        len(files) / command(home, "score", *files, "--out", "-").seconds for home in (paper, fast)
+    slow, quick = (in_processor_time(partial(command, home, "score", *files, "--out", "-")) for home in homes)
+    yield Figure(
+        "Scoring a simulated night",
+        len(files) / slow.seconds,
+        "a core-second",
+        len(files) / quick.seconds,
+        "`fast`",
     )
-    yield Figure("Scoring a simulated night", slow, "/s", quick, "`fast`")

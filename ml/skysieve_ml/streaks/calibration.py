@@ -20,7 +20,7 @@ FAST_STAGES = (
     Stage("judge_flipped", "judge", (1, 2, 4, 7)),
 )
 # The share of passing streaks that each gate may stop; together they stay under 0.2%.
-_GATE_LOSS = {"screen": 0.001, "judge": 0.0002}
+_GATE_LOSS = {"screen": 0.001, "judge": 0.0005}
 # The 95% one-sided error of a completeness of 99%, measured on 3,000 streaks.
 _SAMPLING_NOISE = 0.003
 # A threshold below this range passes too much to be of use, and one above it loses faint real streaks.

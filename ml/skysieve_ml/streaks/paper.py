@@ -209,10 +209,8 @@ def _cutouts(
 
 def _task(data: LabelledFrames, families: Sequence[str]) -> FamilyCutouts:
     """The cutouts whose label answers one of the families' questions: for sl, only streak-like ones."""
-    passes, fails = (
-        np.transpose([training_data.implies(data.allowed, CLASSES[family][side]) for family in families])
-        for side in (0, 1)
-    )
+    implied = [[training_data.implies(data.allowed, word) for word in CLASSES[family]] for family in families]
+    passes, fails = np.transpose(implied, (1, 2, 0))
     return FamilyCutouts(data.frames, passes, passes | fails)[(passes | fails).any(axis=1)]
 
 

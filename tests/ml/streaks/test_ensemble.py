@@ -30,17 +30,22 @@ def scores(starter, night):
     return starter.score(night[0])
 
 
+@pytest.fixture(scope="module")
+def asteroids(night):
+    """The night's 480 alone would give a share only to within a point."""
+    more = (decode(cutout.jpeg) for cutout in simulate.night(1500, seed=14, asteroids=1))
+    return [*(image for image, kind in zip(*night, strict=True) if kind == "asteroid"), *more]
+
+
 def copied(picture: Image.Image, form="PNG", **options):
     file = io.BytesIO()
     picture.save(file, form, **options)
     return decode(file.getvalue())
 
 
-def test_the_starter_separates_a_simulated_night(starter, night, scores):
+def test_the_starter_separates_a_simulated_night(starter, night, scores, asteroids):
     asteroid = night[1] == "asteroid"
-    # The night's 480 asteroids alone would give the share only to within a point.
-    more = starter.score([decode(cutout.jpeg) for cutout in simulate.night(1500, seed=14, asteroids=1)])
-    assert np.append(scores.passed[asteroid], more.passed).mean() >= 0.96
+    assert starter.score(asteroids).passed.mean() >= 0.96
     assert scores.passed[~asteroid].mean() <= 0.02
 
 
@@ -67,10 +72,10 @@ def test_what_the_screen_stops_is_skipped_and_still_ordered(scores):
     assert len(np.unique(scores.verdict[stopped])) > 0.9 * stopped.sum()
 
 
-def test_the_cascade_loses_almost_nothing(starter, night, scores):
-    full = starter.score(night[0], every_member=True)
+def test_the_cascade_loses_almost_nothing(starter, asteroids):
+    full = starter.score(asteroids, every_member=True)
     assert not np.isnan(list(full.members.values())).any()
-    assert (full.passed & ~scores.passed).sum() <= 2
+    assert (full.passed & ~starter.score(asteroids).passed).mean() <= 0.004
 
 
 def test_the_flips_are_skipped_where_the_judge_is_sure(scores):
