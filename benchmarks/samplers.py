@@ -10,20 +10,23 @@ the accuracies are lower than a project would see.
 ![Accuracy against labels](own-classes.svg)
 """
 
+import multiprocessing
 import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from benchmarks.harness import Bench, Figure, Run
-from benchmarks.picture_trials import Pictures, Trial, radio_galaxies, ztf_kinds
+from benchmarks.picture_trials import Pictures, Trial, home_with, radio_galaxies, ztf_kinds
 from click.testing import CliRunner
 from matplotlib import figure, rc_context
 from numpy.typing import NDArray
 
 from skysieve.site.cli import main
+from skysieve_ml.machine import usable_cores
 
 SEEDS, ROUNDS = 3, (100, 100, 100)
 EFFORT = 0.3
@@ -43,13 +46,13 @@ def in_this_process(home: Path, *arguments: object) -> Run:
     return Run(time.perf_counter() - start, 0, result.stdout)
 
 
-def sampled(bench: Bench, pictures: Pictures, strategy: str, seed: int, rounds: Sequence[int]) -> list[float]:
+def sampled(bench: Bench, pictures: Pictures, strategy: str, rounds: Sequence[int], seed: int) -> list[float]:
     trial, curve = Trial(bench, pictures, seed, in_this_process), []
     for size in rounds:
         trial.label(trial.draw(size, pictures.pool_labels, "--strategy", strategy))
         trial.train()
         curve.append(trial.accuracy())
-    print(f"{pictures.name}, {strategy}, seed {seed}: {np.round(curve, 3)}", flush=True)
+    print(f"{pictures.name}, {strategy}, seed {seed}: {np.round(curve, 1)}", flush=True)
     return curve
 
 
@@ -69,14 +72,20 @@ def measure(bench: Bench) -> Iterator[Figure]:
     if not bench.data:
         return
     os.environ["SKYSIEVE_TRAINING_EFFORT"] = str(EFFORT * bench.scale)
+    os.environ.update(TF_NUM_INTRAOP_THREADS="1", OMP_NUM_THREADS="1")  # there is a process for each core
     seeds, rounds = range(bench.size(SEEDS)), [bench.size(size, 20) for size in ROUNDS]
     sets = radio_galaxies(bench.data), ztf_kinds(bench.data)
+    with ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")) as processes:
+
+        def over_seeds(pictures: Pictures, strategy: str) -> Iterator[list[float]]:
+            home_with(bench, pictures)  # here, so that no two processes make it at once
+            return processes.map(partial(sampled, bench, pictures, strategy, rounds), seeds)
+
+        coming = {each.name: {strategy: over_seeds(each, strategy) for strategy in COLOURS} for each in sets}
     curves = {
-        pictures.name: {strategy: np.empty((len(seeds), len(rounds))) for strategy in COLOURS}
-        for pictures in sets
+        name: {strategy: np.array([*each]) for strategy, each in by_strategy.items()}
+        for name, by_strategy in coming.items()
     }
-    for seed, pictures, strategy in product(seeds, sets, COLOURS):
-        curves[pictures.name][strategy][seed] = sampled(bench, pictures, strategy, seed, rounds)
     plot(curves, np.cumsum(rounds).tolist(), bench.pictures / "own-classes.svg")
     for pictures in sets:
         default, random = (each.mean(axis=1) for each in curves[pictures.name].values())
