@@ -7,21 +7,30 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 
 @contextmanager
-def postgresql() -> Iterator[tuple[str, Callable[[], None]]]:
-    """The URL of a server that listens only in a folder of its own, and a function that crashes it."""
+def postgresql(data: Path | None = None, *settings: str) -> Iterator[tuple[str, Callable[[], None]]]:
+    """The URL of a server that listens only in a folder of its own, and a function that crashes it.
+
+    Its databases are thrown away, unless they are in `data`. The user `postgres` must be able to reach that.
+    """
     programs = max(glob.glob("/usr/lib/postgresql/*/bin"))
     with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, "postgres")
+        data = data or Path(folder, "data")
+        data.mkdir(exist_ok=True)
+        for each in (folder, data):
+            shutil.chown(each, "postgres")
 
         def run(program: str, *arguments: str) -> None:
-            command = [f"{programs}/{program}", "-D", f"{folder}/data", *arguments]
+            command = [f"{programs}/{program}", "-D", str(data), *arguments]
             subprocess.run(command, user="postgres", cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
-        control = partial(run, "pg_ctl", "-l", "log", "-w", "-o", f"-c listen_addresses='' -k {folder}")
-        run("initdb", "--auth", "trust", "--encoding", "UTF8", "--no-sync")
+        options = " ".join(f"-c {setting}" for setting in ("listen_addresses=''", *settings))
+        control = partial(run, "pg_ctl", "-l", "log", "-w", "-t", "600", "-o", f"{options} -k {folder}")
+        if not any(data.iterdir()):
+            run("initdb", "--auth", "trust", "--encoding", "UTF8", "--no-sync")
         control("start")
         try:
             yield (
@@ -29,4 +38,4 @@ def postgresql() -> Iterator[tuple[str, Callable[[], None]]]:
                 partial(control, "-m", "immediate", "restart"),
             )
         finally:
-            control("-m", "immediate", "stop")
+            control("-m", "fast", "stop")

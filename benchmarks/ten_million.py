@@ -9,6 +9,8 @@ It needs root, for a PostgreSQL of its own, and 20 GB in the temporary folder.
 
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
@@ -33,6 +35,7 @@ from skysieve.training.snapshots import freeze, gather
 
 NIGHTS = [DATASET, *(f"full-night-{number}" for number in range(2, 11))]
 _SEED_CHUNKS = 10
+_FOR_BUILDING = ("fsync=off", "full_page_writes=off", "max_wal_size=2GB", "autovacuum=off")
 _GROWN = ("items", "entries", "scores")
 
 # Each new row copies the one at the same place in the first 1,000. Its verdict's odds are jittered.
@@ -73,10 +76,25 @@ FROM pg_indexes WHERE tablename = ANY(:tables) AND starts_with(indexname, 'ix_')
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    with postgresql() as (url, _):
-        home = open_home(Settings(home=bench.scratch / "home", database_url=url, storage_url=None))
-        build(home, bench.size(1000, least=_SEED_CHUNKS) * CHUNK)
+    with _opened(cached_home(bench)) as home:
         yield from figures(home)
+
+
+def cached_home(bench: Bench) -> Path:
+    night = bench.size(1000, least=_SEED_CHUNKS) * CHUNK
+
+    def make(folder: Path) -> None:
+        with _opened(folder, *_FOR_BUILDING) as home:
+            build(home, night)
+
+    return bench.cached(f"postgresql-home-of-{night * len(NIGHTS)}", make)
+
+
+@contextmanager
+def _opened(folder: Path, *settings: str) -> Iterator[Home]:
+    with postgresql(folder / "database", *settings) as (url, _):
+        home = open_home(Settings(home=folder / "home", database_url=url, storage_url=None))
+        yield home
         home.db.engine.dispose()
 
 
