@@ -112,3 +112,27 @@ def test_serving_scoring_and_training_connect_to_nothing(home, project, add_user
     assert set(ask(home, sa.select(Job.task, Job.state))) == {("score", "done"), ("train", "done")}
     calls = re.findall(r"(\w+)\(.*AF_INET", (tmp_path / "trace").read_text())
     assert set(calls) == {"bind"}
+
+
+def test_a_worker_deletes_what_dbos_has_kept_of_jobs_that_ended_long_ago(server, home, project, cutouts):
+    url = home.db.url.set(database=str(home.path / "jobs.db")) if home.db.is_sqlite else home.db.url
+    engine, schema = sa.create_engine(url, poolclass=sa.NullPool), "" if home.db.is_sqlite else "dbos."
+
+    def run(statement):
+        with engine.begin() as connection:
+            result = connection.execute(sa.text(statement.format(schema)))
+            return result.scalars().all() if result.returns_rows else None
+
+    for name in ("old", "new"):
+        dataset = ingest(home, project, name, [File("a.jpg", cutouts[0].jpeg)]).dataset
+        with home.db.write() as session:
+            queue_scoring(session, project, dataset)
+    wait_for(lambda: ask(home, count_workers))
+    ended = "SELECT workflow_uuid FROM {}workflow_status WHERE status = 'SUCCESS' ORDER BY 1"
+    wait_for(lambda: len(run(ended)) == 2)
+    old, new = run(ended)
+    server.stop()
+    run(f"UPDATE {{}}workflow_status SET completed_at = 1 WHERE workflow_uuid = '{old}'")
+    server.start()
+    wait_for(lambda: run(ended) == [new])
+    assert set(run("SELECT workflow_uuid FROM {}operation_outputs")) == {new}

@@ -3,7 +3,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 
 # The author of every label that the command line imports. Only such built-in authors have a slash.
 COMMAND_LINE = "skysieve/cli"
@@ -34,6 +34,7 @@ class Login(Base):
 
 class Token(Base):
     __tablename__ = "tokens"
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = mapped_column(sa.ForeignKey("users.id"))

@@ -2,6 +2,7 @@
 
 import random
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -156,20 +157,25 @@ def forget_skips(session: Session, campaign: Campaign, scanner: User) -> None:
     session.execute(sa.delete(Skip).where(Skip.campaign_id == campaign.id, Skip.user_id == scanner.id))
 
 
-# Every item that `awaits_answer` can hold for.
-MAY_BE_HANDED_OUT = sa.union_all(
-    sa.select(Draw.item_id).join(Campaign).where(IS_WANTED, ~Campaign.closed).correlate(None),
-    sa.select(Gold.item_id).correlate(None),
-)
+@lru_cache(maxsize=256)  # building these takes longer than most queries that use them
+def _awaiting(scanner_id: int) -> tuple[sa.Select[int], sa.Select[int]]:
+    """The drawn items and the gold items that a campaign may yet ask this scanner about."""
+    drawn = sa.select(Draw.item_id).join(Campaign).where(IS_WANTED, ~Campaign.closed)
+    return (
+        drawn.where(~_answered(scanner_id, Draw.item_id, Campaign.after_label)),
+        sa.select(Gold.item_id).where(~has_voted(scanner_id, Gold.item_id)),
+    )
+
+
+def awaiting_answers(scanner: User) -> sa.CompoundSelect[int]:
+    """The query for every item of which `awaits_answer` holds."""
+    return sa.union_all(*(query.correlate(None) for query in _awaiting(scanner.id)))
 
 
 def awaits_answer(scanner: User, item_id: _Number) -> sa.ColumnElement[bool]:
     """The condition that a campaign may yet ask this scanner about an item. `Viewer` is built on it."""
-    drawn = (
-        sa.exists()
-        .select_from(sa.join(Draw, Campaign))
-        .where(Draw.item_id == item_id, IS_WANTED, ~Campaign.closed)
+    drawn, gold = _awaiting(scanner.id)
+    return sa.or_(
+        drawn.where(Draw.item_id == item_id).correlate_except(Draw, Campaign).exists(),
+        gold.where(Gold.item_id == item_id).correlate_except(Gold).exists(),
     )
-    drawn = drawn.where(~_answered(scanner.id, Draw.item_id, Campaign.after_label))
-    gold = sa.exists().where(Gold.item_id == item_id, ~has_voted(scanner.id, Gold.item_id))
-    return sa.or_(drawn.correlate_except(Draw, Campaign), gold.correlate_except(Gold))

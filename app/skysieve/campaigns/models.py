@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from skysieve.accounts.audit.services import actor
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 from skysieve.items.models import Dataset
 
 MAX_VOTES = 20
@@ -20,6 +20,7 @@ campaign_datasets = sa.Table(
 
 class Campaign(Base):
     __tablename__ = "campaigns"
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))

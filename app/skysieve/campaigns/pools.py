@@ -18,6 +18,7 @@ from skysieve.ensembles.predictions import class_named, score_for
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.ensembles.services import current_ensemble
 from skysieve.items.damage import IS_WHOLE
+from skysieve.items.membership import ends_of
 from skysieve.items.models import Entry, Item
 from skysieve.items.services import get_dataset
 from skysieve.kinds.registry import kind_of
@@ -31,6 +32,7 @@ Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
 BINS = 20
 _PREVIEW_SAMPLE = 3000
 _LARGE_BAND = 100_000
+_COUNTED_EXACTLY = 20_000
 # Where the mid band starts by default: as a score whose threshold is 0.5, and as a confidence.
 _FAR_BELOW, _UNSURE = 0.1, 0.6
 
@@ -57,6 +59,7 @@ class Pool:
         self.find = class_named(project, request.find) if request.find else None
         self.edges = request.mid_from or (_UNSURE if self.by_confidence else _FAR_BELOW), request.mid_to
         self._check()
+        self._everything = sum(each.size for each in self.datasets)
         self._entries = sa.select(Entry.id).where(
             Entry.dataset_id.in_(dataset.id for dataset in self.datasets),
             Entry.item_id.in_(_written_out(request.item_ids)) if request.item_ids is not None else sa.true(),
@@ -103,14 +106,14 @@ class Pool:
 
     def bands(self) -> dict[str, Band]:
         """The bands that the request's strategy draws from, each in the order to take it."""
-        request, cuts, everything = self._request, self._cuts(), sum(each.size for each in self.datasets)
+        request, cuts, everything = self._request, self._cuts(), self._everything
         if likeliest := self._likeliest_first():
             return {"high": Band(1, everything, likeliest)}
         if self.ensemble and request.strategy == "uncertainty" and not self.find:
             return {"uncertain": Band(1, everything, self._least_sure_first())}
         takes_whole_list = request.item_ids is not None and len(request.item_ids) <= request.size
         if not self.ensemble or request.strategy == "random" or self.find or takes_whole_list:
-            size = self._count(self._entries) if self._indexed else sum(self._sizes().values())
+            size = self._size() if self._indexed else sum(self._sizes().values())
             return {"random": self._shuffled(1, sa.true(), size)}
         sizes = self._sizes()
         return {name: self._shuffled(getattr(request, name), cuts[name], sizes[name]) for name in cuts}
@@ -132,34 +135,56 @@ class Pool:
         """
         cuts = self._cuts()
         if self._indexed:
-            strata = [(within, self._count(self._entries.where(within))) for within in cuts.values()]
+            strata = [(cuts[name], size) for name, size in self._sizes().items()]
         else:
-            strata = [(self._score.is_not(None), sum(each.size for each in self.datasets))]
+            strata = [(self._score.is_not(None), self._everything)]
         band_of = sa.case(*((cut, name) for name, cut in cuts.items()))
         for within, entries in strata:
             step = entries // _PREVIEW_SAMPLE + 1
-            sample = self._eligible(sa.and_(Entry.id % step == 0, within))
+            sample = self._eligible(sa.and_(self._one_in(step, entries), within))
             for band, score in self._session.execute(sample.with_only_columns(band_of, self._score)):
                 yield band, score, step
+
+    def _one_in(self, step: int, entries: int) -> sa.ColumnElement[bool]:
+        """True of evenly spaced items. They are listed where that is quicker than reading the band."""
+        if entries >= _LARGE_BAND:
+            ends = (self._session.execute(sa.select(*ends_of(each))).one() for each in self.datasets)
+            ranges = [range(first + -first % step, last + 1, step) for first, last in ends if first]
+            if sum(map(len, ranges)) < entries / 10:
+                # Behind a subquery, so that the database starts from these ids and not from the band.
+                listed = sa.select(Entry.id).where(among(Entry.item_id, set(chain(*ranges)))).correlate(None)
+                return Entry.id.in_(listed)
+        return Entry.item_id % step == 0
 
     def _cuts(self) -> dict[str, sa.ColumnElement[bool]]:
         score = self._score
         start, end = (_moved(edge, PLAUSIBLE, self._threshold) for edge in self.edges)
         return {"low": score < start, "mid": score.between(start, end), "high": score > end}
 
+    def _size(self) -> int:
+        """About how many entries there are, in a band or not."""
+        return self._everything if self._request.item_ids is None else self._count(self._entries)
+
     def _sizes(self) -> dict[str, int]:
         """About how many entries each band has."""
-        if self._indexed:
-            return {name: self._count(self._entries.where(within)) for name, within in self._cuts().items()}
-        sizes = dict.fromkeys(self._cuts(), 0)
-        for band, _, weight in self._sample():
-            sizes[band] += weight
-        return sizes
+        cuts = self._cuts()
+        sizes = dict.fromkeys(cuts, 0)
+        if not self._indexed:
+            for band, _, weight in self._sample():
+                sizes[band] += weight
+            return sizes
+        # One band holds nearly all of a night, so it is not counted: it has what the others leave.
+        bulk = "high" if self.by_confidence else "low"
+        sizes |= {name: self._count(self._entries.where(cuts[name])) for name in cuts if name != bulk}
+        unscored = self._count(self._entries.where(Entry.verdict.is_(None)))
+        return sizes | {bulk: max(self._size() - unscored - sum(sizes.values()), 0)}
 
     def count_plausible(self) -> int:
-        return self._count(
-            self._eligible(Entry.verdict >= PLAUSIBLE).with_only_columns(Entry.item_id).distinct()
-        )
+        """Exact for a night or two. Beyond that it is estimated, as the size of a large band is."""
+        plausible = Entry.verdict >= PLAUSIBLE
+        if (entries := self._count(self._entries.where(plausible))) > _COUNTED_EXACTLY:
+            return self._shuffled(1, plausible, entries).size
+        return self._count(self._eligible(plausible).with_only_columns(Entry.item_id).distinct())
 
     def _likeliest_first(self) -> Iterator[Candidate] | None:
         """The order of a hunt, if the request is one and the ensemble has a score for what it is after."""

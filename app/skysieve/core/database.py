@@ -36,6 +36,10 @@ SHUFFLE_RANGE = 2**31 - 1  # a prime small enough that its square fits 64 bits
 WATCHED = {"info": {"watched": True}}
 WATCHED_CHANGES = "watched_changes"
 
+# Marks a table whose rows can be deleted while something still names them, such as an open page, a cursor
+# or a job. SQLite would otherwise give the highest deleted id to the next row, which would be taken for it.
+IDS_NEVER_REUSED = {"sqlite_autoincrement": True}
+
 _MANY_ROWS = 50
 
 POSTGRESQL_OPTIONS = {

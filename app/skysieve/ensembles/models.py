@@ -4,7 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import WATCHED, Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, WATCHED, Base, now
 
 # The recipe of a version that holds scores which were made elsewhere.
 IMPORTED_SCORES = "imported scores"
@@ -54,6 +54,7 @@ class Embeddings(Base):
     """The look-alike vectors of one scored chunk, kept together so that a night is read in a few rows."""
 
     __tablename__ = "embeddings"
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     ensemble_id: Mapped[int] = mapped_column(sa.ForeignKey("ensembles.id"), index=True)

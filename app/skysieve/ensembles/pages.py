@@ -8,7 +8,7 @@ from skysieve.ensembles.models import Ensemble
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import active_jobs, recent_jobs
 from skysieve.kinds.registry import kind_of
-from skysieve.labels.services import count_labelled
+from skysieve.labels.census import census_of_project
 from skysieve.projects.models import Project
 from skysieve.training import exchange, promotion
 from skysieve.training.models import Snapshot
@@ -30,7 +30,7 @@ def ensembles(project: Project) -> ResponseReturnValue:
             "ensembles/ensembles.html",
             ensembles=services.list_ensembles(session, project),
             recipes=kind_of(project).recipes,
-            labelled=count_labelled(session, project),
+            labelled=census_of_project(session, project),
             presumed=count_presumed(session, project),
             families=kind_of(project).families,
             jobs=_jobs(session, project),

@@ -4,7 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import WATCHED, Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, WATCHED, Base, now
 from skysieve.core.errors import NotFound
 from skysieve.core.storage import Location
 
@@ -69,7 +69,7 @@ class Revision(Base):
 
 class Dataset(Base):
     __tablename__ = "datasets"
-    __table_args__ = (sa.UniqueConstraint("project_id", "name"), WATCHED)
+    __table_args__ = (sa.UniqueConstraint("project_id", "name"), IDS_NEVER_REUSED | WATCHED)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
@@ -91,14 +91,17 @@ class Entry(Base):
     __tablename__ = "entries"
     __table_args__ = (
         sa.UniqueConstraint("dataset_id", "path"),
-        sa.Index(None, "dataset_id", "verdict"),  # best first, and the score bands
+        # Best first, and the score bands. With both ids in it, a walk by score need not read the table.
+        sa.Index("ix_entries_by_score", "dataset_id", "verdict", "id", "item_id"),
         sa.Index(None, "dataset_id", "ensemble_id"),  # what is left to score
-        WATCHED,
+        sa.Index(None, "dataset_id", "item_id"),  # see `membership`
+        sa.Index(None, "item_id", "dataset_id"),  # the datasets that hold an item
+        IDS_NEVER_REUSED | WATCHED,
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"))
-    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"), index=True)
+    item_id: Mapped[int] = mapped_column(sa.ForeignKey("items.id"))
     path: Mapped[str]
     name: Mapped[str] = mapped_column(index=True)
     # The import that added it, which can be withdrawn. Only that looks it up, so it has no index or key.

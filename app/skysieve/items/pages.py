@@ -8,7 +8,7 @@ from skysieve.jobs.services import active_jobs
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve.projects.vocabulary import meanings
-from skysieve.review.overview.counts import cover_of, labels_by_dataset
+from skysieve.review.overview.counts import cover_of, labels_in_dataset
 from skysieve.review.visitor import viewer_of
 from skysieve.training.snapshots import mark_test_only
 from skysieve.transfer.imports.ledger import recent_imports
@@ -37,7 +37,7 @@ def datasets(project: Project) -> ResponseReturnValue:
         return render_template(
             "items/datasets.html",
             datasets={each: standing_of(session, each, project.ensemble_id) for each in shown},
-            labels=labels_by_dataset(session, viewer, shown),
+            labels={each: labels_in_dataset(session, viewer, each) for each in shown},
             covers={each: cover_of(session, viewer, each, _COVER) for each in pictured},
             older=end if end < len(every) else None,
             imports=recent_imports(session, project, _IMPORTS_SHOWN),

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
 from skysieve.accounts.audit.services import actor
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 
 ACTIVE = ("queued", "running")
 
@@ -16,6 +16,7 @@ class Job(Base):
     __tablename__ = "jobs"
     __table_args__ = (
         sa.CheckConstraint("state IN ('queued', 'running', 'done', 'failed', 'cancelled')", name="state"),
+        IDS_NEVER_REUSED,
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)

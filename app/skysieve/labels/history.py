@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import Base
+from skysieve.core.database import Base, shuffled
 from skysieve.core.events import Event
 from skysieve.core.lists import among_given
 from skysieve.items.editions import editions_of
@@ -31,7 +31,7 @@ _FORGET_GOLD = sa.delete(Gold).where(among_given(Gold.item_id, "items"))
 
 def _adding_to_items(model: type[Base]) -> sa.Insert:
     """An insert of the same row for each of some items, which is several times faster than one for each."""
-    of_item = {"item_id": Item.id, "project_id": Item.project_id}
+    of_item = {"item_id": Item.id, "project_id": Item.project_id, "lot": shuffled(Item.id, 0)}
     columns = [column for column in model.__table__.columns if column.name != "id"]
     values = (of_item.get(each.name, sa.bindparam(each.name, type_=each.type)) for each in columns)
     return sa.insert(model).from_select(columns, sa.select(*values).where(among_given(Item.id, "items")))

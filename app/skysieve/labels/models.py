@@ -5,7 +5,7 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 from skysieve.projects.taxonomy import Words
 
 
@@ -65,7 +65,10 @@ class Label(Base):
     """What a submission said of one item, and where that left its author's vote. Append-only."""
 
     __tablename__ = "labels"
-    __table_args__ = (sa.Index(None, "author_id", "item_id"),)  # one person's vote, and all their work
+    __table_args__ = (
+        sa.Index(None, "author_id", "item_id"),  # one person's vote, and all their work
+        IDS_NEVER_REUSED,
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     submission_id: Mapped[int] = mapped_column(sa.ForeignKey("submissions.id"), index=True)
@@ -82,6 +85,7 @@ class Label(Base):
 
 
 HAS_BALLOT = sa.text("ballot != '[]'")
+HAS_LOT = sa.text("lot >= 0")
 
 
 class Consensus(Base):
@@ -95,13 +99,19 @@ class Consensus(Base):
             sqlite_where=sa.text("contested = 1"),
             postgresql_where=sa.text("contested"),
         ),
-        # Every row is in it. The condition keeps SQLite from preferring it for other queries on a project.
+        # The conditions keep SQLite from preferring these two for other queries on a project.
         sa.Index(
             "ix_consensus_ballot",
             "project_id",
             "ballot",
             sqlite_where=HAS_BALLOT,
             postgresql_where=HAS_BALLOT,
+        ),
+        sa.Index(
+            "ix_consensus_lot",
+            *("project_id", "words", "lot", "item_id"),
+            sqlite_where=HAS_LOT,
+            postgresql_where=HAS_LOT,
         ),
     )
 
@@ -119,6 +129,8 @@ class Consensus(Base):
     # Most items share theirs with many others, so agreement is worked out once for each distinct text.
     # Only an object's first edition has one, so that its votes count once.
     ballot: Mapped[str] = mapped_column(server_default="[]")
+    # The item's place in a random order, in which `census` samples a class.
+    lot: Mapped[int] = mapped_column(server_default="0")
 
     @classmethod
     def is_by_people(cls) -> sa.ColumnElement[bool]:

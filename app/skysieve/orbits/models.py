@@ -4,13 +4,14 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 
 
 class FollowUp(Base):
     """A long integration of a dataset's flagged objects, its PHAs and a control sample."""
 
     __tablename__ = "follow_ups"
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), index=True)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
 from skysieve.accounts.models import User
-from skysieve.campaigns.handout import MAY_BE_HANDED_OUT, awaits_answer
+from skysieve.campaigns.handout import awaiting_answers, awaits_answer
 from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Item
 from skysieve.items.synthetic import in_place_of, is_synthetic
@@ -43,9 +43,9 @@ class Viewer(NamedTuple):
 
     def among_the_blind(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         """`is_blind_to` for listing those items: it starts from the campaigns, and not from a whole night."""
-        if kind_of(self.project).has_editions:
+        if self.is_lead or kind_of(self.project).has_editions:
             return self.is_blind_to(item_id)
-        return sa.and_(item_id.in_(MAY_BE_HANDED_OUT), self.is_blind_to(item_id))
+        return item_id.in_(awaiting_answers(self.user))
 
     def is_denied_the_name_of(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         return sa.and_(is_synthetic(self.project, item_id), self.is_blind_to(item_id))

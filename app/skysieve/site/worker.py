@@ -27,8 +27,8 @@ from skysieve.jobs.models import ACTIVE, Job, Worker
 from skysieve.jobs.registry import task_named
 from skysieve.jobs.services import SILENCE, finish
 from skysieve.jobs.workflows import POLL_S, launch, workflow_id_of
-from skysieve.training.automatic import queue_due_retrains
-from skysieve.upkeep.schedule import queue_daily_upkeep
+from skysieve.training.automatic import due_for_retraining, queue_due_retrains
+from skysieve.upkeep.schedule import due_for_upkeep, queue_daily_upkeep
 
 # DBOS runs only the jobs of its own application version, so changing this strands those that wait.
 _APPLICATION_VERSION = "1"
@@ -126,8 +126,20 @@ def _beat(home: Home, name: str, workflow_ids: dict[int, str]) -> None:
     }
     given_up = Job.id.in_([job_id for job_id, workflow_id in workflow_ids.items() if workflow_id in lost])
     abandoned = sa.and_(Job.in_command, Job.updated_at < silent_since)
+    _settle(home, sa.select(Job).where(Job.state.in_(ACTIVE), abandoned | given_up))
+
+
+def _settle(home: Home, failed: sa.Select[Job]) -> None:
+    """Fail these jobs, and queue what is due. Mostly there is nothing to do, which needs no turn."""
+    with home.db.read() as session:
+        if not any(
+            itertools.chain(
+                session.scalars(failed).all(), due_for_upkeep(home, session), due_for_retraining(session)
+            )
+        ):
+            return
     with home.db.write(BRIEF_WAIT_S) as session:
-        for job in session.scalars(sa.select(Job).where(Job.state.in_(ACTIVE), abandoned | given_up)):
+        for job in session.scalars(failed):
             finish(session, job.id, "failed", f"Interrupted and given up. Its last report: {job.message}")
         queue_daily_upkeep(home, session)
         queue_due_retrains(session)

@@ -4,11 +4,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column
 
-from skysieve.core.database import Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, Base, now
 
 _OPTIONAL_JSON = sa.JSON(none_as_null=True)
-# SQLite would give a deleted row's id to the next, which a stale page could then delete in its place.
-_IDS_NEVER_REUSED = ({"sqlite_autoincrement": True},)
 
 
 class Night(Base):
@@ -86,7 +84,7 @@ class Report(Base):
     """A submission that was written for the MPC. SkySieve cannot know whether it was sent."""
 
     __tablename__ = "track_reports"
-    __table_args__ = _IDS_NEVER_REUSED
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     dataset_id: Mapped[int] = mapped_column(sa.ForeignKey("datasets.id"), index=True)
@@ -113,7 +111,7 @@ class SatelliteFile(Base):
     """Two-line elements that a lead has uploaded."""
 
     __tablename__ = "satellite_files"
-    __table_args__ = _IDS_NEVER_REUSED
+    __table_args__ = (IDS_NEVER_REUSED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"), index=True)

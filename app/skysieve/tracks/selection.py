@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.synthetic import is_synthetic
 from skysieve.labels.exposures import in_bad_exposure
@@ -47,7 +48,9 @@ def candidates_of(
     entries, in_dataset = sa.select(Entry.id), Entry.dataset_id + 0 == dataset.id
     wanted = sa.union(
         entries.where(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE),
-        entries.join(Consensus, Consensus.item_id == Entry.item_id).where(in_dataset, Consensus.says(KEEP)),
+        entries.join(Consensus, Consensus.item_id + 0 == Entry.item_id).where(
+            spans(dataset, Consensus.item_id), in_dataset, Consensus.says(KEEP)
+        ),
         entries.join(Sighting, Sighting.item_id == Entry.item_id).where(
             in_dataset, Sighting.dataset_id == dataset.id
         ),

@@ -1,5 +1,7 @@
 """Retrains that nobody starts by hand."""
 
+from collections.abc import Iterator
+
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
@@ -11,8 +13,11 @@ from skysieve.projects.models import Project
 from skysieve.training.retraining import TrainingRequest, training_job
 
 
-def queue_due_retrains(session: Session) -> None:
-    """Retrain for each campaign that asked for it: when it is complete, or has another round of answers."""
+def due_for_retraining(session: Session) -> Iterator[tuple[Campaign, Project, bool, int]]:
+    """The campaigns that asked for a retrain, and are complete or have another round of answers.
+
+    Each comes with its project, whether it is unfinished, and how many of its items are done.
+    """
     unfinished = sa.exists().where(Draw.campaign_id == Campaign.id, IS_WANTED)
     done = sa.select(sa.func.count()).where(Draw.campaign_id == Campaign.id, ~IS_WANTED).scalar_subquery()
     asking = (
@@ -22,8 +27,13 @@ def queue_due_retrains(session: Session) -> None:
     )
     due = asking.where(sa.or_(~unfinished, done >= Campaign.retrain_at))
     for campaign, project, is_unfinished, answered in session.execute(due).all():
-        if is_unfinished and active_jobs(session, project, "train"):
-            continue  # Answers come faster than a retrain, so the next takes all that have come by then.
+        # Answers come faster than a retrain, so the next waits, and takes all that have come by then.
+        if not (is_unfinished and active_jobs(session, project, "train")):
+            yield campaign, project, is_unfinished, answered
+
+
+def queue_due_retrains(session: Session) -> None:
+    for campaign, project, is_unfinished, answered in due_for_retraining(session):
         campaign.retrain_due = is_unfinished
         campaign.retrain_at = answered + campaign.settings["retrain_every"] if is_unfinished else None
         current = with_networks(session, project)

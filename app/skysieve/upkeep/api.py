@@ -14,6 +14,7 @@ api = APIBlueprint("upkeep_api", __name__, tag="Datasets")
 
 class LossOut(Body):
     labelled: int = Field(description="Labelled items that are in no other dataset.")
+    estimated: bool = Field(description="The count is scaled up from a sample, and is good to about 5%.")
     set_label: str | None = Field(description="What it calls all its members, as a label set.")
 
 
@@ -34,7 +35,7 @@ def loss(project: Project, dataset: str) -> LossOut:
     """See what deleting a dataset would take with it"""
     with home().db.read() as session:
         found = deleting.loss_from_deleting(session, project, get_dataset(session, project, dataset))
-    return LossOut(labelled=sum(found.labels.values()), set_label=found.word)
+    return LossOut(labelled=found.labels.total, estimated=bool(found.labels.estimated), set_label=found.word)
 
 
 @api.delete("/projects/<project>/datasets/<dataset>")

@@ -18,9 +18,9 @@ from skysieve.ensembles.first_looks.models import FirstLook
 from skysieve.items.editions import editions_of, is_edition_of, stands_for_its_object
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import find_dataset, get_dataset, in_project
+from skysieve.labels.census import Census, census_of_dataset
 from skysieve.labels.models import Consensus, Gold, Label, Note
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import Words
 from skysieve.review.suspects.models import Suspect
 from skysieve.training.sets.labels import as_set
 
@@ -32,26 +32,20 @@ GONE_WITH_AN_ITEM = (Consensus, Label, Note, Gold, Suspect, Draw, Lease, Skip, F
 class Loss(NamedTuple):
     """The labels that only this dataset keeps."""
 
-    labels: dict[Words, int]
+    labels: Census
     # What it calls all its members, as a label set.
     word: str | None
 
 
 def loss_from_deleting(session: Session, project: Project, dataset: Dataset) -> Loss:
-    # One look at each labelled item's entries: there are far fewer labels than entries.
-    living = sa.select(Dataset.id).where(in_project(project))
-    is_ours = sa.case((Entry.dataset_id == dataset.id, 1), (Entry.dataset_id.in_(living), 0))
-    all_ours = (
-        sa.select(sa.func.min(is_ours))
-        .where(is_edition_of(project, Entry.item_id, Consensus.item_id))
-        .scalar_subquery()
+    others = sa.select(Dataset.id).where(in_project(project), Dataset.id != dataset.id)
+    # "+ 0" keeps the database to the index on the item.
+    elsewhere = sa.select(sa.func.count()).where(
+        is_edition_of(project, Entry.item_id, Consensus.item_id), (Entry.dataset_id + 0).in_(others)
     )
-    query = sa.select(Consensus.words, count := sa.func.count()).where(
-        all_ours == 1, stands_for_its_object(project, Consensus.item_id)
-    )
-    by_words = session.execute(query.group_by(Consensus.words).order_by(count.desc()))
+    only_here = elsewhere.scalar_subquery() == 0, stands_for_its_object(project, Consensus.item_id)
     return Loss(
-        {words: number for words, number in by_words}, as_set(session, project, dataset).labelling.word
+        census_of_dataset(session, dataset, *only_here), as_set(session, project, dataset).labelling.word
     )
 
 

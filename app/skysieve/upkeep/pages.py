@@ -47,8 +47,7 @@ def undelete(project: Project, name: str) -> ResponseReturnValue:
 @allow("lead")
 def remove_campaign(project: Project, campaign_id: int) -> ResponseReturnValue:
     with home().db.write() as session:
-        # SQLite gives a removed campaign's number to the next one.
-        refuse_if_stale({"drawn": str(get_campaign(session, project, campaign_id).created_at)})
+        get_campaign(session, project, campaign_id)
         ask_first(
             f"The labels given in campaign {campaign_id} stay. Its list of items goes for good, "
             "and so does any rate that rests on how they were drawn.",

@@ -60,11 +60,9 @@ def prune_embeddings(home: Home, project: Project) -> None:
             if newer.setdefault(ensemble_id, 0) >= SEARCHED:
                 spare.append(row_id)
             newer[ensemble_id] += count
-        # SQLite would give the highest id out again, and the search reads only ids above the last it saw.
-        highest = session.scalar(sa.select(sa.func.max(Embeddings.id)))
     for chunk in chunked(spare, _EMBEDDINGS_AT_ONCE):
         with home.db.write() as session:
-            session.execute(sa.delete(Embeddings).where(Embeddings.id.in_(chunk), Embeddings.id != highest))
+            session.execute(sa.delete(Embeddings).where(Embeddings.id.in_(chunk)))
 
 
 def prune_jobs(home: Home, project: Project) -> int:

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -14,7 +15,13 @@ from skysieve.upkeep.models import RetiredPack
 
 
 def queue_daily_upkeep(home: Home, session: Session) -> None:
-    """Queue a tidy-up for each project that may have something to let go of, and has had none for a day."""
+    for project in due_for_upkeep(home, session):
+        with acting_for("the daily schedule"):
+            queue(session, project, "tidy", "Tidy up")
+
+
+def due_for_upkeep(home: Home, session: Session) -> Iterator[Project]:
+    """The projects that may have something to let go of, and have had no tidy-up for a day."""
     is_old = Dataset.created_at < now() - timedelta(days=1)
     wanted = sa.or_(
         sa.literal(bool(home.settings.keep_days)),
@@ -25,5 +32,4 @@ def queue_daily_upkeep(home: Home, session: Session) -> None:
         latest = sa.select(Job.created_at).where(Job.project_id == project.id, Job.task == "tidy")
         last = session.scalar(latest.order_by(Job.id.desc()).limit(1))
         if not last or last < now() - timedelta(days=1):
-            with acting_for("the daily schedule"):
-                queue(session, project, "tidy", "Tidy up")
+            yield project

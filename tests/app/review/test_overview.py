@@ -10,6 +10,7 @@ from skysieve.accounts.services import get_user
 from skysieve.ensembles.charts import lay_out
 from skysieve.ensembles.models import Ensemble
 from skysieve.items.services import list_datasets
+from skysieve.labels import census
 from skysieve.review.blindness import Viewer
 from skysieve.review.overview import counts
 from skysieve.training.models import Snapshot
@@ -68,18 +69,18 @@ def test_labels_are_counted_once_and_estimated_only_when_there_are_many(api, hom
     def counted():
         with home.db.read() as session:
             viewer = Viewer(get_user(session, "boss"), project, True)
-            found = counts.labels_by_dataset(session, viewer, list_datasets(session, project))
-            return *found.values(), counts.labels_in_project(session, viewer)
+            found = [counts.labels_in_dataset(session, viewer, d) for d in list_datasets(session, project)]
+            return *found, counts.labels_in_project(session, viewer)
 
-    monkeypatch.setattr(counts, "SMALL_DATASET", 10)
     again, night, whole = counted()
     assert again == (4, dict.fromkeys(["real", "bogus", "short", "keep", "ditch"], 2), False)
     assert night == whole == (160, dict.fromkeys(again.by_class, 80), False)
 
-    monkeypatch.setattr(counts, "EXACT_LABELS", 80)
+    monkeypatch.setattr(census, "EXACT_UP_TO", 80)
+    monkeypatch.setattr(census, "SAMPLE", 60)
     small, night, whole = counted()
     assert small == again and night == whole and night.is_estimate
-    assert abs(night.labelled - 160) <= 10 and abs(night.by_class["keep"] - 80) <= 10
+    assert abs(night.labelled - 160) <= 20 and abs(night.by_class["keep"] - 80) <= 15
 
 
 def test_a_chart_names_its_nights_in_order():

@@ -123,6 +123,10 @@ def test_the_form_shows_each_bands_count(night, app, add_user, home, cutouts, mo
     sampled = preview()
     assert (sampled["estimated"], sampled["bands"]["high"]) == (["low"], high)
     assert sum(sampled["histogram"]) == pytest.approx(300, rel=0.1)
+    monkeypatch.setattr(pools, "_PREVIEW_SAMPLE", 10)
+    by_reading = preview()
+    monkeypatch.setattr(pools, "_LARGE_BAND", 100)  # so the sample's ids are listed instead
+    assert preview() == by_reading
     lead.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 1, "seed": 7})
     assert "spread, seed 7" in lead.get("/projects/streaks/campaigns").text
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
-from skysieve.campaigns.handout import MAY_BE_HANDED_OUT
+from skysieve.campaigns.handout import awaiting_answers
 from skysieve.core.home import Home
 from skysieve.items.aliases.services import find_typed
 from skysieve.items.models import Dataset, Item
@@ -91,7 +91,9 @@ def _hidden_from(session: Session, viewer: Viewer) -> dict[int, bool]:
     """The objects that the viewer is blind to, and whether each is synthetic, so that its name is too."""
     if viewer.is_lead:
         return {}
-    query = sa.select(OBJECT_ID, is_synthetic(viewer.project, Item.id)).where(Item.id.in_(MAY_BE_HANDED_OUT))
+    query = sa.select(OBJECT_ID, is_synthetic(viewer.project, Item.id)).where(
+        Item.id.in_(awaiting_answers(viewer.user))
+    )
     query = query.where(Item.project_id + 0 == viewer.project.id, viewer.is_blind_to(Item.id))
     return {object_id: bool(synthetic) for object_id, synthetic in session.execute(query)}
 

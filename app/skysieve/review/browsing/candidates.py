@@ -11,8 +11,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.synthetic import is_synthetic
 from skysieve.kinds.registry import kind_of
@@ -20,6 +22,7 @@ from skysieve.labels.exposures import exposure_of, in_bad_exposure
 from skysieve.labels.models import BadExposure, Consensus, Label
 from skysieve.review.blindness import Viewer
 from skysieve.review.browsing.tiles import Tile, tiles_of
+from skysieve.review.browsing.walking import ENTRIES
 
 # A trailed star field has hundreds, and a few show what it is. The rest follow as these are answered.
 SHOWN_PER_EXPOSURE = 12
@@ -67,7 +70,7 @@ def candidates_in(
     The items in `shown_apart` are counted, but get no tile here.
     """
     query = (
-        sa.select(Entry.item_id, Entry.name, Entry.verdict, Item.key, Item.group)
+        sa.select(Entry.item_id, Entry.id, Item.key, Item.group)
         .add_columns(sa.exists().where(Consensus.item_id == Entry.item_id).label("answered"))
         .join(Item, Item.id == Entry.item_id)
         .where(_plausible(viewer, dataset), ~is_synthetic(viewer.project, Entry.item_id))
@@ -101,7 +104,10 @@ def candidates_in(
             shown[group], room = chosen, room - len(chosen)
         elif chosen:
             more = True
-    tiles = iter(tiles_of(session, viewer, [row for rows in shown.values() for row in rows]))
+    # Only now are the entries' own rows read, which lie all over their table.
+    entry_ids = [row.id for rows in shown.values() for row in rows]
+    entries = {row.id: row for row in session.execute(ENTRIES.where(among(Entry.id, entry_ids)))}
+    tiles = dict(zip(entries, tiles_of(session, viewer, list(entries.values())), strict=True))
 
     def exposure(group: str, its_tiles: list[Tile]) -> Exposure:
         best = groups[group][0]
@@ -115,7 +121,10 @@ def candidates_in(
         )
 
     return Candidates(
-        exposures=[exposure(group, [next(tiles) for _ in rows]) for group, rows in shown.items()],
+        exposures=[
+            exposure(group, [tiles[row.id] for row in rows if row.id in tiles])
+            for group, rows in shown.items()
+        ],
         bad_exposures=[exposure(group, []) for group in groups if group in bad],
         plausible=ranked,
         unanswered=unanswered,
@@ -131,10 +140,10 @@ def export_keepers(home: Home, viewer: Viewer, dataset: Dataset) -> Iterator[str
     query = (
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Item.key, Item.group, Item.meta, Consensus.votes)
         .join(Item, Item.id == Entry.item_id)
-        .join(Consensus, Consensus.item_id == Item.id)
+        .join(Consensus, Consensus.item_id + 0 == Entry.item_id)
         # "+ 0" makes SQLite start from the labels, which are far fewer than a night's entries.
-        .where(Entry.dataset_id + 0 == dataset.id, Consensus.says(project.taxonomy.keeper))
-        .where(~Consensus.disputed, ~in_bad_exposure(Entry.item_id))
+        .where(spans(dataset, Consensus.item_id), Entry.dataset_id + 0 == dataset.id)
+        .where(Consensus.says(project.taxonomy.keeper), ~Consensus.disputed, ~in_bad_exposure(Entry.item_id))
         .where(viewer.sees(Entry.item_id), ~is_synthetic(project, Entry.item_id))
         .order_by(Item.group, Entry.id)
     )
@@ -174,4 +183,4 @@ def _plausible(viewer: Viewer, dataset: Dataset) -> sa.ColumnElement[bool]:
 
 def _blind(viewer: Viewer, dataset: Dataset) -> sa.Select[int]:
     count = sa.select(sa.func.count(Entry.item_id.distinct()))
-    return count.where(Entry.dataset_id + 0 == dataset.id, viewer.among_the_blind(Entry.item_id))
+    return count.where(Entry.dataset_id == dataset.id, viewer.among_the_blind(Entry.item_id))

@@ -164,7 +164,9 @@ def _by_survey(
         made_then = sa.exists().where(Dataset.id.in_(dataset_ids), Dataset.created_at.between(*days))
         if not session.scalar(sa.select(made_then)):
             timed = timed_between(Item.group, wanted.since, wanted.until)
-            yield _in_exposures(viewer).where(Item.group.between(*exposures) | timed)
+            # With "OR", SQLite would read the index from its start.
+            each = (_in_exposures(viewer).where(part) for part in (Item.group.between(*exposures), timed))
+            yield sa.select(sa.union_all(*each).subquery().c.id)
 
 
 def _observed_from(viewer: Viewer, day: date) -> Condition:

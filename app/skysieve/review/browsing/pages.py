@@ -31,7 +31,7 @@ def browse(project: Project) -> ResponseReturnValue:
         chosen = [each for each in datasets if each.name == given.get("dataset")]
         return render_template(
             "review/browsing/browse.html",
-            labels=counts.labels_by_dataset(session, viewer, chosen)[chosen[0]]
+            labels=counts.labels_in_dataset(session, viewer, chosen[0])
             if chosen
             else counts.labels_in_project(session, viewer),
             plausible=counts.count_up_to_most(session, counts.plausible_in(viewer, chosen or datasets))

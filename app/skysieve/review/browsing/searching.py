@@ -49,12 +49,16 @@ def browse(session: Session, viewer: Viewer, wanted: Filter) -> TilePage:
     after, _, part = (wanted.cursor or "0").partition("_")
     rows: list[Any] = []
     cursor = None
+    shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
     if part != "blind":
-        rows, cursor = _seen(session, viewer, wanted, dataset_ids)
+        rows, cursor = _seen(session, viewer, wanted, dataset_ids, shortlist)
     if not cursor and (conditions := conditions_on_the_blind(session, viewer, wanted)) is not None:
         last_id, room = int(after) if part == "blind" else 0, wanted.limit - len(rows)
-        blind = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), viewer.among_the_blind(Entry.item_id))
-        blind = blind.where(*_once_each(viewer, wanted.dataset))
+        blind = ENTRIES.where((Entry.dataset_id + 0).in_(dataset_ids), *_once_each(viewer, wanted.dataset))
+        if shortlist is None:
+            blind = blind.where(viewer.among_the_blind(Entry.item_id))
+        else:
+            blind = blind.where(Entry.item_id.in_(shortlist), viewer.is_blind_to(Entry.item_id))
         blind = blind.where(Entry.id + 0 > last_id, *conditions).order_by(Entry.id + 0).limit(room + 1)
         found = session.connection().execute(blind).all()
         rows += found[:room]
@@ -76,13 +80,16 @@ def _some_metadata(session: Session, viewer: Viewer, dataset_ids: Sequence[int])
 
 
 def _seen(
-    session: Session, viewer: Viewer, wanted: Filter, dataset_ids: Sequence[int]
+    session: Session,
+    viewer: Viewer,
+    wanted: Filter,
+    dataset_ids: Sequence[int],
+    shortlist: Sequence[int] | None,
 ) -> tuple[list[Any], str | None]:
     """Test the filter on entries in the order wanted, until the page is full or the request's windows end."""
     by_score, others = conditions_of(session, viewer, wanted)
-    shortlist = find_shortlist(session, viewer, wanted, dataset_ids)
-    bounds = [*by_score, viewer.sees(Entry.item_id), *_once_each(viewer, wanted.dataset)]
-    walk = Walk(session, dataset_ids, shortlist, bounds, wanted.order)
+    is_shown = viewer.sees(Entry.item_id), *_once_each(viewer, wanted.dataset)
+    walk = Walk(session, dataset_ids, shortlist, by_score, is_shown, wanted.order)
     windows = walk.limited_windows if others and shortlist is None else walk.whole_sections
 
     rows: list[Any] = []

@@ -42,7 +42,9 @@ def tiles_of(session: Session, viewer: Viewer, entries: Sequence[Any]) -> list[T
     facts = {item_id: rest for item_id, *rest in session.connection().execute(query)}
     ballots = current_ballots(session, item_ids)
     tiles = []
-    names = viewer.names(session, [(entry.item_id, entry.name) for entry in entries])
+    names = [entry.name for entry in entries]
+    if any(blind for *_, blind in facts.values()):
+        names = viewer.names(session, [(entry.item_id, entry.name) for entry in entries])
     for entry, name in zip(entries, names, strict=True):
         words, disputed, ruled, gold, bad_exposure, blind = facts[entry.item_id]
         mine = ballots[entry.item_id].get(viewer.user.id, NO_VOTE).words

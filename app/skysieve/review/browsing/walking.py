@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
+from skysieve.core.lists import among
 from skysieve.items.models import Dataset, Entry
 
-WINDOWS_PER_REQUEST, WINDOW_SIZE = 3, 5000
+WINDOWS_PER_REQUEST, WINDOW_SIZE = 6, 2500
 
 ENTRIES = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
-_KEYS = sa.select(Entry.id, Entry.verdict, Entry.dataset_id, Entry.path)
 
 Condition = sa.ColumnElement[bool]
 
@@ -34,7 +34,10 @@ class _Section(NamedTuple):
     def up_to(self, last: sa.Row[Any]) -> "_Section":
         compare = operator.ge if self.descending else operator.le
         reached = compare(sa.tuple_(*self.key), tuple(getattr(last, column.key) for column in self.key))
-        return self._replace(where=sa.and_(self.where, reached))
+        return self.meeting(reached)
+
+    def meeting(self, *conditions: Condition) -> "_Section":
+        return self._replace(where=sa.and_(self.where, *conditions))
 
 
 class Window(NamedTuple):
@@ -52,29 +55,38 @@ class Walk(NamedTuple):
     dataset_ids: Sequence[int]
     # A few items that include every match, if they are known.
     shortlist: Sequence[int] | None
-    # What an entry must meet to be walked at all.
+    # What an entry must meet to be walked at all: the bounds on its score, and then the slower tests of
+    # whether it is shown to the viewer. A window's end says nothing of the entries that fail those.
     bounds: Sequence[Condition]
+    is_shown: Sequence[Condition]
     order: str
 
     def whole_sections(self, cursor: str | None) -> Iterator[Window]:
         """All that lies after the cursor, for a search that cannot be slow."""
-        return map(Window, _sections_after(self.session, self.order, cursor))
+        sections = _sections_after(self.session, self.order, cursor)
+        return (Window(section.meeting(*self.is_shown)) for section in sections)
 
     def limited_windows(self, cursor: str | None) -> Iterator[Window]:
-        """What lies after the cursor, until it ends or `WINDOWS_PER_REQUEST` windows have been cut short."""
+        """What lies after the cursor, until it ends or `WINDOWS_PER_REQUEST` windows have been cut short.
+
+        A window lists its entries, so that `is_shown` is tested only once on each.
+        """
         for _ in range(WINDOWS_PER_REQUEST):
             for section in _sections_after(self.session, self.order, cursor):
-                if found := self.read(section, _KEYS, 1, skip=WINDOW_SIZE - 1):
-                    cursor = cursor_at(found[0].id, found[0].verdict)
-                    yield Window(section.up_to(found[0]), cursor)
+                keys = sa.select(*dict.fromkeys([Entry.id, Entry.verdict, *section.key]))
+                found = self.read(section.meeting(*self.is_shown), keys, WINDOW_SIZE)
+                # "+ 0" keeps the database to the section's index, which spares it the table.
+                listed = among(Entry.id + 0, [row[0] for row in found])
+                walked = section.up_to(found[-1]).meeting(listed) if found else section.meeting(sa.false())
+                if len(found) == WINDOW_SIZE:
+                    cursor = cursor_at(found[-1].id, found[-1].verdict)
+                    yield Window(walked, cursor)
                     break
-                yield Window(section)
+                yield Window(walked)
             else:
                 return
 
-    def read(
-        self, section: _Section, query: sa.Select[*tuple[Any, ...]], count: int, skip: int = 0
-    ) -> Sequence[Any]:
+    def read(self, section: _Section, query: sa.Select[*tuple[Any, ...]], count: int) -> Sequence[Any]:
         """The section's first rows of a query on entries."""
         # Of two bounds on one side, SQLite seeks by the first, so the filter's wider ones come last.
         query = query.where(section.where, *self.bounds).order_by(*section.ordering(section.key))
@@ -86,16 +98,14 @@ class Walk(NamedTuple):
             # Scores are indexed within each dataset. SQLite takes the best of each by itself, but PostgreSQL
             # sorts every entry unless it is told to.
             dataset = aliased(Dataset)
-            best = (
-                query.where(Entry.dataset_id == dataset.id).limit(skip + count).correlate(dataset).lateral()
-            )
+            best = query.where(Entry.dataset_id == dataset.id).limit(count).correlate(dataset).lateral()
             query = (
                 sa.select(best).join_from(dataset, best, sa.true()).where(dataset.id.in_(self.dataset_ids))
             )
             query = query.order_by(*section.ordering(best.c[column.key] for column in section.key))
         else:
             query = query.where(Entry.dataset_id.in_(self.dataset_ids))
-        return self.session.connection().execute(query.offset(skip).limit(count)).all()
+        return self.session.connection().execute(query.limit(count)).all()
 
 
 def _sections_after(session: Session, order: str, cursor: str | None) -> Iterator[_Section]:

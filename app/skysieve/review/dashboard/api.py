@@ -6,6 +6,7 @@ from pydantic import Field
 from skysieve.campaigns.pools import Pool
 from skysieve.campaigns.requests import CampaignRequest
 from skysieve.items.services import get_dataset
+from skysieve.labels.census import census_of_project
 from skysieve.projects.models import Project
 from skysieve.review.dashboard import figures
 from skysieve.review.dashboard.errors import errors_in
@@ -60,6 +61,7 @@ class QualityOut(Body):
 class ClassOut(Body):
     words: list[str] = Field(description="Empty for the items that are in dispute.")
     count: int
+    estimated: bool = Field(description="The count is scaled up from a sample, and is good to about 5%.")
 
 
 class OverviewOut(Body):
@@ -80,10 +82,13 @@ class PreviewOut(Body):
 def overview(project: Project) -> dict[str, Any]:
     """Get a project's labels by class, and its rates by version"""
     with home().db.read() as session:
-        classes = figures.labels_by_class(session, project)
+        classes = census_of_project(session, project)
         completeness = figures.completeness_by_version(session, project)
         return {
-            "labels_by_class": [{"words": sorted(words), "count": count} for words, count in classes.items()],
+            "labels_by_class": [
+                {"words": sorted(words), "count": count, "estimated": words in classes.estimated}
+                for words, count in classes.counts.items()
+            ],
             "completeness_by_version": {str(version): found for version, found in completeness.items()},
             "campaigns": _rates(figures.campaign_rates(session, project)),
         }

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import Campaign
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
@@ -36,9 +37,11 @@ def errors_in(session: Session, project: Project, dataset: Dataset) -> NightErro
     )
     labelled = (
         sa.select(plausible.label("passed"), Consensus.words, sa.func.count())
-        .join_from(Consensus, Entry, Entry.item_id == Consensus.item_id)
+        .join_from(Consensus, Entry, Entry.item_id == Consensus.item_id + 0)
         # "+ 0" makes SQLite start from the labels, which are far fewer than a night's entries.
-        .where(Entry.dataset_id + 0 == dataset.id, Entry.verdict.is_not(None))
+        .where(
+            spans(dataset, Consensus.item_id), Entry.dataset_id + 0 == dataset.id, Entry.verdict.is_not(None)
+        )
         .where(~Consensus.disputed, ~in_bad_exposure(Entry.item_id))
         .group_by("passed", Consensus.words)
     )

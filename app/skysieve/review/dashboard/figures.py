@@ -10,13 +10,11 @@ from sqlalchemy.orm import Session
 from skysieve.campaigns.models import Campaign, Draw
 from skysieve.ensembles.models import Ensemble, Score, ScoringCounts
 from skysieve.ensembles.scoring import PLAUSIBLE
-from skysieve.items.editions import stands_for_its_object
 from skysieve.items.models import Dataset, Entry
 from skysieve.items.synthetic import observed_datasets
 from skysieve.labels.exposures import in_bad_exposure
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import Words
 from skysieve.review.dashboard.models import CompletenessMeasurement
 from skysieve_ml.rates import Rates, Share, counted, estimate_rates
 
@@ -99,12 +97,6 @@ def completeness_of(measurement: CompletenessMeasurement | None) -> Share | None
     return counted(measurement.implants["found"], measurement.implants["implants"])
 
 
-def labels_by_class(session: Session, project: Project) -> dict[Words, int]:
-    query = sa.select(Consensus.words, sa.func.count()).where(Consensus.project_id == project.id)
-    query = query.where(stands_for_its_object(project, Consensus.item_id)).group_by(Consensus.words)
-    return {words: count for words, count in session.execute(query.order_by(sa.func.count().desc()))}
-
-
 def campaign_rates(session: Session, project: Project, dataset: Dataset | None = None) -> list[CampaignRates]:
     """The rates of the version that drew each campaign, which had seen none of its labels. Newest first."""
     query = sa.select(Campaign, Ensemble.version).join(Ensemble).where(Campaign.project_id == project.id)
@@ -125,7 +117,7 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         .join(Score, sa.and_(Score.ensemble_id == Campaign.ensemble_id, Score.item_id == Draw.item_id))
         .outerjoin(Consensus, Consensus.item_id == Draw.item_id)
         .where(Draw.campaign_id.in_(campaign.id for campaign, _ in campaigns))
-        .where(Draw.chance.is_not(None), Score.verdict >= PLAUSIBLE)
+        .where(Draw.chance.is_not(None), Draw.band != "low", Score.verdict >= PLAUSIBLE)
     )
     answers, samples = project.taxonomy.verdict_words, defaultdict(list)
     drawn: Counter[int] = Counter()

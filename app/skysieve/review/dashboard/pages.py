@@ -12,6 +12,7 @@ from skysieve.items.services import get_dataset
 from skysieve.items.synthetic import observed_datasets
 from skysieve.jobs.services import recent_jobs
 from skysieve.kinds.registry import kind_of
+from skysieve.labels.census import census_of_project
 from skysieve.projects.models import Project
 from skysieve.review.dashboard import figures
 from skysieve.review.dashboard.errors import errors_in
@@ -35,7 +36,7 @@ def dashboard(project: Project) -> ResponseReturnValue:
             nights=nights,
             errors={dataset: errors_in(session, project, dataset) for dataset in measured},
             drift=figures.drift(nights),
-            classes=figures.labels_by_class(session, project),
+            classes=census_of_project(session, project),
             campaigns=figures.campaign_rates(session, project),
             completeness=figures.completeness_by_version(session, project),
             jobs=recent_jobs(session, project, _JOBS),

@@ -14,6 +14,7 @@ from skysieve.core.database import insert_rows, now
 from skysieve.core.errors import Conflict, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.services import queue_scoring
+from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
 from skysieve.jobs.models import Job
@@ -69,7 +70,7 @@ def summarise(session: Session, found: Set) -> SetSummary:
     is_member = found.members.where(Entry.item_id == Consensus.item_id).exists()
     answer = Consensus.words, Consensus.disputed
     by_words = sa.select(*answer, sa.func.count()).group_by(*answer)
-    answers = session.execute(by_words.where(Consensus.project_id == dataset.project_id, is_member)).all()
+    answers = session.execute(by_words.where(spans(dataset, Consensus.item_id), is_member)).all()
     return SetSummary(
         name=dataset.name,
         label=labelling.word or NO_LABEL,

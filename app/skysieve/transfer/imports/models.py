@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from skysieve.accounts.models import User
-from skysieve.core.database import WATCHED, Base, now
+from skysieve.core.database import IDS_NEVER_REUSED, WATCHED, Base, now
 from skysieve.core.errors import Rejection
 from skysieve.items.models import Dataset
 
@@ -15,7 +15,7 @@ class Import(Base):
 
     __tablename__ = "imports"
     # Entries and submissions carry its id, so the id of a deleted row must never be given out again.
-    __table_args__ = ({"sqlite_autoincrement": True, **WATCHED},)
+    __table_args__ = (IDS_NEVER_REUSED | WATCHED,)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     project_id: Mapped[int] = mapped_column(sa.ForeignKey("projects.id"))
