@@ -8,7 +8,7 @@ as many. The accounts are `lead`, `admin` and `scanner0` to `scanner9`, all with
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from hashlib import sha256
@@ -41,13 +41,30 @@ from skysieve_ml.streaks import simulate
 DATASET, SCANNERS = "nights", [f"scanner{number}" for number in range(10)]
 
 
-def big_home(bench: Bench, items: int = 1_000_000) -> Home:
-    """A fresh copy, in the scratch folder. `bench.scale` shrinks it, to no fewer than 10,000 items."""
-    chunks = bench.size(items // CHUNK, least=10)
-    cached = bench.cached(f"home-of-{chunks * CHUNK}", partial(_make, chunks=chunks))
-    home = _open(shutil.copytree(cached, Path(tempfile.mkdtemp(dir=bench.scratch)) / "home"))
+def big_home(bench: Bench, items: int = 1_000_000, use: Callable[[Home], None] | None = None) -> Home:
+    """A fresh copy, in the scratch folder. `bench.scale` shrinks it, to no fewer than 10,000 items.
+
+    What `use` does to the home is cached with it.
+    """
+    home = _open(
+        shutil.copytree(cached_home(bench, items, use), Path(tempfile.mkdtemp(dir=bench.scratch)) / "home")
+    )
     os.sync()  # or the first commit would wait for the whole copy to reach the disk
     return home
+
+
+def cached_home(bench: Bench, items: int, use: Callable[[Home], None] | None = None) -> Path:
+    chunks = bench.size(items // CHUNK, least=10)
+    name = f"home-of-{chunks * CHUNK}"
+    folder = bench.cached(name, lambda path: _change(path, partial(fill, chunks=chunks)))
+    _change(folder, lambda _: None)  # a home from an earlier version is migrated once, and not in each copy
+    if not use:
+        return folder
+
+    def make(path: Path) -> None:
+        _change(shutil.copytree(folder, path, dirs_exist_ok=True), use)
+
+    return bench.cached(f"{name}-{use.__name__}", make)
 
 
 @contextmanager
@@ -63,6 +80,9 @@ def served(home: Home) -> Iterator[str]:
     try:
         wait_for(has_worker)
         yield server.url
+    except Exception as error:
+        error.add_note(f"The end of the server's log:\n{server.log.read_text()[-8000:]}")
+        raise
     finally:
         server.stop()
 
@@ -71,8 +91,8 @@ def _open(path: Path) -> Home:
     return open_home(Settings(home=path, database_url=None, storage_url=None))
 
 
-def _make(path: Path, chunks: int) -> None:
-    fill(home := _open(path), chunks)
+def _change(path: Path, change: Callable[[Home], None]) -> None:
+    change(home := _open(path))
     with home.db.engine.connect() as connection:
         connection.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
     home.db.engine.dispose()

@@ -21,6 +21,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -42,6 +43,8 @@ from skysieve.upkeep.verifying import find_damage
 
 # The two retrains take seven more.
 _KILLS = {"an upload": 34, "the watcher's intake": 34, "scoring": 13, "a promotion": 12}
+# The last is long enough for a takeover.
+_SUSPENDED_S = (10, 2, 2, 2, 40)
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -55,7 +58,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
             damager = Damager(survey, bench.scratch / "backups")
             faults += [damager.strike] * bench.size(6, least=2)
             suspender = Suspender(survey)
-            faults += [partial(suspender.strike, name) for name in ("worker", "watcher")] * bench.size(5)
+            pauses = product(("worker", "watcher"), _SUSPENDED_S[: bench.size(len(_SUSPENDED_S))])
+            faults += [partial(suspender.strike, name, seconds) for name, seconds in pauses]
             for fault in random.sample(faults, len(faults)):
                 fault()
             kills.wear_a_retrain_out()

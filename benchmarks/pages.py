@@ -6,8 +6,8 @@ with a second vote, 365 more datasets, 200 campaigns, 5,000 jobs, 30 ensembles, 
 exposures. Both hold the demo's orbits. Some routes are also called with the queries that cost them most.
 
 An address's time is the median of three calls, after a first that compiles templates and fills caches.
-Downloads grow with what they hold, so they are left out, as are static files and five routes that these homes
-have nothing to answer with.
+Downloads grow with what they hold, so they are left out, as are static files and the few routes that these
+homes have nothing to answer with.
 """
 
 import gc
@@ -61,15 +61,9 @@ QUERIES = {
 UNANSWERED = {
     # Nor have they a track.
     *("tracks.track", "track_api.predictions", "track_api.report_xml", "track_api.report_psv"),
-    *(
-        "health.ready",
-        "item_api.pixels",
-        "ensemble_api.snapshot",
-        "orbit_api.results",
-        "orbit_api.shortlist_csv",
-    ),
-    "api_docs.asset",
+    *("health.ready", "item_api.pixels", "orbit_api.results", "api_docs.asset"),
 }
+DOWNLOADS = ".csv", ".npz", ".zip"
 
 
 class Timing(NamedTuple):
@@ -78,9 +72,7 @@ class Timing(NamedTuple):
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    small_home, home = big_home(bench, items=10_000), big_home(bench)
-    _furnish(small_home)
-    use_for_a_year(home)
+    small_home, home = big_home(bench, 10_000, furnish), big_home(bench, use=use_for_a_year)
     app = create_app(home)
     yield from page_figures(app, _walk(create_app(small_home))[0])
 
@@ -109,7 +101,7 @@ def page_figures(app: Flask, small: dict[str, Timing] | None = None) -> Iterator
     yield Figure(f"the slowest first call, `{url}`", big[url].first_ms, "ms")
 
 
-def _furnish(home: Home) -> None:
+def furnish(home: Home) -> None:
     fill_orbits(home, lambda *_: None)
     with home.db.write() as session:
         project = get_project(session, "streaks")
@@ -128,6 +120,7 @@ def _walk(app: Flask) -> tuple[dict[str, Timing], list[str]]:
             "GET" not in (rule.methods or ())
             or rule.endpoint.endswith("static")
             or rule.endpoint in UNANSWERED
+            or rule.rule.endswith(DOWNLOADS)
         ):
             continue
         paths = {
@@ -178,7 +171,7 @@ def _time(call: Callable[[], object]) -> Timing:
 
 
 def use_for_a_year(home: Home) -> None:
-    _furnish(home)
+    furnish(home)
     rng = np.random.default_rng(2)
     with home.db.write() as session:
         project, lead = get_project(session, "streaks"), get_user(session, "lead")
@@ -204,9 +197,8 @@ def use_for_a_year(home: Home) -> None:
             copies = sa.select(dataset.id, *(getattr(Entry, column) for column in columns))
             copies = copies.where(Entry.item_id.in_(rng.choice(nights.size, 100).tolist()))
             copies = copies.where(Entry.dataset_id + 0 == nights.id)
-            dataset.size = session.execute(
-                sa.insert(Entry).from_select(["dataset_id", *columns], copies)
-            ).rowcount
+            copying = sa.insert(Entry).from_select(["dataset_id", *columns], copies).returning(Entry.id)
+            dataset.size = len(session.scalars(copying).all())
             session.add(Import(project_id=project.id, dataset_id=dataset.id, author_id=lead.id, key="night"))
         for number in range(5000):
             session.add(Job(project_id=project.id, task="score", title="Score", arguments={}, state="done"))

@@ -22,14 +22,14 @@ class Suspender:
         self.suspended = self.with_a_lock = 0
         self.slowest_label_s = self.slowest_health_s = 0.0
 
-    def strike(self, name: str) -> None:
+    def strike(self, name: str, seconds: float) -> None:
         """Try to catch the worker or the watcher holding a lock, and time the site while it stays stopped."""
         survey = self._survey
         survey.wait(lambda: survey.answers() and survey.labels and survey.log(name).read_text())
         try:
             self.with_a_lock += self._catch(name)
             self.suspended += 1
-            until = time.monotonic() + random.choice([2, 10, 40])  # the last is long enough for a takeover
+            until = time.monotonic() + seconds
             while time.monotonic() < until:
                 self._time_the_site()
         finally:

@@ -4,7 +4,8 @@ It holds ten nights of 10^6 scored cutouts, made inside the database from the ro
 and the same year of use as the larger home of the pages' benchmark. PostgreSQL has its default settings.
 Every GET route is timed as it is there. A retrain has started once its labels and sample are frozen.
 
-It needs root, for a PostgreSQL of its own, and 20 GB in the temporary folder.
+It needs root, for a PostgreSQL of its own, and 15 GB in `--work`, which the user `postgres` must be able to
+reach. The home is kept there for later runs, and what each run adds to it is taken out again.
 """
 
 import time
@@ -20,6 +21,7 @@ from benchmarks.harness import Bench, Figure
 from benchmarks.postgresql import postgresql
 from tests.support import STREAKS_API, logged_in
 
+from skysieve.campaigns.models import Campaign
 from skysieve.core.batching import CHUNK
 from skysieve.core.database import insert_rows
 from skysieve.core.home import Home
@@ -31,10 +33,14 @@ from skysieve.items.services import ensure_dataset
 from skysieve.projects.services import get_project
 from skysieve.site.app import create_app
 from skysieve.site.installation import open_home
+from skysieve.training.models import Snapshot
 from skysieve.training.snapshots import freeze, gather
+from skysieve.upkeep.deleting import delete_with_dependents
 
 NIGHTS = [DATASET, *(f"full-night-{number}" for number in range(2, 11))]
 _SEED_CHUNKS = 10
+# No campaign of the year has this size.
+_DRAWN = 1000
 _FOR_BUILDING = ("fsync=off", "full_page_writes=off", "max_wal_size=2GB", "autovacuum=off")
 _GROWN = ("items", "entries", "scores")
 
@@ -77,7 +83,10 @@ FROM pg_indexes WHERE tablename = ANY(:tables) AND starts_with(indexname, 'ix_')
 
 def measure(bench: Bench) -> Iterator[Figure]:
     with _opened(cached_home(bench)) as home:
-        yield from figures(home)
+        try:
+            yield from figures(home)
+        finally:
+            _tidy(home)
 
 
 def cached_home(bench: Bench) -> Path:
@@ -143,14 +152,21 @@ def figures(home: Home) -> Iterator[Figure]:
     lead = logged_in(app, "lead")
     for what, datasets in (("the latest night", NIGHTS[-1:]), ("all ten nights", NIGHTS)):
         start = time.perf_counter()
-        drawn = lead.post(f"{STREAKS_API}/campaigns", json={"datasets": datasets, "size": 1000})
-        assert drawn.json["campaign"]["size"] == 1000
+        drawn = lead.post(f"{STREAKS_API}/campaigns", json={"datasets": datasets, "size": _DRAWN})
+        assert drawn.json["campaign"]["size"] == _DRAWN
         yield Figure(f"drawing a campaign of 1,000 from {what}", time.perf_counter() - start, "s", at_most=2)
 
     start = time.perf_counter()
     snapshot = freeze(home, project, gather(home, project, seed=1))
     name = f"starting a retrain on {snapshot.label_count:,} labels"
     yield Figure(name, time.perf_counter() - start, "s", at_most=5)
+
+
+def _tidy(home: Home) -> None:
+    with home.db.write() as session:
+        delete_with_dependents(session, Campaign.__table__, Campaign.size == _DRAWN)
+        delete_with_dependents(session, Snapshot.__table__, sa.true())
+    _vacuum(home, "draws, campaigns, snapshot_items")
 
 
 def _vacuum(home: Home, tables: str) -> None:

@@ -42,6 +42,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
         home = open_home(Settings(home=bench.scratch / "home", database_url=url, storage_url=None))
         fill(home, bench.size(100, least=10))
         yield from the_turn(home, bench.size(20, least=5))
+        with home.db.engine.begin() as connection:  # as PostgreSQL would have done as the rows came
+            connection.execute(sa.text("ANALYZE"))
         yield from workbench.crowd_alone(bench, home, at_most_ms=50)
         home.db.engine.dispose()
     yield from stalled(big_home(bench, items=100_000), bench.size(400, least=100))

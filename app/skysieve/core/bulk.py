@@ -124,6 +124,18 @@ def once_in_turn(session: Session, action: Callable[[], object]) -> None:
         action()
 
 
+def append_row(session: Session, model: type[Base], row: Mapping[str, Any]) -> None:
+    """Insert a large row whose id must commit in order, since a reader goes on from the last id that it saw.
+
+    A bulk transaction writes it at once, and only gives it a new id in the turn.
+    """
+    run, row_id = session.connection().execute, sa.column("id", sa.BigInteger)
+    first_id = run(sa.insert(model).returning(row_id), row).scalar_one()
+    if _Unfinished in session.info:
+        renumbering = sa.update(model).where(row_id == first_id).values(id=sa.text("DEFAULT"))
+        once_in_turn(session, lambda: run(renumbering))
+
+
 def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     """A quicker `insert_rows`, by `COPY` on PostgreSQL. It fills in no defaults, and casts no value."""
     if not rows:

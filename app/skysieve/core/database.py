@@ -142,6 +142,14 @@ def shuffled(ids: Any, seed: int) -> Any:
     return (mixed * mixed + turn) % prime
 
 
+def row_by_row(*conditions: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Conditions that are only to be tested, in this order, on the rows that the rest of a query finds.
+
+    The database can neither start from them nor guess that few rows pass, and so read a whole table.
+    """
+    return sa.case((sa.and_(*conditions), sa.true()), else_=sa.false())
+
+
 class Database:
     def __init__(self, url: str | sa.URL) -> None:
         self.url = sa.make_url(url)
@@ -152,6 +160,7 @@ class Database:
             self.url,
             connect_args={"timeout": 60, "isolation_level": None} if self.is_sqlite else POSTGRESQL_OPTIONS,
             pool_pre_ping=not self.is_sqlite,
+            enable_from_linting=self.is_sqlite,  # it takes any join inside a LATERAL for a product
             max_overflow=30,
             json_serializer=lambda value: orjson.dumps(value).decode(),
             json_deserializer=orjson.loads,

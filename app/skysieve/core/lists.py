@@ -49,6 +49,24 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     return f"({column} = ANY ({values}))"
 
 
+class _AmongRows(FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_AmongRows)
+def _compile_among_rows(element: _AmongRows, compiler: SQLCompiler, **options: Any) -> str:
+    column, rows = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"({column} IN {rows})" if compiler.dialect.name == "sqlite" else f"({column} = ANY (ARRAY{rows}))"
+
+
+def among_few(column: sa.SQLColumnExpression[T], query: sa.Select[T]) -> sa.ColumnElement[bool]:
+    """`IN` a query that gives a few rows, each of which is then looked up by the column's index.
+
+    Where the query refers to an outer row, PostgreSQL would run a plain `IN` for every row of the table.
+    """
+    return _AmongRows(column, query.scalar_subquery()).as_comparison(1, 2)
+
+
 def among(column: sa.SQLColumnExpression[T], values: Collection[T]) -> sa.ColumnElement[bool]:
     """The condition that a column of whole numbers or of text has one of these values."""
     return _among(column, None, list(values))

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import CHUNK, one_ahead
-from skysieve.core.bulk import copy_rows, take_turn, write_in_bulk
-from skysieve.core.database import insert_rows, update_rows
+from skysieve.core.bulk import append_row, copy_rows, write_in_bulk
+from skysieve.core.database import update_rows
 from skysieve.core.events import Event
 from skysieve.core.features import modules_named
 from skysieve.core.home import Home
@@ -38,6 +38,19 @@ _MAX_PARTS = 200
 entries_scored = Event[[Session, Project, Dataset, Collection[int]]]()
 # Slow work that follows the scoring of a whole dataset, in no transaction. A `listeners.py` adds its own.
 AFTER_SCORING: list[Callable[[Home, Project, Dataset, Progress], None]] = []
+
+# A list of datasets asks these of each, so they are built once.
+_ITS_ENTRIES = sa.select(Entry.id).where(Entry.dataset_id == sa.bindparam("dataset"))
+_ENSEMBLE = sa.bindparam("ensemble", type_=sa.BigInteger)
+# Entries without the ensemble's score, as three index ranges: "not equal" would scan the night.
+_RANGES = Entry.ensemble_id.is_(None), Entry.ensemble_id < _ENSEMBLE, Entry.ensemble_id > _ENSEMBLE
+_UNSCORED = sa.union_all(*map(_ITS_ENTRIES.where, _RANGES))
+_STANDING = sa.select(
+    *(
+        sa.select(sa.func.count()).select_from(entries.subquery()).scalar_subquery()
+        for entries in (_UNSCORED, _ITS_ENTRIES.where(Entry.verdict >= PLAUSIBLE))
+    )
+)
 
 
 class Standing(NamedTuple):
@@ -101,28 +114,20 @@ def score_part(home: Home, project: Project, part: Part, progress: Progress) -> 
 def standing_of(session: Session, dataset: Dataset, ensemble_id: int | None) -> Standing:
     if not ensemble_id:
         return Standing(0, 0)
-    unscored = sa.select(sa.func.count()).select_from(_unscored(dataset, ensemble_id).subquery())
-    plausible = sa.select(sa.func.count()).where(Entry.dataset_id == dataset.id, Entry.verdict >= PLAUSIBLE)
-    return Standing(session.scalars(unscored).one(), session.scalars(plausible).one())
+    which = {"dataset": dataset.id, "ensemble": ensemble_id}
+    return Standing(*session.connection().execute(_STANDING, which).one())
 
 
 def _pending(
     home: Home, dataset: Dataset, ensemble_id: int, span: Sequence[int] | None = None
 ) -> NDArray[np.int64]:
-    query: sa.Executable = _unscored(dataset, ensemble_id)
+    query: sa.Executable = _UNSCORED.params(dataset=dataset.id, ensemble=ensemble_id)
     if span:  # "+ 0" has the database start from the span, and not from the whole dataset
         is_due = Entry.dataset_id + 0 == dataset.id, Entry.ensemble_id.is_distinct_from(ensemble_id)
         query = sa.select(Entry.id).where(Entry.id.between(span[0], span[1]), *is_due)
     with home.db.read() as session:
         ids = session.connection().scalars(query)
         return np.sort(np.fromiter(ids, np.int64))
-
-
-def _unscored(dataset: Dataset, ensemble_id: int) -> sa.CompoundSelect[int]:
-    """Entries without this ensemble's score, as three index ranges: "not equal" would scan the night."""
-    entries = sa.select(Entry.id).where(Entry.dataset_id == dataset.id)
-    ranges = Entry.ensemble_id.is_(None), Entry.ensemble_id < ensemble_id, Entry.ensemble_id > ensemble_id
-    return sa.union_all(*(entries.where(each) for each in ranges))
 
 
 def current_scorer(home: Home, project: Project) -> tuple[Ensemble, Scorer]:
@@ -197,8 +202,7 @@ def score_and_store(
                 "item_ids": item_ids,
                 "vectors": scores.embedding[fresh].tobytes(),
             }
-            take_turn(session)  # the search for look-alikes reads on from the last id that it saw
-            insert_rows(session, Embeddings, [row])
+            append_row(session, Embeddings, row)
         entries_scored.send(session, project, dataset, due.values())
 
     write_in_bulk(home.db, store)

@@ -5,12 +5,13 @@ it was given. The editions of a key are one object: they share a split, labels a
 """
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
-from skysieve.core.lists import among
+from skysieve.core.database import row_by_row
+from skysieve.core.lists import among, among_few
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -38,7 +39,21 @@ def is_edition_of(project: Project, candidate_id: _Id, item_id: _Id | int) -> sa
         return candidate_id == item_id
     item, other = aliased(Item), aliased(Item)
     editions = sa.select(other.id).join_from(item, other, _same_object(item, other)).where(item.id == item_id)
-    return candidate_id.in_(editions.correlate_except(item, other))
+    return among_few(candidate_id, editions.correlate_except(item, other))
+
+
+def with_editions(item_ids: sa.CompoundSelect[int]) -> sa.Select[int]:
+    """The query for some items and for their objects' other editions."""
+    item, other = aliased(Item), aliased(Item)
+    editions = sa.select(other.id).join_from(item, other, _same_object(item, other))
+    return editions.where(item.id.in_(item_ids)).correlate(None)
+
+
+def any_edition(item_id: _Id, test: Callable[[_Id], sa.ColumnElement[bool]]) -> sa.ColumnElement[bool]:
+    """The condition that some edition of this item's object passes a test."""
+    item, other = aliased(Item), aliased(Item)
+    passing = sa.exists().where(item.id == item_id, _same_object(item, other), row_by_row(test(other.id)))
+    return passing.correlate_except(item, other)
 
 
 def is_listed(item_id: _Id) -> sa.ColumnElement[bool]:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.core.database import SHUFFLE_RANGE
+from skysieve.core.database import SHUFFLE_RANGE, row_by_row
 from skysieve.items.editions import stands_for_its_object
 from skysieve.items.membership import is_in, spans
-from skysieve.items.models import Dataset
+from skysieve.items.models import Dataset, Entry
 from skysieve.labels.models import HAS_LOT, Consensus
 from skysieve.projects.models import Project
 from skysieve.projects.taxonomy import Words
@@ -53,21 +53,26 @@ def census_of_project(session: Session, project: Project, *conditions: Condition
 
 
 def census_of_dataset(session: Session, dataset: Dataset, *conditions: Condition) -> Census:
+    if dataset.size <= EXACT_UP_TO / 5:  # then it is quicker to start from its entries
+        members = sa.select(Entry.item_id).where(Entry.dataset_id == dataset.id).correlate(None)
+        return _exactly(session, Consensus.item_id.in_(members), *conditions)
     counted = sa.and_(is_in(dataset, Consensus.item_id), *conditions)
     return _census(session, dataset.project_id, spans(dataset, Consensus.item_id), counted)
 
 
 def _census(session: Session, project_id: int, within: Condition, counted: Condition) -> Census:
     """`within` is a quick test that every counted label passes."""
-    labels = sa.select(Consensus.words).where(Consensus.project_id == project_id, within)
-    if session.scalar(labels.with_only_columns(Consensus.item_id).offset(EXACT_UP_TO).limit(1)) is None:
-        query = labels.add_columns(sa.func.count()).where(counted).group_by(Consensus.words)
-        return Census(_commonest_first({words: count for words, count in session.execute(query)}))
+    of_project = Consensus.project_id == project_id
+    if (
+        session.scalar(sa.select(Consensus.item_id).where(of_project, within).offset(EXACT_UP_TO).limit(1))
+        is None
+    ):
+        return _exactly(session, of_project, within, counted)
 
     counts, estimated = {}, set()
     for words in _classes(session, project_id):
-        its = labels.with_only_columns(Consensus.lot).where(HAS_LOT, Consensus.words == words, counted)
-        sample = its.order_by(Consensus.lot).limit(SAMPLE).subquery()
+        its = sa.select(Consensus.lot).where(of_project, HAS_LOT, Consensus.words == words)
+        sample = its.where(row_by_row(within, counted)).order_by(Consensus.lot).limit(SAMPLE).subquery()
         found, last_lot = session.execute(sa.select(sa.func.count(), sa.func.max(sample.c.lot))).one()
         if found == SAMPLE:
             counts[words] = max(rounded((SAMPLE - 1) * SHUFFLE_RANGE / (last_lot + 1)), SAMPLE)
@@ -75,6 +80,11 @@ def _census(session: Session, project_id: int, within: Condition, counted: Condi
         elif found:
             counts[words] = found
     return Census(_commonest_first(counts), frozenset(estimated))
+
+
+def _exactly(session: Session, *conditions: Condition) -> Census:
+    query = sa.select(Consensus.words, sa.func.count()).where(*conditions).group_by(Consensus.words)
+    return Census(_commonest_first({words: count for words, count in session.execute(query)}))
 
 
 def _classes(session: Session, project_id: int) -> Iterator[Words]:

@@ -3,7 +3,8 @@
 import sqlalchemy as sa
 from sqlalchemy.orm import aliased
 
-from skysieve.items.models import Item
+from skysieve.items.membership import spans
+from skysieve.items.models import Dataset, Item
 from skysieve.labels.models import BadExposure
 
 
@@ -17,6 +18,15 @@ def in_bad_exposure(item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bo
     marked = marked.where(item.group != item.key)
     # The first test is made once per query, and spares every row its lookup while nothing is marked.
     return sa.and_(sa.select(BadExposure.group).correlate(None).exists(), marked.correlate_except(item, mark))
+
+
+def among_bad_exposures(dataset: Dataset, item_id: sa.SQLColumnExpression[int]) -> sa.ColumnElement[bool]:
+    """`in_bad_exposure`, for testing thousands of a dataset's items. It lists those exposures' items once."""
+    item, mark = aliased(Item), aliased(BadExposure)
+    marked = sa.select(mark.group).where(mark.project_id == dataset.project_id).correlate(None)
+    theirs = item.project_id == dataset.project_id, item.group.in_(marked), item.group != item.key
+    # "+ 0" keeps the database to the index on exposures.
+    return item_id.in_(sa.select(item.id).where(*theirs, spans(dataset, item.id + 0)).correlate(None))
 
 
 def exposure_of(key: str, group: str) -> str | None:

@@ -7,14 +7,15 @@ A synthetic item is named for what it was made to be, so its name is hidden too:
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
 from skysieve.campaigns.handout import awaiting_answers, awaits_answer
-from skysieve.items.editions import is_edition_of
+from skysieve.items.editions import any_edition, with_editions
 from skysieve.items.models import Item
 from skysieve.items.synthetic import in_place_of, is_synthetic
 from skysieve.kinds.registry import kind_of
@@ -34,18 +35,18 @@ class Viewer(NamedTuple):
             return sa.false()
         if not kind_of(self.project).has_editions:
             return awaits_answer(self.user, item_id)
-        edition = aliased(Item)  # every edition shows its object's votes
-        awaiting = is_edition_of(self.project, edition.id, item_id), awaits_answer(self.user, edition.id)
-        return sa.exists().where(*awaiting).correlate_except(edition)
+        # Every edition shows its object's votes.
+        return any_edition(item_id, partial(awaits_answer, self.user))
 
     def sees(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         return ~self.is_blind_to(item_id)
 
     def among_the_blind(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         """`is_blind_to` for listing those items: it starts from the campaigns, and not from a whole night."""
-        if self.is_lead or kind_of(self.project).has_editions:
-            return self.is_blind_to(item_id)
-        return item_id.in_(awaiting_answers(self.user))
+        if self.is_lead:
+            return sa.false()
+        awaiting = awaiting_answers(self.user)
+        return item_id.in_(with_editions(awaiting) if kind_of(self.project).has_editions else awaiting)
 
     def is_denied_the_name_of(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         return sa.and_(is_synthetic(self.project, item_id), self.is_blind_to(item_id))

@@ -12,7 +12,7 @@ from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.synthetic import is_synthetic
-from skysieve.labels.exposures import in_bad_exposure
+from skysieve.labels.exposures import among_bad_exposures
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve.review.blindness import Viewer
@@ -59,7 +59,11 @@ def candidates_of(
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Consensus.words, Consensus.disputed)
         .add_columns(sa.or_(Consensus.votes > 0, Consensus.ruled))
         .outerjoin(Consensus, Consensus.item_id == Entry.item_id)
-        .where(Entry.id.in_(wanted), ~in_bad_exposure(Entry.item_id), ~is_synthetic(project, Entry.item_id))
+        .where(
+            Entry.id.in_(wanted),
+            ~among_bad_exposures(dataset, Entry.item_id),
+            ~is_synthetic(project, Entry.item_id),
+        )
         .where(viewer.sees(Entry.item_id) if viewer else sa.true())
         .order_by(Entry.id)
     )

@@ -35,7 +35,7 @@ def lead(api, home, project):
 
 @pytest.fixture
 def sampled(monkeypatch):
-    monkeypatch.setattr(census, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(census, "EXACT_UP_TO", 100)
     monkeypatch.setattr(census, "SAMPLE", 400)
 
 

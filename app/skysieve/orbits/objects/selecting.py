@@ -94,7 +94,7 @@ def _hidden_from(session: Session, viewer: Viewer) -> dict[int, bool]:
     query = sa.select(OBJECT_ID, is_synthetic(viewer.project, Item.id)).where(
         Item.id.in_(awaiting_answers(viewer.user))
     )
-    query = query.where(Item.project_id + 0 == viewer.project.id, viewer.is_blind_to(Item.id))
+    query = query.where(Item.project_id + 0 == viewer.project.id)
     return {object_id: bool(synthetic) for object_id, synthetic in session.execute(query)}
 
 

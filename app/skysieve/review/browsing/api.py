@@ -47,7 +47,7 @@ class TonightOut(Body):
 def browse(project: Project, query_data: Filter) -> searching.TilePage:
     """Find items by date, score, label, scanner and metadata
 
-    One call looks through at most 15,000 items, so a page may be short or empty.
+    One call looks through at most 9,000 items, so a page may be short or empty.
     Go on until `next_cursor` is null. Items that you must still judge blind come last, and match no
     condition on scores, labels or metadata.
     """

@@ -7,9 +7,10 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from skysieve.core.batching import chunked
+from skysieve.core.batching import CHUNK, chunked
 from skysieve.core.errors import Refused
 from skysieve.core.home import Home
+from skysieve.core.lists import among
 from skysieve.ensembles.lookalikes import most_alike
 from skysieve.items.editions import is_the_latest_entry
 from skysieve.items.models import Dataset, Entry, Item
@@ -121,9 +122,11 @@ def like(
     ranked = most_alike(home, viewer.project, item, MAX_RANK)
     rows: list[Any] = []
     with home.db.read() as session:
-        for chunk in chunked(range(start, len(ranked)), max(limit + 1, 250)):
+        # The first chunk fills the page, unless the query keeps few. Then the rest go in large ones.
+        ranks, first = range(start, len(ranked)), max(limit + 1, 250)
+        for chunk in (ranks[:first], *chunked(ranks[first:], 2 * CHUNK)):
             found = session.connection().execute(
-                query.where(Entry.item_id.in_(ranked[rank] for rank in chunk))
+                query.where(among(Entry.item_id, [ranked[rank] for rank in chunk]))
             )
             entries = {entry.item_id: entry for entry in found}
             for rank in chunk:

@@ -14,7 +14,8 @@ from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 from skysieve.core.lists import among
 from skysieve.items.models import Dataset, Entry
 
-WINDOWS_PER_REQUEST, WINDOW_SIZE = 6, 2500
+# The first window has this size, the second twice as much, and so on. Most pages are filled by the first.
+WINDOWS_PER_REQUEST, WINDOW_SIZE = 3, 1500
 
 ENTRIES = sa.select(Entry.id, Entry.item_id, Entry.name, Entry.verdict)
 
@@ -27,6 +28,8 @@ class _Section(NamedTuple):
     where: Condition
     key: Sequence[InstrumentedAttribute[Any]]
     descending: bool = False
+    # The ids of all its entries, if they have been found already.
+    listed: Sequence[int] | None = None
 
     def ordering(self, columns: Iterable[Any]) -> list[Any]:
         return [column.desc() if self.descending else column for column in columns]
@@ -42,7 +45,7 @@ class _Section(NamedTuple):
 
 class Window(NamedTuple):
     section: _Section
-    # The cursor at its last entry, if it was cut short at `WINDOW_SIZE`.
+    # The cursor at its last entry, if it was cut short.
     cut_at: str | None = None
 
 
@@ -71,14 +74,13 @@ class Walk(NamedTuple):
 
         A window lists its entries, so that `is_shown` is tested only once on each.
         """
-        for _ in range(WINDOWS_PER_REQUEST):
+        for size in range(WINDOW_SIZE, WINDOW_SIZE * (WINDOWS_PER_REQUEST + 1), WINDOW_SIZE):
             for section in _sections_after(self.session, self.order, cursor):
                 keys = sa.select(*dict.fromkeys([Entry.id, Entry.verdict, *section.key]))
-                found = self.read(section.meeting(*self.is_shown), keys, WINDOW_SIZE)
-                # "+ 0" keeps the database to the section's index, which spares it the table.
-                listed = among(Entry.id + 0, [row[0] for row in found])
-                walked = section.up_to(found[-1]).meeting(listed) if found else section.meeting(sa.false())
-                if len(found) == WINDOW_SIZE:
+                found = self.read(section.meeting(*self.is_shown), keys, size)
+                walked = section.up_to(found[-1]) if found else section.meeting(sa.false())
+                walked = walked._replace(listed=[row[0] for row in found])
+                if len(found) == size:
                     cursor = cursor_at(found[-1].id, found[-1].verdict)
                     yield Window(walked, cursor)
                     break
@@ -88,13 +90,20 @@ class Walk(NamedTuple):
 
     def read(self, section: _Section, query: sa.Select[*tuple[Any, ...]], count: int) -> Sequence[Any]:
         """The section's first rows of a query on entries."""
+        is_sqlite = self.session.get_bind().dialect.name == "sqlite"
+        query = query.order_by(*section.ordering(section.key))
+        if section.listed is not None and not is_sqlite:
+            query = query.where(among(Entry.id, section.listed)).limit(count)
+            return self.session.connection().execute(query).all()
         # Of two bounds on one side, SQLite seeks by the first, so the filter's wider ones come last.
-        query = query.where(section.where, *self.bounds).order_by(*section.ordering(section.key))
+        query = query.where(section.where, *self.bounds)
+        if section.listed is not None:  # "+ 0" keeps SQLite to the index, which is quicker than the table.
+            query = query.where(among(Entry.id + 0, section.listed))
         if self.shortlist is not None:  # "+ 0" keeps SQLite from choosing a dataset's index over the item's.
             query = query.where(
                 (Entry.dataset_id + 0).in_(self.dataset_ids), Entry.item_id.in_(self.shortlist)
             )
-        elif section.key[0] is Entry.verdict and self.session.get_bind().dialect.name == "postgresql":
+        elif section.key[0] is Entry.verdict and not is_sqlite:
             # Scores are indexed within each dataset. SQLite takes the best of each by itself, but PostgreSQL
             # sorts every entry unless it is told to.
             dataset = aliased(Dataset)

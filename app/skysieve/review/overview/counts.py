@@ -6,6 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from skysieve.core.batching import CHUNK
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.census import Census, census_of_dataset, census_of_project
@@ -42,8 +43,14 @@ def _by_class(viewer: Viewer, census: Census) -> LabelCounts:
 
 
 def count_up_to_most(session: Session, query: sa.Select[int]) -> int:
-    counted = query.distinct().limit(MOST_COUNTED).subquery()
-    return session.scalars(sa.select(sa.func.count()).select_from(counted)).one()
+    """How many distinct ids a query gives. `DISTINCT` would have PostgreSQL read all its rows first."""
+    found: set[int] = set()
+    with session.connection().execute(query.execution_options(yield_per=CHUNK)) as rows:
+        for chunk in rows.scalars().partitions():
+            found.update(chunk)
+            if len(found) >= MOST_COUNTED:
+                return MOST_COUNTED
+    return len(found)
 
 
 def plausible_in(viewer: Viewer, datasets: Iterable[Dataset]) -> sa.Select[int]:

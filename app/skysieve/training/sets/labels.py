@@ -43,7 +43,11 @@ class Set(NamedTuple):
 
 
 def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
-    if stored := session.get(LabelSet, dataset.id):
+    return _as_set(session, project, dataset, session.get(LabelSet, dataset.id))
+
+
+def _as_set(session: Session, project: Project, dataset: Dataset, stored: LabelSet | None) -> Set:
+    if stored:
         return Set(dataset, stored)
     word = None
     if (kind := kind_of(project)).has_label_sets:
@@ -55,8 +59,9 @@ def as_set(session: Session, project: Project, dataset: Dataset) -> Set:
 
 def list_sets(session: Session, project: Project) -> list[Set]:
     """In order of precedence. An item has the word that was frozen first, or else the one chosen last."""
-    datasets = session.scalars(sa.select(Dataset).where(in_project(project))).all()
-    sets = [as_set(session, project, dataset) for dataset in datasets]
+    query = sa.select(Dataset, LabelSet).outerjoin(LabelSet, LabelSet.dataset_id == Dataset.id)
+    rows = session.execute(query.where(in_project(project))).all()
+    sets = [_as_set(session, project, dataset, stored) for dataset, stored in rows]
     sets.sort(key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
     return sorted(sets, key=lambda s: (not s.labelling.frozen, s.labelling.frozen_at or datetime.min))
 
