@@ -59,7 +59,8 @@ QUERIES = {
 }
 # These homes have no worker, deep image, snapshot or finished follow-up to answer with.
 UNANSWERED = {
-    # Nor have they a track.
+    # Nor have they a track, or a project of pictures.
+    *("pictures.predictions", "picture_api.predictions"),
     *("tracks.track", "track_api.predictions", "track_api.report_xml", "track_api.report_psv"),
     *("health.ready", "item_api.pixels", "orbit_api.results", "api_docs.asset"),
 }
@@ -147,7 +148,7 @@ def _walk(app: Flask) -> tuple[dict[str, Timing], list[str]]:
 
 def _values(home: Home, zwickyverse: bool) -> Iterator[dict[str, Any]]:
     """What to put in a route's blanks, for each project. A route keeps those that it answers."""
-    fixed = {"version": 1, "before": 10**9, "kind": "ghost", "number": 0, "other": "held-out-PHOs"}
+    fixed = {"version": 1, "before": 10**9, "other": "held-out-PHOs"}
     with home.db.read() as session:
         for name, dataset_name in (("streaks", DATASET), ("orbits", CATALOGUE)):
             project = get_project(session, name)
@@ -159,6 +160,7 @@ def _values(home: Home, zwickyverse: bool) -> Iterator[dict[str, Any]]:
             if zwickyverse:
                 values |= {"project": f"{project.id:024x}", "dataset_id": f"{dataset.id:024x}"}
             yield values
+    yield {"project": "streaks", "name": "ghost", "number": 0}  # an example in the guide
 
 
 def _time(call: Callable[[], object]) -> Timing:

@@ -3,6 +3,8 @@
 It holds ten nights of 10^6 scored cutouts, made inside the database from the rows of 1,000 simulated ones,
 and the same year of use as the larger home of the pages' benchmark. PostgreSQL has its default settings.
 Every GET route is timed as it is there. A retrain has started once its labels and sample are frozen.
+Each draw is made twice, with different seeds, since a process's first `spread` reads the look-alike vectors.
+Only the newest two nights keep theirs, so over all ten it also runs the network on several thousand cutouts.
 
 It needs root, for a PostgreSQL of its own, and 15 GB in `--work`, which the user `postgres` must be able to
 reach. The home is kept there for later runs, and what each run adds to it is taken out again.
@@ -11,6 +13,7 @@ reach. The home is kept there for later runs, and what each run adds to it is ta
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,7 +36,7 @@ from skysieve.items.services import ensure_dataset
 from skysieve.projects.services import get_project
 from skysieve.site.app import create_app
 from skysieve.site.installation import open_home
-from skysieve.training.models import Snapshot
+from skysieve.training.models import Snapshot, SnapshotItem
 from skysieve.training.snapshots import freeze, gather
 from skysieve.upkeep.deleting import delete_with_dependents
 
@@ -150,11 +153,15 @@ def figures(home: Home) -> Iterator[Figure]:
     yield from pages.page_figures(app)
 
     lead = logged_in(app, "lead")
-    for what, datasets in (("the latest night", NIGHTS[-1:]), ("all ten nights", NIGHTS)):
-        start = time.perf_counter()
-        drawn = lead.post(f"{STREAKS_API}/campaigns", json={"datasets": datasets, "size": _DRAWN})
-        assert drawn.json["campaign"]["size"] == _DRAWN
-        yield Figure(f"drawing a campaign of 1,000 from {what}", time.perf_counter() - start, "s", at_most=2)
+    nights = ("the latest night", NIGHTS[-1:]), ("all ten nights", NIGHTS)
+    for (what, datasets), strategy in product(nights, ("spread", "bands")):
+        body, seconds = {"datasets": datasets, "size": _DRAWN, "strategy": strategy}, []
+        for _ in range(2):
+            start = time.perf_counter()
+            assert lead.post(f"{STREAKS_API}/campaigns", json=body).json["campaign"]["size"] == _DRAWN
+            seconds.append(time.perf_counter() - start)
+        name = f"drawing 1,000 by `{strategy}` from {what}"
+        yield Figure(name, seconds[1], "s", seconds[0], "the draw before it", at_most=2)
 
     start = time.perf_counter()
     snapshot = freeze(home, project, gather(home, project, seed=1))
@@ -165,7 +172,8 @@ def figures(home: Home) -> Iterator[Figure]:
 def _tidy(home: Home) -> None:
     with home.db.write() as session:
         delete_with_dependents(session, Campaign.__table__, Campaign.size == _DRAWN)
-        delete_with_dependents(session, Snapshot.__table__, sa.true())
+        for model in (SnapshotItem, Snapshot):
+            session.execute(sa.delete(model))
     _vacuum(home, "draws, campaigns, snapshot_items")
 
 

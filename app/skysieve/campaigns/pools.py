@@ -12,7 +12,7 @@ from skysieve.campaigns.requests import VERDICT, CampaignRequest
 from skysieve.core.batching import CHUNK
 from skysieve.core.database import SHUFFLE_RANGE, shuffled
 from skysieve.core.errors import Refused
-from skysieve.core.lists import among
+from skysieve.core.lists import among, among_few
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.ensembles.predictions import class_named, score_for
 from skysieve.ensembles.scoring import PLAUSIBLE
@@ -32,6 +32,8 @@ Query = TypeVar("Query", bound=sa.Select[*tuple[Any, ...]])
 BINS = 20
 _PREVIEW_SAMPLE = 3000
 _LARGE_BAND = 100_000
+# About as many entries can be read from a band's index in the time that it takes to look one up by its id.
+_READ_FOR_A_LOOKUP = 50
 _COUNTED_EXACTLY = 20_000
 # Where the mid band starts by default: as a score whose threshold is 0.5, and as a confidence.
 _FAR_BELOW, _UNSURE = 0.1, 0.6
@@ -228,8 +230,9 @@ class Pool:
         in_head = place < end
         query = self._eligible(within).order_by(place, Entry.id)
         ids = self._ids_in_head(end, entries)
-        # Given two bounds, PostgreSQL expects few rows, and looks their items up instead of reading them all.
-        found = sa.and_(in_head, place >= 0) if ids is None else among(Entry.id, ids)
+        # The head is found first, from the index alone, so that only its own items are looked up.
+        from_band = among_few(Entry.id, self._entries.where(within, in_head).correlate(None))
+        found = from_band if ids is None else among(Entry.id, ids)
         head = list(dict.fromkeys(self._stream(query.where(found))))
         rest = self._stream(query.where(~in_head)) if cut < 1 else ()
         return Band(share, round(len(head) / cut), chain(head, rest))
@@ -239,7 +242,7 @@ class Pool:
         if self._session.get_bind().dialect.name == "sqlite" or entries < _LARGE_BAND:
             return None
         first, last = self._session.execute(sa.select(sa.func.min(Entry.id), sa.func.max(Entry.id))).one()
-        if last - first > 20 * entries or (last - first) * end / SHUFFLE_RANGE > entries / 10:
+        if (last - first) * end / SHUFFLE_RANGE > entries / _READ_FOR_A_LOOKUP:
             return None
         blocks = (
             np.arange(start, min(start + _LARGE_BAND, last + 1))

@@ -28,6 +28,7 @@ from skysieve.kinds.contract import File
 from skysieve.orbits.cards import start_compiling
 from skysieve.orbits.kind import Orbits
 from skysieve.projects.services import get_project
+from skysieve.review.browsing import walking
 from skysieve.zwickyverse.ids import identities
 from skysieve_ml.orbits.elements import stored_orbits, to_store
 
@@ -259,6 +260,13 @@ def test_browse_gives_blind_items_last_and_loses_none(night, api, limit):
     assert ids(follow(bo, "browse", limit=limit)[0]) == [1, 5, 6, 2, 3, 4]
     assert ids(follow(bo, "browse", limit=limit, order="worst")[0]) == [6, 5, 1, 2, 3, 4]
     assert ids(follow(bo, "browse", limit=limit, state="unlabelled")[0]) == [2, 3, 4]
+
+
+def test_a_search_that_is_cut_short_neither_counts_blind_items_nor_stops_on_one(night, api, monkeypatch):
+    monkeypatch.setattr(walking, "WINDOW_SIZE", 2)
+    monkeypatch.setattr(walking, "WINDOWS_PER_REQUEST", 1)
+    page = api("bo", "scanner").get(f"{STREAKS_API}/browse?name=none").json
+    assert (page["results"], page["next_cursor"].partition("_")[0]) == ([], "5")
 
 
 def test_candidates_and_keepers_count_what_they_leave_out_until_it_is_answered(night, api):

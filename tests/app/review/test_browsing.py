@@ -64,7 +64,7 @@ def grouped(night):
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr(walking, "WINDOWS_PER_REQUEST", 2)
-    monkeypatch.setattr(walking, "WINDOW_SIZE", 2)
+    monkeypatch.setattr(walking, "WINDOW_SIZE", 1)
 
 
 def test_paging_keeps_the_order_through_ties_unscored_items_and_datasets(lead, home):

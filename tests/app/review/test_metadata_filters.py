@@ -90,6 +90,7 @@ def test_a_condition_that_cannot_be_read_exactly_is_refused_with_an_example(brow
 
 def test_a_long_search_names_a_likely_slip_and_goes_on(browse, app, monkeypatch):
     monkeypatch.setattr(walking, "WINDOW_SIZE", 1)
+    monkeypatch.setattr(walking, "WINDOWS_PER_REQUEST", 2)
     page = browse("lenght>20").json
     assert page["next_cursor"]
     assert "Try one of: length" in page["note"]
