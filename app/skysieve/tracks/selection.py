@@ -57,7 +57,7 @@ def candidates_of(
     )
     query = (
         sa.select(Entry.item_id, Entry.name, Entry.verdict, Consensus.words, Consensus.disputed)
-        .add_columns(sa.or_(Consensus.votes > 0, Consensus.ruled))
+        .add_columns(Consensus.is_by_people())
         .outerjoin(Consensus, Consensus.item_id == Entry.item_id)
         .where(
             Entry.id.in_(wanted),
