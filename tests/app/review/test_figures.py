@@ -9,6 +9,7 @@ from tests.support import STREAKS_API, logged_in, read_rows
 
 from skysieve.ensembles.models import Ensemble, Score
 from skysieve.items.models import Item
+from skysieve.labels.services import infer
 from skysieve.review.dashboard.models import CompletenessMeasurement
 from skysieve.review.suspects.models import Suspect
 from skysieve.training.snapshots import freeze, gather
@@ -170,3 +171,12 @@ def test_a_version_made_for_a_new_seeing_is_not_judged_on_labels_that_trained(le
     freeze(home, project, gather(home, project, seed=0))
     cli("project", "set", "streaks", "--seeing", "3", "--pixel-scale", "1")
     assert (judged(1), judged(2)) == (True, False)
+
+
+def test_a_programs_labels_give_a_campaign_no_rates(lead, home, project):
+    lead.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 40, "strategy": "random"})
+    with home.db.write() as session:
+        infer(session, project, "known objects", {item: ["keep"] for item in range(1, 6)})
+    assert quality(lead)["campaigns"] == []
+    answer(lead, range(6, 11), "bogus")
+    assert [each["precision"]["value"] for each in quality(lead)["campaigns"]] == [0]

@@ -115,7 +115,8 @@ def campaign_rates(session: Session, project: Project, dataset: Dataset | None =
         sa.select(Draw.campaign_id, Draw.chance, Consensus.words, Consensus.disputed, in_bad)
         .join_from(Draw, Campaign)
         .join(Score, sa.and_(Score.ensemble_id == Campaign.ensemble_id, Score.item_id == Draw.item_id))
-        .outerjoin(Consensus, Consensus.item_id == Draw.item_id)
+        # A program labels only the known objects, which would make the sample look better than it is.
+        .outerjoin(Consensus, (Consensus.item_id == Draw.item_id) & Consensus.is_by_people())
         .where(Draw.campaign_id.in_(campaign.id for campaign, _ in campaigns))
         .where(Draw.chance.is_not(None), Draw.band != "low", Score.verdict >= PLAUSIBLE)
     )
