@@ -96,7 +96,8 @@ def _in_sentences(error: ValidationError) -> str:
 
 def _failure(status: int, message: str, detail: Any) -> tuple[Any, int]:
     # A page's links and forms can lead to the API's downloads, and then it is a person who reads the failure.
-    is_for_a_person = request.accept_mimetypes.best == "text/html" and not request.authorization
+    wanted = request.accept_mimetypes
+    is_for_a_person = wanted["text/html"] > wanted["application/json"] and not request.authorization
     if is_api_request() and not is_for_a_person:
         return {"message": message, "detail": detail}, status
     return render_template("web/error.html", status=status, message=message), status

@@ -123,6 +123,7 @@ def test_a_stale_page_cannot_reach_a_later_report_and_says_so_as_a_page(app, hom
     assert lead.delete(f"{NIGHT}/reports/{first['id']}").status_code == 204
     assert write()["id"] != first["id"]
     assert lead.delete(f"{NIGHT}/reports/{first['id']}").status_code == 404
-    link, as_a_browser = f"{NIGHT}/reports/{first['id']}.xml", {"Accept": "text/html,*/*;q=0.8"}
+    link = f"{NIGHT}/reports/{first['id']}.xml"
+    as_a_browser = {"Accept": "text/html,image/webp,*/*;q=0.8,application/signed-exchange;v=b3;q=0.7"}
     assert "That did not work" in logged_in(app, "lead").get(link, headers=as_a_browser).text
     assert "has no report" in lead.get(link, headers=as_a_browser).json["message"]
