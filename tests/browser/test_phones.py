@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from playwright.sync_api import expect
 from tests.orbit_support import catalogue
 from tests.scanning import cutout_name, upload
 from tests.support import STREAKS_API
@@ -50,3 +51,13 @@ def test_no_page_scrolls_sideways_at_390_px(app, home, open_as, boss, cli):
             if excess := max(page.evaluate(OVERFLOW, theme) for theme in ("light", "dark")):
                 too_wide[address] = excess
     assert shown > 40 and too_wide == {}
+
+
+def test_browse_gives_a_phone_four_rows_of_pictures(open_as, boss):
+    upload(boss, "night", [cutout_name(number) for number in range(4)])
+    page = open_as("lena", "lead", viewport={"width": 390, "height": 844})
+    page.goto("projects/streaks/browse")
+    tile = page.locator(".tile").first.bounding_box()
+    assert page.locator("#grid").bounding_box()["height"] >= 4 * tile["height"]
+    page.get_by_text("More filters").click()
+    expect(page.get_by_role("button", name="Draw a campaign from these")).to_be_visible()
