@@ -56,7 +56,7 @@ def _read(kind: Kind, file: File | Rejection) -> Iterator[_Row | Rejection | Not
             row = frames.setdefault(path, _Row(name_of(path), []))
             row.items.extend([] if content.decoded is None else [content.decoded])
         elif isinstance(content, Record):
-            yield _Row(name_of(content.path), [content.decoded])
+            yield _Row(kind.name_in(content.path), [content.decoded])
         elif isinstance(content, Rejection | Note):
             yield content
     yield from frames.values()

@@ -16,7 +16,7 @@ from skysieve.core.events import Event
 from skysieve.core.features import modules_named
 from skysieve.core.lists import among
 from skysieve.items.models import Claim, Dataset, Entry, Item
-from skysieve.kinds.contract import Record, name_of
+from skysieve.kinds.contract import Kind, Record
 
 # Sent with the ids of a dataset's entries, before they are removed or given another item.
 entries_ending = Event[[Session, Dataset, Collection[int]]]()
@@ -53,12 +53,17 @@ def last_frozen_entry(session: Session, dataset: Dataset) -> int:
 
 
 def add_entries(
-    session: Session, dataset: Dataset, records: Sequence[tuple[Record, int]], import_id: int | None
+    session: Session,
+    kind: Kind,
+    dataset: Dataset,
+    records: Sequence[tuple[Record, int]],
+    import_id: int | None,
 ) -> None:
     """List records, each given with its item's id, at paths that are new to the dataset."""
     source = {"dataset_id": dataset.id, "import_id": import_id}
     rows = [
-        {"item_id": id_, "path": each.path, "name": name_of(each.path), **source} for each, id_ in records
+        {"item_id": id_, "path": each.path, "name": kind.name_in(each.path), **source}
+        for each, id_ in records
     ]
     copy_rows(session, Entry, rows)
     if records:

@@ -17,7 +17,8 @@ from skysieve.items.entries import add_entries, claim_entries
 from skysieve.items.facts import add_facts, pipeline_source
 from skysieve.items.mending import mend
 from skysieve.items.models import Dataset, EarlyMetadata, Entry
-from skysieve.kinds.contract import Metadata, Record, name_of
+from skysieve.kinds.contract import Metadata, Record
+from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 
 T = TypeVar("T")
@@ -50,10 +51,12 @@ def store(
     records, new = checked.added + checked.repeated, len(checked.added)
     item_ids = store_contents(session, project, records, packed, checked.stored)
     stored, checked.added_ids = list(zip(records, item_ids, strict=True)), item_ids[:new]
-    add_entries(session, dataset, stored[:new], import_id)
+    kind = kind_of(project)
+    add_entries(session, kind, dataset, stored[:new], import_id)
     claim_entries(session, dataset, stored[new:], import_id, checked.held)
     note_aliases(session, project, records, import_id)
-    _attach_metadata(session, dataset, checked.metadata, [name_of(r.path) for r in checked.added], import_id)
+    names = [kind.name_in(record.path) for record in checked.added]
+    _attach_metadata(session, dataset, checked.metadata, names, import_id)
 
 
 def _attach_metadata(

@@ -209,6 +209,10 @@ class Kind(ABC):
         """Each record, with what it lacks taken from the content of the edition that it replaces."""
         return iter(records)
 
+    def name_in(self, path: str) -> str:
+        """What an item at this path is called on pages and in tables."""
+        return name_of(path)
+
     def spellings_of(self, name: str) -> Sequence[str]:
         """The keys and aliases that someone who typed this name may mean, the likeliest first."""
         return (name,)

@@ -15,6 +15,7 @@ _PACKED_COMET = re.compile(r"([ACDPX])([IJK])([0-9]{2})([A-Y])([0-9A-Za-z])([0-9
 _PACKED_SURVEY = re.compile(r"(PL|T[123])S([0-9]{4})")
 
 _PROVISIONAL = re.compile(r"([12A][0-9]{3}) ?([A-Z]{2}[0-9]*)|([0-9]{4}) (P-L|T-[123])")
+_PROVISIONAL_BEGUN = re.compile(r"([12][0-9]{3}) *([A-Z]{1,2}[0-9]*)?")
 _NUMBERED_COMET = re.compile(r"([0-9]+[PDI])(-[A-Z]{1,2})?(?:/.*?(-[A-Z]{1,2})?)?")
 _COMET = re.compile(r"([ACDPX]/-?[0-9]+ [A-Z]+[0-9]*(?:-[A-Z]+[0-9]?)?)(?: \(.*\))?")
 # "433", "(433) Eros", "433 Eros (A898 PA)" and "145656 (4788 P-L)".
@@ -77,6 +78,12 @@ def keys_as_typed(text: str) -> tuple[str, ...]:
     )
 
 
+def provisional_beginning(text: str) -> str | None:
+    """The standard form of what may begin a provisional designation, such as "2004 M" for 2004m."""
+    found = _PROVISIONAL_BEGUN.fullmatch(text.upper())
+    return f"{found[1]} {found[2] or ''}" if found else None
+
+
 def in_full(name: str, aliases: Iterable[str]) -> str:
     """A bare number, or a comet's designation, with the proper name that is among its aliases."""
     for alias in aliases:
@@ -95,7 +102,7 @@ def folded(name: str) -> str:
 def search_terms(alias: str) -> set[str]:
     """The folded texts whose beginning finds a proper name, from any of its words on.
 
-    A number or a provisional designation has none, since `keys_as_typed` finds it.
+    A number or a provisional designation has none, since it is found among the keys and aliases.
     """
     if alias.isdigit() or _PROVISIONAL.fullmatch(alias):
         return set()

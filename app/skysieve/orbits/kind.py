@@ -55,6 +55,10 @@ class Orbits(Kind):
     def completed(self, records: Sequence[Record], earlier: Sequence[bytes]) -> Iterator[Record]:
         return refreshing.completed(records, earlier)
 
+    def name_in(self, path: str) -> str:
+        """An orbit's path is its designation, so the slash of C/1995 O1 marks no folder."""
+        return path
+
     def spellings_of(self, name: str) -> Sequence[str]:
         return keys_as_typed(name)
 

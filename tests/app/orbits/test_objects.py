@@ -59,13 +59,32 @@ def test_an_object_is_found_by_any_name_however_it_is_typed(lead, upload):
     ]
 
 
+def test_the_beginning_of_a_designation_finds_its_objects(lead, upload):
+    others = "".join(f"{name},2,0.1,9\n" for name in ("2004 MN", "2004 XA1", "2005 MN4", "20041"))
+    upload("seen", HEADER + APOPHIS), upload("others", "designation,q,e,i\n" + others)
+    assert listed(lead, q="2004 MN") == ["2004 MN", APOPHIS[:24]]
+    assert set(listed(lead, q="2004m")) == {"2004 MN", APOPHIS[:24]}
+    assert set(listed(lead, q="2004")) == {"2004 MN", "2004 XA1", APOPHIS[:24]}
+
+
+def test_a_comet_keeps_its_prefix_through_a_table_of_labels(cli, upload, tmp_path):
+    upload("comets", COMETS + "P/1995 O1,2,0.5,9\n")
+    (table := tmp_path / "labels.csv").write_text("name,label\nC/1995 O1,benign\n1P/Halley,impactor\n")
+    cli("labels", "import", table, "--project", "orbits")
+    exported = cli("labels", "export", "--project", "orbits", "--out", "-").stdout
+    assert {row["name"]: row["hazard"] for row in read_rows(exported)} == {
+        "C/1995 O1": "benign",
+        "1P": "impactor",
+    }
+
+
 def test_browse_finds_comets_by_the_name_that_they_share(lead, upload, work):
     upload("comets", COMETS + "C/2001 A2 (LINEAR),0.8,0.99,36\n209P/LINEAR,0.9,0.67,21\n")
     work()
     for typed, keys in {
         "halley": ["1P"],
-        "Bopp": ["1995 O1"],
-        "LINEAR": ["209P", "2001 A2"],
+        "Bopp": ["C/1995 O1"],
+        "LINEAR": ["209P", "C/2001 A2"],
         "%": [],
     }.items():
         found = lead.get(f"{ORBITS_API}/browse", query_string={"name": typed, "order": "path"})

@@ -41,7 +41,7 @@ class Selection(_Bounds):
         default=None,
         max_length=200,
         pattern=r"^[^\x00]*$",
-        description="A number or designation, packed or not, or the beginning of a name.",
+        description="A number, a packed designation, or the beginning of a name or designation.",
     )
     pha: bool | None = None
     label: Label | None = Field(default=None, description="What has been answered, and not a set's label.")

@@ -11,12 +11,13 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.handout import awaiting_answers
 from skysieve.core.home import Home
+from skysieve.items.aliases.models import Alias
 from skysieve.items.aliases.services import find_typed
 from skysieve.items.models import Dataset, Item
 from skysieve.items.services import get_dataset, list_datasets
 from skysieve.items.synthetic import is_synthetic
 from skysieve.labels.models import Consensus
-from skysieve.orbits.designations import folded
+from skysieve.orbits.designations import folded, provisional_beginning
 from skysieve.orbits.objects.columns import Columns, columns_of
 from skysieve.orbits.objects.models import SearchTerm
 from skysieve.orbits.objects.requests import NUMBERS, Selection
@@ -151,10 +152,25 @@ def _named(session: Session, project: Project, text: str) -> tuple[list[int], li
         return exact, []
     terms = sa.select(SearchTerm.object_id).where(SearchTerm.project_id == project.id)
     exact += session.scalars(terms.where(SearchTerm.term == term))
-    if exact and text[0].isdigit():  # 433 means Eros, and not comet 433P as well
-        return exact, []
-    alike = terms.where(SearchTerm.begins_with(term))
-    return exact, list(session.connection().scalars(alike))
+    alike = _designated(session, project, text)
+    if not (exact and text[0].isdigit()):  # 433 means Eros, and not comet 433P as well
+        alike += session.connection().scalars(terms.where(SearchTerm.begins_with(term)))
+    return exact, alike
+
+
+def _designated(session: Session, project: Project, text: str) -> list[int]:
+    """The objects that have a provisional designation which begins so."""
+    if not (beginning := provisional_beginning(text)):
+        return []
+
+    def begins_so(name: sa.SQLColumnExpression[str]) -> sa.ColumnElement[bool]:
+        # The range is for the index. It ends at the next year, which comes later in every collation.
+        return sa.and_(name >= beginning, name < str(int(beginning[:4]) + 1), name.startswith(beginning))
+
+    objects = sa.select(OBJECT_ID).where(Item.project_id == project.id)
+    renamed = sa.select(Alias.key).where(Alias.project_id == project.id, begins_so(Alias.alias))
+    found = sa.union(objects.where(begins_so(Item.key)), objects.where(Item.key.in_(renamed)))
+    return list(session.connection().scalars(found))
 
 
 def _labels(session: Session, project: Project, item_ids: NDArray[np.int64]) -> NDArray[np.float32]:

@@ -19,7 +19,7 @@ from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import ensure_dataset, find_dataset, get_dataset
 from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
-from skysieve.kinds.contract import name_of
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve.training.sets.labels import Set, as_set, list_sets
@@ -181,11 +181,12 @@ def make_set(
         members = relabel(session, project, name, NO_LABEL, unfinished=made_from).members
     with home.db.read() as session:
         missing = sorted(wanted.difference(session.scalars(members)))
+    name_in = kind_of(project).name_in
     for number, chunk in enumerate(chunked(missing)):
         progress(number * CHUNK / len(missing), "Adding its members")
         with home.db.write() as session:
             keys = session.execute(sa.select(Item.id, Item.key).where(Item.id.in_(chunk)).order_by(Item.id))
-            rows = [{"dataset_id": dataset.id, "item_id": i, "path": k, "name": name_of(k)} for i, k in keys]
+            rows = [{"dataset_id": dataset.id, "item_id": i, "path": k, "name": name_in(k)} for i, k in keys]
             insert_rows(session, Entry, rows)
             session.get_one(Dataset, dataset.id).size += len(rows)
     with home.db.write() as session:

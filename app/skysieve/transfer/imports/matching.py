@@ -103,14 +103,15 @@ def match_rows(
     scope = (
         {dataset.id} if dataset else set(session.scalars(sa.select(Dataset.id).where(in_project(project))))
     )
+    name_in = kind_of(project).name_in
     waiting: defaultdict[str, list[_Entry]] = defaultdict(list)
     for path, item_id in unstored.items():
-        waiting[_composed(name_of(path))].append((path, item_id))
+        waiting[_composed(name_in(path))].append((path, item_id))
     # Names that many entries share are looked up once, however many chunks they are in.
     common: dict[str, _Namesakes] = {}
     large_suffixes, parts = kind_of(project).large_suffixes, dict[str, str]()
     for chunk in chunked(rows):
-        names = [_composed(name_of(row.name)) for row in chunk]
+        names = [_composed(name_in(row.name)) for row in chunk]
         entries = _entries_named(session, project, scope, wanted := set(names) - common.keys())
         strays = {name for name in wanted if name not in entries and name.isprintable()}
         if keys := find_typed(session, project, strays):
