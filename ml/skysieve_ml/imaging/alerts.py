@@ -1,12 +1,11 @@
 """ZTF's alert packets: Avro files in which each alert has a science, a reference and a difference stamp."""
 
-import io
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import fits_files, planes, unpacking
+from skysieve_ml.imaging import avro_files, fits_files, planes, unpacking
 from skysieve_ml.imaging.headers import Header
 from skysieve_ml.imaging.planes import Image
 
@@ -39,13 +38,7 @@ def read(file: bytes) -> list[Image]:
 
 def alerts_in(file: bytes) -> Iterator[dict[str, Any]]:
     """Each alert's fields, with those of its candidate among them."""
-    import fastavro
-
-    try:
-        packets: list[Any] = list(fastavro.reader(io.BytesIO(file)))
-    except Exception as error:  # fastavro has no one error for a damaged file
-        raise Unreadable("the Avro file is damaged or truncated") from error
-    for packet in packets:
+    for packet in avro_files.records_in(file):
         if not isinstance(packet, dict) or not isinstance(packet.get("candidate"), dict):
             raise Unreadable("the Avro file does not hold ZTF's alerts")
         yield packet | packet["candidate"]

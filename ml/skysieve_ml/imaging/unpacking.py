@@ -13,9 +13,12 @@ _ALWAYS_BYTES, _MAX_EXPANSION = 64 << 20, 100
 _STEP_BYTES = 1 << 20
 
 
+def room_for(packed_bytes: int) -> int:
+    return min(max(_ALWAYS_BYTES, _MAX_EXPANSION * packed_bytes), MAX_UNPACKED_BYTES)
+
+
 def refuse_expansion(packed_bytes: int, unpacked_bytes: int) -> None:
-    room = min(max(_ALWAYS_BYTES, _MAX_EXPANSION * packed_bytes), MAX_UNPACKED_BYTES)
-    if unpacked_bytes > room:
+    if unpacked_bytes > (room := room_for(packed_bytes)):
         raise Unreadable(f"the file unpacks to over the limit of {room >> 20:,} MiB for one of its size")
 
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import tracemalloc
 from contextlib import suppress
 
 import fastavro
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 from tests.frames import as_fits
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import deep, facts, files
+from skysieve_ml.imaging import avro_files, deep, facts, files, unpacking
 
 RNG = np.random.default_rng(0)
 SKY = RNG.integers(900, 1100, (40, 50)).astype(np.float32)
@@ -38,7 +39,7 @@ def extensions(*named):
     return as_fits(fits.PrimaryHDU(), *(fits.ImageHDU(pixels, name=name) for name, pixels in named))
 
 
-def alert(science, reference, difference, count=1):
+def alert(science, reference, difference, count=1, **options):
     stamp = {"type": "record", "name": "stamp", "fields": [{"name": "stampData", "type": "bytes"}]}
     numbers = [
         {"name": "jd", "type": "double"},
@@ -57,7 +58,7 @@ def alert(science, reference, difference, count=1):
         for each in (science, reference, difference)
     ]
     packet = dict(zip(fields, [{"jd": 2458312.75, "fid": 2, "pid": 558190680215}, *stamps], strict=True))
-    return written(fastavro.writer, schema, [packet] * count, sync_marker=bytes(16))
+    return written(fastavro.writer, schema, [packet] * count, sync_marker=bytes(16), **options)
 
 
 ONE_SKY = {
@@ -197,3 +198,35 @@ def test_a_files_alerts_share_one_limit_on_what_they_unpack_to():
     blank = np.zeros((1000, 1000), np.float32)
     with pytest.raises(Unreadable, match="unpacks to over the limit"):
         files.images_in(alert(blank, blank, blank, count=7))
+
+
+@pytest.mark.parametrize("codec", ["deflate", "bzip2", "xz"])
+def test_compressed_alerts_are_read_from_every_block(codec):
+    images = files.images_in(alert(SKY * 2, SKY * 0, SKY, count=3, codec=codec, sync_interval=1))
+    plain = files.first_image(ONE_SKY["alert"])
+    assert [np.array_equal(image.pixels(), plain.pixels()) for image in images] == [True] * 3
+
+
+@pytest.mark.parametrize("codec", ["deflate", "bzip2", "xz"])
+def test_an_avro_block_is_unpacked_no_further_than_the_limit(codec, monkeypatch):
+    monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 1 << 20)
+    file = written(fastavro.writer, "bytes", [bytes(16 << 20)], codec=codec)
+    tracemalloc.start()
+    try:
+        with pytest.raises(Unreadable, match="unpacks to over the limit"):
+            files.images_in(file)
+        assert tracemalloc.get_traced_memory()[1] < 14 << 20  # xz's own dictionary takes 8 MiB
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_avro_files_blocks_share_one_limit(monkeypatch):
+    monkeypatch.setattr(unpacking, "MAX_UNPACKED_BYTES", 1 << 20)
+    file = written(fastavro.writer, "bytes", [bytes(400_000)] * 3, codec="deflate")
+    with pytest.raises(Unreadable, match="unpacks to over the limit"):
+        list(avro_files.records_in(file))
+
+
+def test_an_avro_codec_that_cannot_be_read_is_named():
+    with pytest.raises(Unreadable, match="compressed with lz4"):
+        files.images_in(ONE_SKY["alert"].replace(b"\x08null", b"\x06lz4", 1))
