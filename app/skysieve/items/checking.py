@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from skysieve.core.errors import Rejection
-from skysieve.items.contents import Stored, content_id, find_stored
+from skysieve.items.contents import Stored, find_stored
 from skysieve.items.entries import Held, held_at, last_frozen_entry
 from skysieve.items.models import Dataset
 from skysieve.items.reading import Chunk
@@ -87,6 +87,4 @@ def check(session: Session, project: Project, dataset_name: str, chunk: Chunk, u
 
 def replaces(record: Record, held: Held) -> bool:
     """Whether a record is another edition of what its path holds, and no older."""
-    return (
-        record.key == held.key and record.edition >= held.edition and content_id(record)[1] != held.checksum
-    )
+    return record.key == held.key and record.edition >= held.edition and record.checksum != held.checksum

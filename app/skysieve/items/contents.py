@@ -1,6 +1,5 @@
 """Finding or making the item for each content that arrives."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from operator import itemgetter
 from typing import Any
@@ -34,7 +33,7 @@ _ITEMS = sa.select(Item.id, Item.key, Item.split, *LOCATION).where(
 
 
 def content_id(record: Record) -> ContentId:
-    return record.key, zlib.crc32(record.content)
+    return record.key, record.checksum
 
 
 def find_stored(session: Session, project: Project, records: Sequence[Record]) -> Stored:

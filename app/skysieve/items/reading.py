@@ -1,7 +1,7 @@
 """The first step of an upload: from files to chunks of records, metadata and rejections."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -51,7 +51,9 @@ def in_chunks(files: Iterable[Opened], *, for_scoring: bool) -> Iterator[Chunk]:
     chunk, size = Chunk(), 0
     for content in chain.from_iterable(file.contents for file in files):
         if isinstance(content, Record):
-            chunk.records.append(content if for_scoring else replace(content, decoded=None))
+            if not for_scoring:
+                content.decoded = None
+            chunk.records.append(content)
             size += len(content.content)
         elif isinstance(content, Metadata):
             chunk.metadata.append(content)

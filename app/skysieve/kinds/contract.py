@@ -1,6 +1,7 @@
 """What a kind of item supplies to the one mechanism of datasets, labels, campaigns and ensembles."""
 
 import copy
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +31,7 @@ class File(NamedTuple):
     companions: tuple["File", ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Record:
     """One item, as read from a file."""
 
@@ -51,6 +52,11 @@ class Record:
     # It is a candidate in a frame. Where files are only scored, the file takes the best one's score,
     # and a frame that has none gives one record, with nothing decoded.
     is_one_of_many: bool = False
+    # The content's CRC-32. It is worked out here, on a reading thread, since storing has only one.
+    checksum: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.checksum = zlib.crc32(self.content)
 
 
 @dataclass(frozen=True, slots=True)
