@@ -24,7 +24,7 @@ from skysieve.core.home import Home
 from skysieve.ensembles.lookalikes import embeddings_of
 from skysieve.ensembles.models import Score
 from skysieve.ensembles.scoring import score_dataset, standing_of
-from skysieve.items.damage import report_lost
+from skysieve.items.damage import damage_note, report_lost
 from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.registry import Done
@@ -61,7 +61,8 @@ def create_campaign(home: Home, project: Project, request: CampaignRequest, prog
     choice = choose(home, project, request, progress)
     if not choice.picks:
         among = "on the list" if request.item_ids else f"in {', '.join(request.datasets)}"
-        raise Refused(f"Nothing unlabelled {among} falls in the chosen bands.")
+        damage = damage_note(home, project, request.datasets)
+        raise Refused(f"Nothing unlabelled {among} falls in the chosen bands.{damage}")
     campaign = Campaign(
         ensemble_id=choice.ensemble_id,
         pool=choice.pool,

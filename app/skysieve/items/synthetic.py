@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, aliased
 
+from skysieve.core.names import MAX_NAME_LENGTH
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.items.services import list_datasets
-from skysieve.kinds.registry import kind_of
+from skysieve.kinds.registry import kind_of, mapping_target
 from skysieve.projects.models import Project
 
 NO_NAME = "unnamed"
@@ -27,8 +28,13 @@ def is_synthetic(project: Project, item_id: sa.SQLColumnExpression[int]) -> sa.C
     return marked.correlate_except(item)
 
 
+def name_of_copies(source: Project) -> str:
+    """The dataset that takes copies of the labelled images of a project whose classes are mapped."""
+    return f"from {source.name}"[:MAX_NAME_LENGTH]
+
+
 def observed_datasets(session: Session, project: Project) -> Sequence[Dataset]:
-    """`list_datasets` without the synthetic ones, for whatever speaks of nights or picks a default.
+    """`list_datasets` without the made-up or copied ones, for whatever speaks of nights or picks a default.
 
     Synthetic items are made in a dataset of their own, so its first and last entries stand for the rest.
     """
@@ -38,4 +44,13 @@ def observed_datasets(session: Session, project: Project) -> Sequence[Dataset]:
     )
     both = (is_synthetic(project, end.correlate(Dataset).scalar_subquery()) for end in ends)
     synthetic = set(session.scalars(sa.select(Dataset.id).where(Dataset.project_id == project.id, *both)))
-    return [dataset for dataset in list_datasets(session, project) if dataset.id not in synthetic]
+    copies = set()
+    if project.name == mapping_target().default_project:
+        copies = set(
+            map(name_of_copies, session.scalars(sa.select(Project).where(Project.mapping.is_not(None))))
+        )
+    return [
+        each
+        for each in list_datasets(session, project)
+        if each.id not in synthetic and each.name not in copies
+    ]

@@ -16,13 +16,13 @@ from skysieve.accounts.models import User
 from skysieve.core.batching import chunked
 from skysieve.core.errors import Forbidden, Refused, Rejection
 from skysieve.core.home import Home
-from skysieve.core.names import MAX_NAME_LENGTH
 from skysieve.core.storage import Location
 from skysieve.ensembles.services import queue_scoring
 from skysieve.items.damage import read_contents
 from skysieve.items.ingest import ingest
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.services import find_dataset
+from skysieve.items.synthetic import name_of_copies
 from skysieve.kinds.contract import File
 from skysieve.kinds.exposures import split_key
 from skysieve.kinds.registry import kind_of, mapping_target
@@ -84,7 +84,7 @@ def copy_mapped_labels(home: Home, target: Project) -> None:
 
 
 def _copy_labels(home: Home, source: Project) -> MappedLabels:
-    name = f"from {source.name}"[:MAX_NAME_LENGTH]
+    name = name_of_copies(source)
     with home.db.read() as session:
         target = get_target(session)
         dataset = find_dataset(session, target, name)

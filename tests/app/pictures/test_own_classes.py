@@ -86,6 +86,17 @@ def test_mapped_classes_train_streaks_and_follow_later_labels_and_mappings(api, 
     )
 
 
+def test_copies_from_a_mapped_project_are_not_taken_for_the_latest_night(api, app):
+    lead = api()
+    upload(lead, {"night.jpg": noise(9)})
+    make(lead)
+    upload(lead, FILES, "name,label\na.jpg,Ring\n", project="zoo")
+    assert lead.put(f"{ZOO}/mapping", json={"mapping": {"Ring": "keep"}}).json["labelled"] == 1
+    browser = logged_in(app, "lead")
+    assert "from zoo" in browser.get("/projects/streaks/datasets").text
+    assert "from zoo" not in browser.get("/projects/streaks").text
+
+
 @ON_SQLITE_ALONE
 def test_only_a_lead_of_streaks_can_feed_it(api):
     lead, other = api(), api("other", "scanner")

@@ -2,6 +2,7 @@
 
 import re
 
+import sqlalchemy as sa
 from tests.scanning import cutout_name, noise, set_verdicts, upload
 from tests.support import STREAKS_API, logged_in, multipart
 from tests.track_support import add_track, flyby
@@ -9,6 +10,7 @@ from tests.track_support import add_track, flyby
 from skysieve.accounts.services import get_user
 from skysieve.ensembles.charts import lay_out
 from skysieve.ensembles.models import Ensemble
+from skysieve.items.models import Entry
 from skysieve.items.services import list_datasets
 from skysieve.labels import census
 from skysieve.review.blindness import Viewer
@@ -50,6 +52,18 @@ def test_the_next_step_follows_the_loop_for_a_lead_and_for_a_scanner(app, api, h
     assert steps() == ("results", "results")
     lead.post("/projects/streaks/ensembles")
     assert steps() == ("wait", "results")
+
+
+def test_a_night_that_waits_for_its_scores_is_not_said_to_have_found_nothing(app, api, home):
+    boss = api("boss", "lead")
+    upload(boss, "night", [cutout_name(number) for number in range(3)])
+    with home.db.write() as session:
+        session.execute(sa.update(Entry).where(Entry.item_id > 1).values(verdict=None, ensemble_id=None))
+    lead = logged_in(app, "boss")
+    assert "2 of its items have no score yet." in lead.get("/projects/streaks").text
+    set_verdicts(home, dict.fromkeys([1, 2, 3], 0.1))
+    page = lead.get("/projects/streaks").text
+    assert "Nothing in night has passed." in page and "no score yet" not in page
 
 
 def test_every_kind_of_project_begins_by_asking_for_data(app, add_user, cli):

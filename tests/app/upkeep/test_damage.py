@@ -121,6 +121,12 @@ def test_a_campaign_leaves_out_a_pack_that_was_lost_after_scoring(pack, cli, tmp
     assert {row["name"] for row in read_rows((tmp_path / "drawn.csv").read_text())} == {"a1.jpg", "a2.jpg"}
 
 
+def test_a_campaign_with_only_damaged_items_to_draw_says_so(night, home, api):
+    shutil.rmtree(home.storage.folder / "packs")
+    refusal = api().post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 4})
+    assert "These are damaged, and need sending again" in refusal.json["message"]
+
+
 def test_an_item_that_is_damaged_after_the_draw_is_not_asked_about_until_it_is_mended(pack, night, api):
     lead, scanner = api(), api("ann", "scanner")
     lead.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 4})

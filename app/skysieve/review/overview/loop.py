@@ -48,6 +48,8 @@ class Loop:
     plausible: int
     unanswered: int
     pictures: Sequence[int]
+    # Its items that no version has scored, of which it is too soon to say whether they pass.
+    unscored: int
     next_step: Step
 
 
@@ -64,6 +66,10 @@ def loop_for(session: Session, viewer: Viewer) -> Loop:
     has_label = sa.exists().where(Consensus.item_id == Entry.item_id)
     unanswered = counts.count_up_to_most(
         session, plausible.where(~has_label, ~in_bad_exposure(Entry.item_id))
+    )
+
+    unscored = sa.select(Entry.item_id).where(
+        Entry.dataset_id.in_(each.id for each in datasets[:1]), Entry.verdict.is_(None)
     )
 
     # The first step that is due is the next. A campaign comes before the night, since it hides some of it.
@@ -89,6 +95,7 @@ def loop_for(session: Session, viewer: Viewer) -> Loop:
         plausible=counts.count_up_to_most(session, plausible),
         unanswered=unanswered,
         pictures=counts.cover_of(session, viewer, datasets[0], _PICTURES) if shows_pictures else [],
+        unscored=counts.count_up_to_most(session, unscored),
         next_step=next(step for step, is_due in due.items() if is_due),
     )
 
