@@ -29,6 +29,8 @@ _GIVE_WAY_AFTER = "300ms"
 _IDLE_LIMIT = "4s"
 _IDLE_TOO_LONG, _DEADLOCK = "25P03", "40P01"
 _CHANGES = sa.text(f"SELECT last_value FROM {WATCHED_CHANGES}")
+_TRANSACTION = sa.text("SELECT txid_current()")
+_WAS_ABORTED = sa.text("SELECT txid_status(:id) = 'aborted'")
 
 
 class Overtaken(Exception):
@@ -56,8 +58,11 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
     modules_named("listeners")  # now, or they would be imported within the turn
     for _ in range(_ATTEMPTS_WITHOUT_THE_TURN):
         with db.read() as session:
-            changes, committing = _begin(db, session, lane), False
+            session.connection()  # a database that cannot be reached is no reason to start again
+            changes = transaction = None
+            committing = False
             try:
+                changes, transaction = _begin(db, session, lane), session.scalar(_TRANSACTION)
                 result = work(session)
                 take_turn(session)
                 session.flush()
@@ -65,10 +70,14 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
                 session.commit()
                 return result
             except Exception as error:
-                if not _is_a_clash(error, committing):
+                if _is_cut_off(error):
+                    # A connection that broke during the commit may have made it.
+                    if committing and not _was_aborted(db, transaction):
+                        raise
+                elif not _is_a_clash(error):
                     # Rows that changed between two of its queries can have caused any error at all.
                     session.rollback()
-                    if committing or session.scalar(_CHANGES) == changes:
+                    if committing or changes is None or session.scalar(_CHANGES) == changes:
                         raise
     with db.read() as session:
         take_lock(session, db.wait_s, lane)
@@ -78,14 +87,21 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
         return result
 
 
-def _is_a_clash(error: Exception, committing: bool) -> bool:
+def _is_cut_off(error: Exception) -> bool:
+    return isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated
+
+
+def _was_aborted(db: Database, transaction: int | None) -> bool:
+    with db.read() as session:
+        return bool(session.scalar(_WAS_ABORTED, {"id": transaction}))
+
+
+def _is_a_clash(error: Exception) -> bool:
     if isinstance(error, Overtaken | sa.exc.IntegrityError):
         return True
     if not isinstance(error, sa.exc.DBAPIError):
         return False
-    # A connection that broke during the commit may have made it.
-    was_cut_off = error.connection_invalidated and not committing
-    return was_cut_off or sqlstate(error) in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG)
+    return sqlstate(error) in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG)
 
 
 def _begin(db: Database, session: Session, lane: int) -> int:
@@ -159,7 +175,11 @@ def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, A
             for row in encoded:
                 copy.write_row(row)
     except dialect.loaded_dbapi.Error as error:  # as SQLAlchemy would have raised it
-        raise sa.exc.DBAPIError.instance(statement, None, error, dialect.loaded_dbapi.Error) from error
+        if is_cut_off := cursor.connection.closed:
+            connection.invalidate(error)
+        raise sa.exc.DBAPIError.instance(
+            statement, None, error, dialect.loaded_dbapi.Error, connection_invalidated=is_cut_off
+        ) from error
     note_change(connection, table)
 
 

@@ -1,6 +1,8 @@
 """On PostgreSQL, storing and scoring run beside other writes, and must end as if each had taken its turn."""
 
+import itertools
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,6 +11,7 @@ from tests.support import STREAKS_API, noise
 
 from skysieve.accounts.services import get_user
 from skysieve.core import bulk
+from skysieve.core.database import now
 from skysieve.core.errors import Conflict
 from skysieve.ensembles import scoring
 from skysieve.ensembles.feed.models import Find
@@ -209,3 +212,33 @@ def test_imports_of_the_same_files_scoring_labels_and_withdrawals_all_at_once_le
     assert not any(count(home, model, model.import_id.in_(withdrawn)) for model in (Entry, Claim))
     stored = ask(home, sa.select(Entry.path, Item).join(Item))
     assert {File(path, home.storage.read(item.location)) for path, item in stored} == set(files)
+
+
+def test_work_that_the_server_cuts_off_at_any_moment_is_done_once(home, project):
+    """As it does to a suspended process. The moments are those before each statement, copy and commit."""
+    moments_left, servers = 0, sa.create_engine(home.db.engine.url, isolation_level="AUTOCOMMIT")
+
+    def moment(connection, *_):
+        nonlocal moments_left
+        moments_left -= 1
+        if moments_left == 0:
+            pid = connection.connection.driver_connection.info.backend_pid
+            with servers.connect() as server:
+                server.execute(sa.select(sa.func.pg_terminate_backend(pid, 60_000)))
+
+    def add_a_row(session):
+        moment(session.connection())
+        row = {"project_id": project.id, "name": str(uuid.uuid4()), "test_only": False, "size": 0}
+        bulk.copy_rows(session, Dataset, [row | {"created_at": now(), "grown_at": now()}])
+
+    for name in ("before_cursor_execute", "commit", "rollback"):
+        sa.event.listen(home.db.engine, name, moment)
+    for done in itertools.count(1):
+        moments_left = done
+        bulk.write_in_bulk(home.db, add_a_row)
+        was_cut_off, moments_left = moments_left <= 0, 0
+        assert count(home, Dataset) == done
+        if not was_cut_off:
+            break
+    servers.dispose()
+    assert done > 5
