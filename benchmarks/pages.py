@@ -161,6 +161,7 @@ def _values(home: Home, zwickyverse: bool) -> Iterator[dict[str, Any]]:
                 values |= {"project": f"{project.id:024x}", "dataset_id": f"{dataset.id:024x}"}
             yield values
     yield {"project": "streaks", "name": "ghost", "number": 0}  # an example in the guide
+    yield {"name": "lead"}  # a user
 
 
 def _time(call: Callable[[], object]) -> Timing:

@@ -194,11 +194,10 @@ def _crowd(
     command = [sys.executable, "-m", "skysieve", "import", arrivals, "--dataset", "arrivals"]
     environment = os.environ | home.settings.as_environment()
     with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as importing:
-        wait_for(lambda: read(imported))
         with home.db.write() as session:
             job = queue_training(session, project, TrainingRequest(seed=1))
         state = sa.select(Job.state).where(Job.id == job.id)
-        wait_for(lambda: read(state) != "queued")
+        wait_for(lambda: read(imported) and read(state) != "queued")
         with ThreadPoolExecutor(len(scanners)) as threads:
             start, scanning = time.monotonic(), threads.map(scan, scanners)
             try:

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.accounts.models import User
 from skysieve.campaigns.handout import awaiting_answers, awaits_answer
+from skysieve.core.lists import among_few
 from skysieve.items.editions import any_edition, with_editions
 from skysieve.items.models import Item
 from skysieve.items.synthetic import in_place_of, is_synthetic
@@ -46,7 +47,9 @@ class Viewer(NamedTuple):
         if self.is_lead:
             return sa.false()
         awaiting = awaiting_answers(self.user)
-        return item_id.in_(with_editions(awaiting) if kind_of(self.project).has_editions else awaiting)
+        if kind_of(self.project).has_editions:
+            return among_few(item_id, with_editions(awaiting))
+        return item_id.in_(awaiting)
 
     def is_denied_the_name_of(self, item_id: ItemId) -> sa.ColumnElement[bool]:
         return sa.and_(is_synthetic(self.project, item_id), self.is_blind_to(item_id))
