@@ -18,6 +18,7 @@ class JobOut(Body):
     title: str
     state: str
     active: bool
+    stopping: bool = Field(description="It has been cancelled, and will end after the step that it is on.")
     progress: float
     message: str
     result: dict[str, Any] | None = Field(description="Once it is done: what it made, such as a `version`.")

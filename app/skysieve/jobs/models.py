@@ -45,6 +45,10 @@ class Job(Base):
     def active(self) -> bool:
         return self.state in ACTIVE
 
+    @property
+    def stopping(self) -> bool:
+        return self.active and self.cancel_requested
+
 
 class Worker(Base):
     """A worker's heartbeat."""

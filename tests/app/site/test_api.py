@@ -1,5 +1,7 @@
 from tests.app.uploading import ON_SQLITE_ALONE, upload
-from tests.support import PASSWORD, STREAKS_API, noise
+from tests.support import PASSWORD, STREAKS_API, logged_in, noise
+
+from skysieve.jobs.services import finish
 
 
 def test_paging_misses_and_repeats_nothing_while_rows_are_added(api):
@@ -52,6 +54,17 @@ def test_a_retrain_is_a_job_that_can_be_followed_and_cancelled(api):
     assert lead.post(f"{STREAKS_API}/jobs/{job['id']}/cancel").json["state"] == "cancelled"
     (starter,) = lead.get(f"{STREAKS_API}/ensembles").json["results"]
     assert (starter["version"], starter["current"]) == (1, True)
+
+
+@ON_SQLITE_ALONE
+def test_a_running_job_that_is_cancelled_says_so_until_it_has_stopped(api, app, home):
+    lead = api()
+    job = lead.post(f"{STREAKS_API}/ensembles", json={}).json
+    with home.db.write() as session:
+        finish(session, int(job["id"]), "running", "Training")
+    cancelled = lead.post(f"{STREAKS_API}/jobs/{job['id']}/cancel").json
+    assert (job["stopping"], cancelled["stopping"], cancelled["state"]) == (False, True, "running")
+    assert "It stops after this step." in logged_in(app, "lead").get("/projects/streaks/ensembles").text
 
 
 @ON_SQLITE_ALONE
