@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 # After this many attempts the work is done within the turn, where nothing can overtake it.
 _ATTEMPTS_WITHOUT_THE_TURN = 4
+# There, too, the server can cut it off.
+_MOST_ATTEMPTS = 10
 # Whoever it waits for may be waiting for it. After a second, PostgreSQL would pick the loser.
 _GIVE_WAY_AFTER = "300ms"
 # The server then ends the transaction of a suspended process, which starts it again when it goes on.
@@ -56,13 +58,20 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
         with db.write() as session:
             return work(session)
     modules_named("listeners")  # now, or they would be imported within the turn
-    for _ in range(_ATTEMPTS_WITHOUT_THE_TURN):
+    attempts = 0
+    while True:
+        attempts += 1
         with db.read() as session:
             session.connection()  # a database that cannot be reached is no reason to start again
             changes = transaction = None
             committing = False
             try:
-                changes, transaction = _begin(db, session, lane), session.scalar(_TRANSACTION)
+                if attempts <= _ATTEMPTS_WITHOUT_THE_TURN:
+                    changes = _begin(db, session, lane)
+                else:
+                    take_lock(session, db.wait_s, lane, idle=_IDLE_LIMIT)
+                    lock_once(session, f"{db.wait_s:.0f}s", idle=_IDLE_LIMIT, later_waits="10s")
+                transaction = session.scalar(_TRANSACTION)
                 result = work(session)
                 take_turn(session)
                 session.flush()
@@ -72,23 +81,21 @@ def write_in_bulk(db: Database, work: Callable[[Session], T], lane: int = 0) -> 
             except Exception as error:
                 if _is_cut_off(error):
                     # A connection that broke during the commit may have made it.
-                    if committing and not _was_aborted(db, transaction):
+                    if attempts == _MOST_ATTEMPTS or (committing and not _was_aborted(db, transaction)):
                         raise
+                elif attempts > _ATTEMPTS_WITHOUT_THE_TURN:
+                    raise
                 elif not _is_a_clash(error):
                     # Rows that changed between two of its queries can have caused any error at all.
                     session.rollback()
                     if committing or changes is None or session.scalar(_CHANGES) == changes:
                         raise
-    with db.read() as session:
-        take_lock(session, db.wait_s, lane)
-        lock_once(session, f"{db.wait_s:.0f}s", idle=_IDLE_LIMIT, later_waits="10s")
-        result = work(session)
-        session.commit()
-        return result
 
 
 def _is_cut_off(error: Exception) -> bool:
-    return isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated
+    if not isinstance(error, sa.exc.DBAPIError):
+        return False
+    return error.connection_invalidated or sqlstate(error) == _IDLE_TOO_LONG
 
 
 def _was_aborted(db: Database, transaction: int | None) -> bool:
@@ -101,7 +108,7 @@ def _is_a_clash(error: Exception) -> bool:
         return True
     if not isinstance(error, sa.exc.DBAPIError):
         return False
-    return sqlstate(error) in (LOCK_NOT_AVAILABLE, _DEADLOCK, _IDLE_TOO_LONG)
+    return sqlstate(error) in (LOCK_NOT_AVAILABLE, _DEADLOCK)
 
 
 def _begin(db: Database, session: Session, lane: int) -> int:

@@ -214,8 +214,12 @@ def test_imports_of_the_same_files_scoring_labels_and_withdrawals_all_at_once_le
     assert {File(path, home.storage.read(item.location)) for path, item in stored} == set(files)
 
 
-def test_work_that_the_server_cuts_off_at_any_moment_is_done_once(home, project):
+@pytest.mark.parametrize("without_the_turn", [4, 0])
+def test_work_that_the_server_cuts_off_at_any_moment_is_done_once(
+    home, project, monkeypatch, without_the_turn
+):
     """As it does to a suspended process. The moments are those before each statement, copy and commit."""
+    monkeypatch.setattr(bulk, "_ATTEMPTS_WITHOUT_THE_TURN", without_the_turn)
     moments_left, servers = 0, sa.create_engine(home.db.engine.url, isolation_level="AUTOCOMMIT")
 
     def moment(connection, *_):
