@@ -1,10 +1,10 @@
 """The paper's networks.
 
-`paper` and `fast` are trained at the default effort on every label of the real pool, and then score the test
-nights. Both are **model-labelled**. `paper` starts from nothing, with the schedule for a machine without a
-GPU, and `fast` starts from the starter. "Without our gates" runs every member on every cutout. A member is
-counted on the cutouts whose label answers its own question. The night is 5,000 of the simulated files above.
-Times are processor time, start-up included.
+`paper` and `fast` are trained on every label of the real pool, and then score the test nights. Both sets are
+**model-labelled**. `paper` starts from nothing, and to save time has **a third of its default effort** for a
+machine without a GPU. `fast` starts from the starter. "Without our gates" runs every member on every cutout.
+A member is counted on the cutouts whose label answers its own question. The night is 5,000 of the simulated
+files above. Times are processor time, start-up included.
 """
 
 import csv
@@ -23,6 +23,8 @@ from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import ensemble
 from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
 
+EFFORTS = {"paper": 1 / 3, "fast": 1}
+
 
 def in_processor_time(work: Callable[[], Run]) -> Run:
     before = sum(os.times()[2:4])
@@ -34,10 +36,12 @@ def measure(bench: Bench) -> Iterator[Figure]:
         return
     homes = bench.scratch / "paper", bench.scratch / "fast"
     theirs, ours = (
-        in_processor_time(partial(trained, bench, home, home.name, bench.scale, whole_pool=True))
+        in_processor_time(
+            partial(trained, bench, home, home.name, bench.scale * EFFORTS[home.name], whole_pool=True)
+        )
         for home in homes
     )
-    yield Figure("Training", theirs.seconds / 60, "core-minutes", ours.seconds / 60, "`fast`", at_most=120)
+    yield Figure("Training", theirs.seconds / 60, "core-minutes", ours.seconds / 60, "`fast`", at_most=40)
     yield Figure("Memory to train", theirs.peak_gb, "GB", ours.peak_gb, "`fast`")
 
     ztf = bench.data / "ztf"

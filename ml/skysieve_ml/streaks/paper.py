@@ -46,10 +46,10 @@ _AUTHORS = Schedule(cutouts=50_000, epochs=200, patience=150, precision="mixed_f
 WITH_GPU = Plan(25_000, 2_800, _AUTHORS, _AUTHORS, in_stages=True)
 # That would take weeks on a processor. There a step of a deep network costs twelve of the first one's.
 WITHOUT_GPU = Plan(
-    12_000,
-    500,
-    first=Schedule(cutouts=12_800, epochs=6, patience=6, is_hurried=True),
-    deep=Schedule(cutouts=3_200, epochs=2, patience=2, is_hurried=True),
+    20_800,
+    870,
+    first=Schedule(cutouts=22_200, epochs=10, patience=10, is_hurried=True),
+    deep=Schedule(cutouts=5_540, epochs=3, patience=3, is_hurried=True),
     in_stages=False,
 )
 # A member has learnt if it makes at most this share of the errors that always giving one answer would.
