@@ -29,7 +29,9 @@ def campaign() -> None:
 @click.option("--mid", type=float, help="The mid band's weight.  [default: 1]")
 @click.option("--high", type=float, help="The high band's weight.  [default: 1]")
 @click.option(
-    "--strategy", type=click.Choice(["spread", "bands", "uncertainty", "random"]), help="[default: spread]"
+    "--strategy",
+    type=click.Choice(["automatic", "spread", "bands", "uncertainty", "random"]),
+    help="[default: automatic, which is spread, or random once your own classes have a model]",
 )
 @click.option("--disagreement", is_flag=True, help="In the spread, favour what members disagree on.")
 @click.option("--retrain", is_flag=True, help="Have a worker retrain when the campaign is complete.")

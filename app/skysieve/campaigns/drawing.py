@@ -29,6 +29,7 @@ from skysieve.items.models import Dataset, Entry
 from skysieve.jobs.models import Job
 from skysieve.jobs.registry import Done
 from skysieve.jobs.services import queue
+from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
@@ -51,6 +52,7 @@ class Choice(NamedTuple):
 
 def request_campaign(home: Home, project: Project, request: CampaignRequest) -> Campaign | Job:
     """Draw at once if the scores are there, and otherwise queue a job that scores first."""
+    request = _settled(project, request)
     with home.db.write() as session:
         if _behind(session, Pool(session, project, request)):
             return queue(session, project, "draw", "Draw a campaign", **request.model_dump())
@@ -58,6 +60,7 @@ def request_campaign(home: Home, project: Project, request: CampaignRequest) -> 
 
 
 def create_campaign(home: Home, project: Project, request: CampaignRequest, progress: Progress) -> Campaign:
+    request = _settled(project, request)
     choice = choose(home, project, request, progress)
     if not choice.picks:
         among = "on the list" if request.item_ids else f"in {', '.join(request.datasets)}"
@@ -152,6 +155,10 @@ def draw_task(home: Home, project: Project, job: Job, progress: Progress) -> Don
         drawn = next((campaign for campaign in since if campaign.settings == request.as_settings()), None)
     drawn = drawn or create_campaign(home, project, request, progress)
     return Done(describe(drawn), {"campaign_id": str(drawn.id), "size": drawn.size})
+
+
+def _settled(project: Project, request: CampaignRequest) -> CampaignRequest:
+    return request.settled(by_confidence=bool(project.ensemble_id) and kind_of(project).predicts_classes)
 
 
 def _behind(session: Session, pool: Pool) -> list[Dataset]:

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from skysieve.campaigns.requests import VERDICT, CampaignRequest
+from skysieve.campaigns.requests import FAR_BELOW, UNSURE, VERDICT, CampaignRequest
 from skysieve.core.batching import CHUNK
 from skysieve.core.database import SHUFFLE_RANGE, shuffled
 from skysieve.core.errors import Refused
@@ -35,8 +35,6 @@ _LARGE_BAND = 100_000
 # About as many entries can be read from a band's index in the time that it takes to look one up by its id.
 _READ_FOR_A_LOOKUP = 50
 _COUNTED_EXACTLY = 20_000
-# Where the mid band starts by default: as a score whose threshold is 0.5, and as a confidence.
-_FAR_BELOW, _UNSURE = 0.1, 0.6
 
 
 class Preview(NamedTuple):
@@ -59,7 +57,7 @@ class Pool:
         # Where a project has its own classes, the bands are of confidence, and there is no threshold.
         self.by_confidence = kind_of(project).predicts_classes
         self.find = class_named(project, request.find) if request.find else None
-        self.edges = request.mid_from or (_UNSURE if self.by_confidence else _FAR_BELOW), request.mid_to
+        self.edges = request.mid_from or (UNSURE if self.by_confidence else FAR_BELOW), request.mid_to
         self._check()
         self._everything = sum(each.size for each in self.datasets)
         self._entries = sa.select(Entry.id).where(
@@ -213,7 +211,7 @@ class Pool:
             _moved(self._score, self._threshold, PLAUSIBLE) - PLAUSIBLE
         )
         if self.by_confidence and self._indexed:
-            near, distance = Entry.verdict < _UNSURE, Entry.verdict
+            near, distance = Entry.verdict < UNSURE, Entry.verdict
         for within in (near, ~near):
             for candidate in self._stream(self._eligible(within).order_by(distance, Entry.id)):
                 yield candidate._replace(at_random=False)

@@ -9,6 +9,8 @@ from skysieve.campaigns.models import MAX_VOTES
 
 VERDICT = "verdict"
 MAX_SIZE = 100_000
+# Where the mid band starts, unless a lead says otherwise: as a confidence, and on the scale of a threshold.
+UNSURE, FAR_BELOW = 0.6, 0.1
 
 
 class CampaignOptions(BaseModel):
@@ -18,10 +20,11 @@ class CampaignOptions(BaseModel):
 
     find: str | None = Field(default=None, max_length=100, description="Take the likeliest of this class.")
     question: str = VERDICT
-    strategy: Literal["spread", "bands", "uncertainty", "random"] = Field(
-        default="spread",
+    strategy: Literal["automatic", "spread", "bands", "uncertainty", "random"] = Field(
+        default="automatic",
         description="`bands` draws at random in each band. `spread` does so for half, and picks the rest to "
-        "look unlike each other. `uncertainty` takes what the ensemble is least sure of.",
+        "look unlike each other. `uncertainty` takes what the ensemble is least sure of. `automatic` is "
+        "`spread`, but `random` for a model of a project's own classes, unless its bands are set.",
     )
     # Each band's weight in the sample.
     low: float = Field(default=1, ge=0, le=100)
@@ -53,6 +56,19 @@ class CampaignRequest(CampaignOptions):
     datasets: list[str] = Field(min_length=1, max_length=1000)
     size: int = Field(ge=1, le=MAX_SIZE)
     item_ids: list[int] | None = Field(default=None, max_length=MAX_SIZE, description="Draw only from these.")
+
+    def settled(self, *, by_confidence: bool) -> Self:
+        """With a strategy in place of `automatic`. On real data, bands of confidence do not beat chance."""
+        if self.strategy != "automatic":
+            return self
+        usual = CampaignOptions()
+        options = ("question", "low", "mid", "high", "mid_to", "disagreement")
+        sets_bands = self.mid_from not in (None, UNSURE) or any(
+            getattr(self, name) != getattr(usual, name) for name in options
+        )
+        return self.model_copy(
+            update={"strategy": "random" if by_confidence and not sets_bands else "spread"}
+        )
 
     def as_settings(self) -> dict[str, Any]:
         """What a campaign keeps. It is read with every hand-out, so of a list it keeps only the length."""

@@ -89,6 +89,7 @@ def test_campaigns_draw_by_confidence_and_hunt_for_a_class(truth, lead):
     rows = {row["name"]: row for row in read_rows(lead.get(f"{ZOO}/datasets/sky/scores.csv").text)}
     unlabelled = list(truth)[20:]
     edges = {"low": (0, 0.6), "mid": (0.6, 0.8), "high": (0.8, 1)}
+    assert {draw["band"] for draw in drawn(lead, datasets=["sky"], size=30)} == {"random"}
     draws = drawn(lead, datasets=["sky"], size=30, mid_to=0.8)
     assert {draw["band"] for draw in draws} == edges.keys()
     assert all(
