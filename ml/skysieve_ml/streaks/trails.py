@@ -74,10 +74,12 @@ def fit(
     """
     sigma = seeing_px / FWHM_PER_SIGMA
     guess = _through_middle(sigmas, sigma) if ends is None else np.array(ends, float)
-    trail = None
+    trail, start = None, guess
     for _ in range(_ROUNDS):
-        start = _best_stretch(sigmas, guess, sigma)
-        if trail is not None and np.abs(start - guess).max() < 2 * sigma + 1:
+        last_start, start = start, _best_stretch(sigmas, guess, sigma)
+        # A fit reads only so far beyond its start, so an end that seems hidden may have been out of reach.
+        settled = guess if trail and all(trail.ends_seen) else last_start
+        if trail and np.abs(start - settled).max() < 2 * sigma + 1:
             break
         if (better := _least_squares(sigmas, start, sigma, ceiling)) is None:
             break

@@ -70,7 +70,7 @@ def test_corrections_stand_when_a_table_is_sent_again_and_the_report_says_so(lea
         "name": "a.jpg",
         "reason": "line 2: it says keep, but the answer bogus stands",
     }
-    assert "differ from one: 2." in report["remarks"][0]
+    assert "In 2 rows, a ruling or an answer given on a page says otherwise" in report["remarks"][0]
 
 
 def test_tables_can_dispute_a_persons_answer_but_not_outvote_it(lead, api):

@@ -1,4 +1,5 @@
 import errno
+import re
 from datetime import timedelta
 
 import sqlalchemy as sa
@@ -72,4 +73,4 @@ def test_the_audit_trail_says_who_promoted_and_who_changed_a_role(app, add_user,
     trail = boss.get("/audit").text
     assert boss.get("/api/v1/audit").json["results"][-1]["deed"] == "made version 1 of streaks current"
     for deed in ("made other an admin", "made other a lead of streaks", "made version 1 of streaks current"):
-        assert f'>boss</td><td class="text-break">{deed}<' in trail
+        assert re.search(rf">boss</span></td>\s*<td[^>]*>{deed}<", trail)

@@ -50,7 +50,7 @@ def test_an_observers_frames_end_in_a_report(home, api, cli, listed):
 
 def test_the_demo_has_a_known_object_a_new_one_and_a_satellite(home, project, listed):
     add_catalogue(home, {"SIM-1": demo.KNOWN})
-    add_files(home, dict(demo.object_files()))
+    add_files(home, {file.path: file.content for file in demo.object_files()})
     demo.add_satellite(home, project)
     states = {row["track"]: row["state"] for row in listed().values()}
     assert sorted(states.values()) == ["artificial", "known", "new"]

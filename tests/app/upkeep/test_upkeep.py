@@ -220,7 +220,11 @@ def test_deleting_a_dataset_shows_its_labels_and_can_be_undone_for_a_time(
         data=multipart({"1.jpg": FILES["1.jpg"]}, "name,label\n1.jpg,keep"),
     )
     cli("campaign", "create", "--dataset", "night", "--size", 3)
-    assert lead.get(f"{STREAKS_API}/datasets/night/loss").json == {"labelled": 1, "set_label": None}
+    assert lead.get(f"{STREAKS_API}/datasets/night/loss").json == {
+        "labelled": 1,
+        "estimated": False,
+        "set_label": None,
+    }
     assert (
         'bogus, ditch</td><td class="text-end">1<'
         in pages.get("/projects/streaks/datasets/night/delete").text

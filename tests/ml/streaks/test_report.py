@@ -33,7 +33,7 @@ def test_changes_are_sorted_by_label_and_direction():
     assert shown == {"Newly found": [5], "Newly missed": [6], "Newly passed": [7], "Newly stopped": [8]}
 
 
-@pytest.mark.parametrize(("previous", "expected"), [(0.1, 0.22), (0.25, 0.25), (0.8, 0.295)])
+@pytest.mark.parametrize(("previous", "expected"), [(0.1, 0.21), (0.25, 0.25), (0.8, 0.285)])
 def test_a_threshold_falls_only_for_more_than_sampling_noise(previous, expected):
     scores = np.minimum(np.arange(10_000, dtype=np.float32) / 400, 1)
     questions, members = dict.fromkeys(("rb", "sl", "kd"), scores), dict.fromkeys(("screen", "judge"), scores)

@@ -7,6 +7,7 @@ import click
 import numpy as np
 from PIL import Image
 
+from skysieve.kinds.contract import File
 from skysieve.orbits.writing import COLUMNS, write_catalogue
 from skysieve.site.demo import tracks
 from skysieve_ml.orbits import simulate as orbits
@@ -24,10 +25,10 @@ def _night() -> Files:
     """A night with the demo's three objects, the true answers, and the catalogue that names one object."""
     cutouts = list(streaks.night(_CUTOUTS, seed=1, asteroids=0.03))
     objects = list(tracks.object_files())
-    others = [*((each.name, each.jpeg) for each in cutouts), tracks.places_for([c.name for c in cutouts])]
+    others = [*(File(each.name, each.jpeg) for each in cutouts), tracks.places_for([c.name for c in cutouts])]
     answers = {each.name: " ".join(sorted(each.words)) for each in cutouts}
     answers |= {each.path: "keep" for each in objects if each.path.endswith(".jpg")}
-    return {Path("night", name): content for name, content in (*objects, *others)} | {
+    return {Path("night", file.path): file.content for file in (*objects, *others)} | {
         Path("truth.csv"): _table(answers),
         Path("known.csv"): write_catalogue(["SIM-1"], tracks.KNOWN.orbit(), COLUMNS),
         Path("satellites.tle"): tracks.SATELLITE_ELEMENTS.encode(),
