@@ -17,7 +17,7 @@ MAX_SIDE_PX = 1024
 # The side of ZTF's alert stamps. The detector's edge never crops a cutout to less.
 MIN_SIDE_PX = 63
 
-_JPEG_START = b"\xff\xd8\xff"
+JPEG_START = b"\xff\xd8\xff"
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 # Red minus green, in grey levels. A mark has 255, or about 60 once its colour has been subsampled.
 _MARK_REDNESS = 24
@@ -44,10 +44,10 @@ def decode(data: bytes) -> Grey:
 
 def decode_with_marks(data: bytes) -> Grey:
     """Like `decode`, but an original in colour keeps its marks, which saves a third of the time."""
-    if not data.startswith(_JPEG_START):
+    if not data.startswith(JPEG_START):
         return decode(data)
     in_colour = _is_in_colour(data)
-    luma = _jpeg_pixels(data, "GRAY")[..., 0]
+    luma = jpeg_pixels(data, "GRAY")[..., 0]
     image = restore(luma)
     if not in_colour:
         return image
@@ -66,10 +66,10 @@ def unmarked(image: Grey) -> Grey:
 
 def read_grey(data: bytes) -> Grey:
     """A JPEG or PNG as grey pixels at its own size and stretch, without red end marks."""
-    if data.startswith(_JPEG_START):
+    if data.startswith(JPEG_START):
         if _is_in_colour(data):
-            return _without_marks(_jpeg_pixels(data, "RGB"))
-        return _jpeg_pixels(data, "GRAY")[..., 0]
+            return _without_marks(jpeg_pixels(data, "RGB"))
+        return jpeg_pixels(data, "GRAY")[..., 0]
     if data.startswith(_PNG_START):
         return _decode_png(data)
     raise Unreadable("not a JPEG or PNG image" if data else "the file is empty")
@@ -100,17 +100,23 @@ def restore(image: Grey) -> Grey:
     return image
 
 
-def _is_in_colour(jpeg: bytes) -> bool:
-    """Read the JPEG's header, and refuse it if it is too large to decode."""
+def jpeg_header(jpeg: bytes) -> tuple[int, int, str]:
+    """Its width, its height and the name of its colour space."""
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(jpeg, strict=False)
     except (ValueError, KeyError) as error:
         raise Unreadable("the JPEG's header is damaged or cut short") from error
+    return width, height, colours
+
+
+def _is_in_colour(jpeg: bytes) -> bool:
+    """Read the JPEG's header, and refuse it if it is too large to decode."""
+    width, height, colours = jpeg_header(jpeg)
     _refuse_oversize(width, height)
-    return bool(colours != "Gray")
+    return colours != "Gray"
 
 
-def _jpeg_pixels(jpeg: bytes, colours: str) -> Grey:
+def jpeg_pixels(jpeg: bytes, colours: str) -> Grey:
     try:
         pixels: Grey = simplejpeg.decode_jpeg(jpeg, colorspace=colours)
     except ValueError as error:

@@ -48,8 +48,12 @@ class Framing:
         return cuts
 
     def finish(self, cuts: Frames) -> Frames:
-        frames = _stretched(cuts, self.stretch) - np.array(self.levels, np.float32)
-        frames *= np.array(self.gains, np.float32)
+        # Repeated for a whole row, since NumPy is slow to broadcast along an axis as short as the planes'.
+        levels, gains = (
+            np.tile(np.array(each, np.float32), (SIDE_PX, 1)) for each in (self.levels, self.gains)
+        )
+        frames = _stretched(cuts, self.stretch) - levels
+        frames *= gains
         return frames.clip(-_LIMIT, _LIMIT, out=frames)
 
     def scaled_to(self, cuts: Frames) -> "Framing":
@@ -81,7 +85,7 @@ def resample(pixels: Pixels, crop: float, shape: tuple[int, int, int]) -> Pixels
         part = part @ _weights(planes, 1.0, shape[2])[1].T
     if part.shape == shape:
         return part
-    return np.moveaxis(down @ np.ascontiguousarray(np.moveaxis(part, 2, 0)) @ across.T, 0, 2)
+    return np.asarray(down @ np.ascontiguousarray(part.transpose(2, 0, 1)) @ across.T).transpose(1, 2, 0)
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from skysieve_ml.contract import Unreadable
-from skysieve_ml.imaging import files, planes
+from skysieve_ml.imaging import files, images, planes
 from skysieve_ml.pictures.framing import SIDE_PX, Pixels
 
 MAX_SIDE_PX = 4096
@@ -15,6 +15,7 @@ _TOO_LARGE = f"the image is over the limit of {MAX_SIDE_PX} px a side"
 # A thousand decoded pictures are held at once, so each is binned to about this size. That still leaves the
 # tightest crop of a grey picture as many pixels as its frame.
 _MOST_BYTES = 300_000
+_DECODED_AS = {"Gray": "GRAY", "YCbCr": "RGB"}
 
 
 def decode(content: bytes) -> Pixels:
@@ -53,6 +54,13 @@ def _filled(pixels: Pixels) -> Pixels:
 
 def _levels_of(content: bytes) -> Pixels:
     """A JPEG or an 8-bit PNG, in one pass and still in 8 bits, since every upload waits for this."""
+    # Only Pillow reads the orientation in Exif, but it takes four times as long over a small JPEG.
+    if content.startswith(images.JPEG_START) and b"Exif" not in content:
+        *size, colours = images.jpeg_header(content)
+        if max(size) > MAX_SIDE_PX:
+            raise Unreadable(_TOO_LARGE)
+        if colours in _DECODED_AS:
+            return images.jpeg_pixels(content, _DECODED_AS[colours])
     try:
         with Image.open(io.BytesIO(content), formats=["JPEG", "PNG"]) as picture:
             if max(picture.size) > MAX_SIDE_PX:
