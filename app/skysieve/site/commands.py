@@ -2,7 +2,7 @@ import os
 
 import click
 
-from skysieve.site.terminal import start_logging, stop_signal, user_home
+from skysieve.site.terminal import give_way, start_logging, stop_signal, user_home
 
 host_option = click.option("--host", default="127.0.0.1", show_default=True)
 port_option = click.option(
@@ -38,7 +38,7 @@ def worker(parent: int | None, queues: tuple[str, ...]) -> None:
 
     home = user_home()
     start_logging(home)
-    os.nice(10)  # scanners and uploads come first; the jobs' threads inherit this
+    give_way()
     work(home, stop, queues, parent)
     os._exit(0)  # a normal exit would wait for a training run; DBOS resumes it at the next start
 

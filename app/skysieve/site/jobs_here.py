@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from skysieve.core.errors import Refused
-from skysieve.site.terminal import progress_bar
+from skysieve.site.terminal import give_way, progress_bar
 
 if TYPE_CHECKING:
     from skysieve.core.home import Home
@@ -19,6 +19,7 @@ def run_here(home: Home, job: Job) -> None:
     """Run a claimed job in this process, and print its outcome."""
     from skysieve.jobs.running import run_job
 
+    give_way()
     with progress_bar() as progress:
         job = run_job(home, job.id, progress)
     if job.state != "done":

@@ -67,6 +67,8 @@ def _note_if_assumed(ctx: click.Context, param: click.Parameter, name: str) -> s
     return name
 
 
+_BACKGROUND = 10
+
 project_option = click.option(
     "--project", "project_name", default="streaks", show_default=True, callback=_note_if_assumed
 )
@@ -104,6 +106,11 @@ def open_project(name: str) -> tuple[Home, Project]:
 def start_logging(home: Home) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s [%(process)d] %(message)s")
     logging.getLogger("skysieve").setLevel(home.settings.log_level)
+
+
+def give_way() -> None:
+    """Let a server on this machine answer scanners and uploads first. Later threads inherit this."""
+    os.nice(max(_BACKGROUND - os.nice(0), 0))
 
 
 def stop_signal() -> threading.Event:

@@ -6,6 +6,7 @@ import click
 from skysieve.labels.commands import dry_run_option, map_option, report_labels
 from skysieve.site.terminal import (
     INPUT_FILE,
+    give_way,
     open_project,
     paths_argument,
     progress_bar,
@@ -44,6 +45,7 @@ def import_(
     from skysieve.kinds.registry import kind_of
     from skysieve.transfer.imports.services import Upload, import_upload
 
+    give_way()
     home, project = open_project(project_name)
     with home.db.read() as session:
         author = command_line_author(session)
