@@ -29,7 +29,7 @@ _THRESHOLD_RANGE = (0.02, 0.9)
 # fainter ones too, and the networks give them little more than even odds.
 _NEARLY_ALL, _EVEN_ODDS = 0.99, 0.5
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
-_GATE_CEILING = {"screen": 0.15, "judge": 0.4}
+_GATE_CEILING = {"screen": 0.12, "judge": 0.4}
 
 
 def uncalibrated(folder: Path) -> Cascade:
