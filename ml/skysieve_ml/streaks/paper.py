@@ -103,7 +103,7 @@ def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict
             "cutouts": len(training),
             "epochs": plan.first.epochs,
             "epochs_of_deep_members": plan.deep.epochs,
-            "families": "in stages" if plan.in_stages else "all at once",
+            "families_trained": "in stages" if plan.in_stages else "all at once",
             "precision": plan.first.precision,
         },
         "labels_trained_on": labels,
