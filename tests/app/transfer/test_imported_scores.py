@@ -46,7 +46,8 @@ def test_the_sampler_the_dashboard_and_the_suspects_work_from_scores_of_own_clas
     assert "else.jpg: line 8: no item has this name" in result.stderr
     assert "5.jpg: line 7: p_cat must be a number from 0 to 1" in result.stderr
 
-    assert names_drawn(lead, PETS, size=6) == {"2.jpg": "low", "3.jpg": "mid", "4.jpg": "high"}
+    bands = names_drawn(lead, PETS, size=6, strategy="bands")
+    assert bands == {"2.jpg": "low", "3.jpg": "mid", "4.jpg": "high"}
     assert list(names_drawn(lead, PETS, size=1, find=dog)) == ["3.jpg"]
     assert {
         tile["name"] for tile in lead.get(f"{PETS}/browse", query_string={"predicted": dog}).json["results"]
