@@ -97,6 +97,27 @@ def test_labels_are_counted_once_and_estimated_only_when_there_are_many(api, hom
     assert abs(night.labelled - 160) <= 20 and abs(night.by_class["keep"] - 80) <= 15
 
 
+def test_the_home_page_counts_an_item_once_however_many_datasets_hold_it(app, api, monkeypatch):
+    boss = api("boss", "lead")
+    for dataset, numbers in {"night": range(200), "again": range(100, 213)}.items():
+        files = {cutout_name(number): noise(number) for number in numbers}
+        boss.post(f"{STREAKS_API}/datasets/{dataset}/items", data=multipart(files))
+    lead = logged_in(app, "boss")
+    assert ">213 items<" in lead.get("/projects/streaks").text
+
+    monkeypatch.setattr(counts, "MOST_COUNTED", 100)
+    monkeypatch.setattr(counts, "SAMPLE", 100)
+    assert abs(int(re.search(r">about (\d+) items<", lead.get("/projects/streaks").text)[1]) - 213) <= 20
+
+
+def test_the_home_page_counts_an_orbit_once_however_many_editions_it_has(app, add_user, cli, tmp_path):
+    for dataset, rows in {"old": "433,1.45,0.22,10\n", "new": "433,1.46,0.22,10\n434,1.9,0.1,22\n"}.items():
+        (table := tmp_path / f"{dataset}.csv").write_text("name,a,e,i\n" + rows)
+        cli("import", table, "--project", "orbits", "--dataset", dataset)
+    add_user("ada", "admin")
+    assert ">2 items<" in logged_in(app, "ada").get("/projects/orbits").text
+
+
 def test_a_chart_names_its_nights_in_order():
     layout = lay_out({"x_names": ["20190701", "20190702"], "lines": {"version 1": [(0, -3), (1, -4)]}})
     assert layout.x_ticks == [(75, "20190701"), (225, "20190702")]

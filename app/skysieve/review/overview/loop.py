@@ -35,6 +35,7 @@ class Loop:
 
     # The latest first, but with those that only test at the end.
     datasets: Sequence[Dataset]
+    item_count: counts.ItemCount
     labels: counts.LabelCounts
     # The newest open campaign with work for the viewer, or else the newest open one.
     campaign: Campaign | None
@@ -85,6 +86,7 @@ def loop_for(session: Session, viewer: Viewer) -> Loop:
     shows_pictures = datasets and kind.holds_images
     return Loop(
         datasets=datasets,
+        item_count=counts.items_in(session, project, datasets),
         labels=counts.labels_in_project(session, viewer),
         campaign=campaign,
         campaign_done=sum(b.done for b in progress_by_band(session, campaign).values()) if campaign else 0,
