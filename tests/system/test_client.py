@@ -89,7 +89,7 @@ def test_the_command_says_what_was_assumed_and_which_rows_differ(server, token, 
     arguments, ann = [str(folder), "--dataset", "night", "--url", server.url, "--token", token], api("ann")
     assert "a.npy: " in CliRunner().invoke(main, arguments).stderr
     ann.post(f"{STREAKS_API}/submissions", json={"key": "k", "answers": [{"item_id": 1, "words": ["keep"]}]})
-    assert "the answer keep stands" in CliRunner().invoke(main, arguments).stdout
+    assert "an answer says keep, and the item is tied" in CliRunner().invoke(main, arguments).stdout
 
 
 def test_an_interrupted_upload_resumes_unless_it_was_withdrawn(server, token, tmp_path):

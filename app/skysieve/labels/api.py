@@ -51,9 +51,10 @@ class LabelReportOut(Body):
     unchanged: int
     blank: int
     still_labelled: int = Field(description="Blank rows whose item keeps your earlier label.")
-    differing: int = Field(description="Rows that differ from a ruling or an answer on a page, which stands.")
-    differences: list[RejectionOut] = Field(description="The first of them.")
-    remarks: list[str] = Field(description="The last three, in sentences.")
+    differing: int = Field(description="Rows that differ from a ruling or an answer on a page.")
+    tied: int = Field(description="Those of them whose item is left in a tie.")
+    differences: list[RejectionOut] = Field(description="The first that differ, each with what came of it.")
+    remarks: list[str] = Field(description="The last four, in sentences.")
     rejected: int
     rejections: list[RejectionOut]
     unknown_words: dict[str, int] = Field(description="What a mapping could bring in, with numbers of rows.")

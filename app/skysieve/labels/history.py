@@ -75,9 +75,9 @@ class Histories:
             was_gold |= statement.act == Act.GOLD
         return History(tuple(statements), vote, bool(rows), was_gold)
 
-    def standing_of(self, item_id: int) -> Standing:
-        """The same object is returned for items with the same history, and must not be changed."""
-        return self._standing(self._histories[self._editions[item_id][0]].statements)
+    def standing_of(self, item_id: int, *then: Statement) -> Standing:
+        """Now, or after more statements. Items with the same history share it, so it must not be changed."""
+        return self._standing(self._histories[self._editions[item_id][0]].statements + then)
 
     def append(self, submission: Submission, statements: Mapping[int, Statement]) -> set[int]:
         """Add the author's statements, and rewrite what is derived. Return where their vote has changed."""

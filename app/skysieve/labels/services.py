@@ -28,14 +28,21 @@ Ballots = dict[int, dict[int, Vote]]
 _LEADS_ORIGINS = ("ruling", "gold")
 
 
+class Difference(NamedTuple):
+    """A ruling or a person's answer that an import differs from, and the label that the two leave."""
+
+    answer: Words
+    agreed: Words
+    is_tied: bool
+
+
 class Recorded(NamedTuple):
     """What came of some imported labels."""
 
     # The items on which the author's vote has changed, and those on which their own answer prevented it.
     changed: set[int]
     refused: set[int]
-    # By item, a ruling or a person's answer that the import differs from.
-    differences: dict[int, Words]
+    differences: dict[int, Difference]
 
 
 def submit(
@@ -143,14 +150,16 @@ def record(
     """Store a chunk of an import's checked words, even those that change nothing while other acts stand."""
     author_id = submission.author_id
     histories = Histories(session, project, author_id, labels)
+    statement = cache(lambda words: Statement(author_id, Act.IMPORT, words))
     refused, differences = set(), {}
     for item_id, words in labels.items():
         standing = histories.standing_of(item_id)
         if standing.has_answers and (answer := standing.answer_against(author_id, frozenset(words))):
-            differences[item_id] = answer
+            after = histories.standing_of(item_id, statement(words)).consensus()
+            assert after  # it has an answer
+            differences[item_id] = Difference(answer, after["words"], after["disputed"])
             if standing.refuses(author_id, frozenset(words)):
                 refused.add(item_id)
-    statement = cache(lambda words: Statement(author_id, Act.IMPORT, words))
     changed = histories.append(submission, {item_id: statement(words) for item_id, words in labels.items()})
     return Recorded(changed, refused, differences)
 

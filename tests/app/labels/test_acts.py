@@ -80,6 +80,22 @@ def test_tables_can_dispute_a_persons_answer_but_not_outvote_it(lead, api):
         assert (tile(lead)["words"], tile(lead)["disputed"]) == ([], True)
 
 
+def test_an_imports_report_says_whether_an_answer_stands_ties_or_is_outvoted(lead, api):
+    ann, bob, cy = (api(name, "scanner") for name in ("ann", "bob", "cy"))
+    answer(ann, [1, 2, 3], *K, replace=True)
+    answer(bob, [2], *K, replace=True)
+    for scanner in (bob, cy):
+        answer(scanner, [3], *B, replace=True)
+    report = upload(lead, {}, "name,label\na.jpg,bogus\nb.jpg,bogus\nc.jpg,bogus\n").json["labels"]
+    assert [each["reason"] for each in report["differences"]] == [
+        "line 2: it says bogus, but an answer says keep, and the item is tied",
+        "line 3: it says bogus, but the answer keep stands",
+        "line 4: it says bogus, and an answer says keep, but other answers make the label bogus",
+    ]
+    assert (report["differing"], report["tied"], tile(lead)["disputed"]) == (3, 1, True)
+    assert "1 item tied" in report["remarks"][1] and "stands" not in " ".join(report["remarks"])
+
+
 def test_a_plain_vote_neither_inherits_nor_changes_its_authors_ruling(lead, api, home, project):
     lena = api("lena", "lead")
     ruling = answer(lena, [1], *K, replace=True, ruling=True)

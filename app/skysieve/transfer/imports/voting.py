@@ -17,10 +17,10 @@ from skysieve.core.wording import counting
 from skysieve.items.editions import editions_of
 from skysieve.items.facts import add_facts, table_source
 from skysieve.items.models import Dataset, Item
-from skysieve.labels.services import has_voted, open_submission, record
+from skysieve.labels.services import Difference, has_voted, open_submission, record
 from skysieve.labels.tables import FOLDER_NAMES, LabelRow
 from skysieve.projects.models import Project
-from skysieve.projects.taxonomy import Taxonomy
+from skysieve.projects.taxonomy import Taxonomy, Words
 from skysieve.projects.vocabulary import UnknownWord, shortest
 from skysieve.transfer.imports.matching import Places, match_rows, why_unmatched
 from skysieve.transfer.imports.models import Import
@@ -42,8 +42,9 @@ class LabelReport:
     # Rows that answer no question, and those of them whose item keeps the uploader's earlier label.
     blank: int = 0
     still_labelled: int = 0
-    # Rows that differ from a ruling or from an answer on a page, which stands; and the first of them.
+    # Rows that differ from a ruling or from an answer on a page; those that leave a tie; and the first.
     differing: int = 0
+    tied: int = 0
     differences: list[Rejection] = field(default_factory=list)
     rejected: int = 0
     rejections: list[Rejection] = field(default_factory=list)
@@ -60,9 +61,10 @@ class LabelReport:
         remarks = []
         if self.differing:
             remarks.append(
-                f"In {counting(self.differing, 'row')}, a ruling or an answer given on a page "
-                "says otherwise, and it stands."
+                f"In {counting(self.differing, 'row')}, a ruling or an answer given on a page says otherwise."
             )
+        if self.tied:
+            remarks.append(f"That leaves {counting(self.tied, 'item')} tied, until another vote or a ruling.")
         if self.still_labelled:
             remarks.append(
                 f"{self.still_labelled:,} of those left blank keep your earlier label. "
@@ -161,16 +163,24 @@ def cast_votes(
         report.changed += len(recorded.changed) + len(labels) - len(stored)
         report.unchanged += len(stored) - len(recorded.changed) - len(recorded.refused)
         report.differing += len(recorded.differences)
-        for item_id, answer in islice(
-            recorded.differences.items(), _DIFFERENCES_NAMED - len(report.differences)
-        ):
-            ours, theirs = (
-                " ".join(shortest(project.taxonomy, w)) for w in (frozenset(labels[item_id]), answer)
-            )
-            report.differences.append(
-                by_item[item_id][0].rejected(f"it says {ours}, but the answer {theirs} stands")
-            )
+        report.tied += sum(each.is_tied for each in recorded.differences.values())
+        named = islice(recorded.differences.items(), _DIFFERENCES_NAMED - len(report.differences))
+        report.differences += [
+            by_item[item_id][0].rejected(_explain(project.taxonomy, frozenset(labels[item_id]), difference))
+            for item_id, difference in named
+        ]
     return report
+
+
+def _explain(taxonomy: Taxonomy, imported: Words, difference: Difference) -> str:
+    ours, theirs, agreed = (
+        " ".join(shortest(taxonomy, words)) for words in (imported, difference.answer, difference.agreed)
+    )
+    if difference.is_tied:
+        return f"it says {ours}, but an answer says {theirs}, and the item is tied"
+    if difference.answer <= difference.agreed:
+        return f"it says {ours}, but the answer {theirs} stands"
+    return f"it says {ours}, and an answer says {theirs}, but other answers make the label {agreed}"
 
 
 def _combine(
