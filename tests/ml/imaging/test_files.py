@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import tracemalloc
 from contextlib import suppress
 
@@ -230,3 +231,43 @@ def test_an_avro_files_blocks_share_one_limit(monkeypatch):
 def test_an_avro_codec_that_cannot_be_read_is_named():
     with pytest.raises(Unreadable, match="compressed with lz4"):
         files.images_in(ONE_SKY["alert"].replace(b"\x08null", b"\x06lz4", 1))
+
+
+def avro(schema, count, block):
+    """A file whose one block is written by hand, since no writer would make it."""
+    header = {"avro.schema": schema.encode() if isinstance(schema, str) else json.dumps(schema).encode()}
+    meta = written(fastavro.schemaless_writer, {"type": "map", "values": "bytes"}, header)
+    return b"Obj\x01" + meta + bytes(16) + avro_long(count) + avro_long(len(block)) + block + bytes(16)
+
+
+def avro_long(number):
+    return written(fastavro.schemaless_writer, "long", number)
+
+
+def record_of(name, *types):
+    fields = [{"name": f"field{place}", "type": each} for place, each in enumerate(types)]
+    return {"type": "record", "name": name, "fields": fields}
+
+
+def multiplying(times):
+    inner = [multiplying(times - 1), *[f"level{times - 1}"] * 9] if times else ["null"]
+    return record_of(f"level{times}", *inner)
+
+
+ODD_SCHEMAS = {
+    "nulls": ({"type": "array", "items": "null"}, "take no room"),
+    "empty records": ({"type": "array", "items": record_of("a", record_of("b"))}, "take no room"),
+    "recursion": (record_of("a", "a"), "contains itself"),
+    "deep nesting": ('{"type": "array", "items": ' * 5000 + '"int"' + "}" * 5000, "nests more than"),
+    "names that multiply": (multiplying(6), "over 10,000 types"),
+    "a decimal": ({"type": "bytes", "logicalType": "decimal", "precision": 9}, "has a decimal"),
+    "a long list": ({"type": "array", "items": "int"}, "far more values"),
+    "records of nothing": ('"null"', "far more values"),
+}
+
+
+@pytest.mark.parametrize(("schema", "reason"), ODD_SCHEMAS.values(), ids=ODD_SCHEMAS)
+def test_an_avro_file_that_would_never_end_is_refused_with_its_reason(schema, reason, monkeypatch):
+    monkeypatch.setattr(avro_files, "_MAX_READS_FOR_A_RECORD", 1000)
+    with pytest.raises(Unreadable, match=reason):
+        list(avro_files.records_in(avro(schema, 1 << 60, avro_long(1 << 60) + bytes(2000))))
