@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.requests import FAR_BELOW, UNSURE, VERDICT, CampaignRequest
 from skysieve.core.batching import CHUNK
-from skysieve.core.database import SHUFFLE_RANGE, shuffled
+from skysieve.core.database import SHUFFLE_RANGE, row_by_row, shuffled
 from skysieve.core.errors import Refused
 from skysieve.core.lists import among, among_few
 from skysieve.ensembles.models import Ensemble, Score
@@ -60,11 +60,12 @@ class Pool:
         self.edges = request.mid_from or (UNSURE if self.by_confidence else FAR_BELOW), request.mid_to
         self._check()
         self._everything = sum(each.size for each in self.datasets)
-        self._entries = sa.select(Entry.id).where(
-            Entry.dataset_id.in_(dataset.id for dataset in self.datasets),
+        self._in_datasets = Entry.dataset_id.in_(dataset.id for dataset in self.datasets)
+        self._of_any_dataset = sa.select(Entry.id).where(
             Entry.item_id.in_(_written_out(request.item_ids)) if request.item_ids is not None else sa.true(),
             Entry.item_id.not_in(_written_out(leave_out)) if leave_out else sa.true(),
         )
+        self._entries = self._of_any_dataset.where(self._in_datasets)
         self._score: sa.SQLColumnExpression[Any] = Entry.verdict
         self._threshold = PLAUSIBLE
         # Only the verdict has an index. A question's bands are counted from a sample.
@@ -141,20 +142,23 @@ class Pool:
         band_of = sa.case(*((cut, name) for name, cut in cuts.items()))
         for within, entries in strata:
             step = entries // _PREVIEW_SAMPLE + 1
-            sample = self._eligible(sa.and_(self._one_in(step, entries), within))
+            sample = _drawable(self._one_in(step, entries, within))
             for band, score in self._session.execute(sample.with_only_columns(band_of, self._score)):
                 yield band, score, step
 
-    def _one_in(self, step: int, entries: int) -> sa.ColumnElement[bool]:
-        """True of evenly spaced items. They are listed where that is quicker than reading the band."""
+    def _one_in(self, step: int, entries: int, within: sa.ColumnElement[bool]) -> sa.Select[int]:
+        """Evenly spaced entries of a band. They are listed where that is quicker than reading it."""
         if entries >= _LARGE_BAND:
             ends = (self._session.execute(sa.select(*ends_of(each))).one() for each in self.datasets)
             ranges = [range(first + -first % step, last + 1, step) for first, last in ends if first]
             if sum(map(len, ranges)) < entries / 10:
                 # Behind a subquery, so that the database starts from these ids and not from the band.
                 listed = sa.select(Entry.id).where(among(Entry.item_id, set(chain(*ranges)))).correlate(None)
-                return Entry.id.in_(listed)
-        return Entry.item_id % step == 0
+                if not self._indexed:
+                    return self._entries.where(Entry.id.in_(listed), within)
+                # SQLite would rather read all of the index by score, which has every column that is wanted.
+                return self._of_any_dataset.where(Entry.id.in_(listed), row_by_row(self._in_datasets, within))
+        return self._entries.where(Entry.item_id % step == 0, within)
 
     def _cuts(self) -> dict[str, sa.ColumnElement[bool]]:
         score = self._score
@@ -249,13 +253,7 @@ class Pool:
         return [id_ for ids in blocks for id_ in ids[shuffled(ids, self._request.seed) < end].tolist()]
 
     def _eligible(self, within: sa.ColumnElement[bool]) -> sa.Select[int, str]:
-        query = self._entries.with_only_columns(Entry.item_id, Item.group)
-        return query.join(Item, Item.id == Entry.item_id).where(
-            within,
-            IS_WHOLE,
-            ~sa.exists().where(Consensus.item_id == Entry.item_id, Consensus.is_by_people()),
-            ~in_bad_exposure(Entry.item_id),
-        )
+        return _drawable(self._entries.where(within))
 
     def _stream(self, query: sa.Select[int, str]) -> Iterator[Candidate]:
         for item_id, group in self._session.execute(query.execution_options(yield_per=CHUNK)):
@@ -263,6 +261,16 @@ class Pool:
 
     def _count(self, query: sa.Select[int]) -> int:
         return self._session.scalars(sa.select(sa.func.count()).select_from(query.subquery())).one()
+
+
+def _drawable(entries: sa.Select[int]) -> sa.Select[int, str]:
+    """The items of these entries that are whole, unlabelled and not set aside, each with its group."""
+    query = entries.with_only_columns(Entry.item_id, Item.group).join(Item, Item.id == Entry.item_id)
+    return query.where(
+        IS_WHOLE,
+        ~sa.exists().where(Consensus.item_id == Entry.item_id, Consensus.is_by_people()),
+        ~in_bad_exposure(Entry.item_id),
+    )
 
 
 def _written_out(item_ids: Collection[int]) -> sa.BindParameter[list[int]]:

@@ -59,10 +59,13 @@ def _compile_among_rows(element: _AmongRows, compiler: SQLCompiler, **options: A
     return f"({column} IN {rows})" if compiler.dialect.name == "sqlite" else f"({column} = ANY (ARRAY{rows}))"
 
 
-def among_few(column: sa.SQLColumnExpression[T], query: sa.Select[T]) -> sa.ColumnElement[bool]:
+def among_few(
+    column: sa.SQLColumnExpression[T], query: sa.Select[T] | sa.CompoundSelect[T]
+) -> sa.ColumnElement[bool]:
     """`IN` a query that gives a few rows, each of which is then looked up by the column's index.
 
     Where the query refers to an outer row, PostgreSQL would run a plain `IN` for every row of the table.
+    Where it overestimates the rows, it would read the whole table.
     """
     return _AmongRows(column, query.scalar_subquery()).as_comparison(1, 2)
 

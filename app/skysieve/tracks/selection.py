@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from skysieve.core.batching import chunked
+from skysieve.core.lists import among_few
 from skysieve.ensembles.scoring import PLAUSIBLE
 from skysieve.items.membership import spans
 from skysieve.items.models import Dataset, Entry, Item
@@ -60,7 +61,7 @@ def candidates_of(
         .add_columns(Consensus.is_by_people())
         .outerjoin(Consensus, Consensus.item_id == Entry.item_id)
         .where(
-            Entry.id.in_(wanted),
+            among_few(Entry.id, wanted),
             ~among_bad_exposures(dataset, Entry.item_id),
             ~is_synthetic(project, Entry.item_id),
         )
