@@ -4,6 +4,7 @@
   const root = document.documentElement;
   const apply = () => {
     root.dataset.bsTheme = localStorage.getItem("skysieve:theme") ?? (system.matches ? "dark" : "light");
+    root.classList.toggle("dark-mode", root.dataset.bsTheme === "dark"); // for Swagger UI, on the API's page
   };
   apply();
   system.addEventListener("change", apply);

@@ -199,6 +199,15 @@ def test_an_upload_that_cannot_reach_the_server_says_so_and_can_be_sent_again(pa
     expect(page.locator("#summary")).to_contain_text("1 new")
 
 
+def test_the_api_reference_follows_the_theme(browser, site, boss, log_in):
+    with browser.new_context(color_scheme="light") as context:
+        page = log_in(context.new_page(), "boss")
+        page.locator("#theme").click()
+        page.goto(f"{site.url}/api/docs")
+        colour = page.get_by_text("Upload items").evaluate("text => getComputedStyle(text).color")
+        assert min(map(int, colour.strip("rgb()").split(","))) > 150
+
+
 def test_the_upload_form_of_the_docs_works_at_its_defaults(browser, site, boss, log_in):
     with browser.new_context() as context:  # Swagger UI has pictures of its own, which `open_as` forbids
         page = log_in(context.new_page(), "boss")
