@@ -2,10 +2,15 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from alembic.script import ScriptDirectory
+from tests.support import noise
 
+from skysieve.core.database import MIGRATIONS
 from skysieve.core.errors import Refused
 from skysieve.core.schema import METADATA
 from skysieve.core.settings import Settings
+from skysieve.items.models import Entry
 from skysieve.site.app import create_app
 from skysieve.site.installation import open_home
 
@@ -20,6 +25,22 @@ def test_a_newer_database_is_refused(home):
         session.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(Refused, match="newer"):
         open_home(home.settings)
+
+
+def test_an_upgrade_gives_a_comet_its_prefix_back_and_leaves_other_names(home, cli, tmp_path):
+    (tmp_path / "comets.csv").write_text("full_name,q,e,i\nC/1995 O1,0.9,0.995,89\n433,1.1,0.2,10\n")
+    cli("import", tmp_path / "comets.csv", "--project", "orbits", "--dataset", "comets")
+    (tmp_path / "night/field").mkdir(parents=True)
+    (tmp_path / "night/field/a.jpg").write_bytes(noise(1))
+    cli("import", tmp_path / "night", "--dataset", "night")
+    revision = ScriptDirectory(str(MIGRATIONS)).get_revision("0016").module
+    with home.db.write() as session:
+        cut_short = sa.update(Entry).where(Entry.path == "C/1995 O1").values(name="1995 O1")
+        assert session.connection().execute(cut_short).rowcount == 1
+        with Operations.context(MigrationContext.configure(session.connection())):
+            revision.upgrade()
+        names = dict(session.execute(sa.select(Entry.path, Entry.name)).all())
+    assert names == {"C/1995 O1": "C/1995 O1", "433": "433", "field/a.jpg": "a.jpg"}
 
 
 def test_each_installation_keeps_a_secret_of_its_own(home, tmp_path):
