@@ -66,9 +66,8 @@ class Cutouts(ImageKind):
         return companions.among(paths)
 
     def is_searched(self, content: bytes) -> bool:
-        if files.format_of(content) in files.MEDIA_TYPES or (image := files.first_image(content)).is_picture:
-            return False
-        return deep_images.is_frame(image, self.optics)
+        image = _deep_image_in(content)
+        return image is not None and deep_images.is_frame(image, self.optics)
 
     def decode(self, content: bytes) -> Grey:
         try:
@@ -94,7 +93,7 @@ class Cutouts(ImageKind):
 
     def sigmas(self, content: bytes) -> deep.Sigmas | None:
         """What the networks see, which of a wide image is only the part around its candidate."""
-        if files.format_of(content) in files.MEDIA_TYPES or (image := files.first_image(content)).is_picture:
+        if (image := _deep_image_in(content)) is None:
             return None
         try:
             return deep_images.view_of(image, self.optics.seeing_in(image.header)).sigmas()
@@ -115,6 +114,14 @@ class Cutouts(ImageKind):
         from skysieve_ml.streaks.training import train
 
         return train(replace(run, decode=self.decode, seeing_px=self.optics.seeing_px), progress)
+
+
+def _deep_image_in(content: bytes) -> Image | None:
+    """None for a picture, which has no more depth than it shows."""
+    if files.format_of(content) in files.MEDIA_TYPES:  # this much is known without opening it
+        return None
+    image = files.first_image(content)
+    return None if image.is_picture else image
 
 
 @lru_cache(maxsize=64)

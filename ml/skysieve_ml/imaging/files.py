@@ -30,6 +30,7 @@ _STARTS = {
 }
 # The formats that a browser shows as they are.
 MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png"}
+_GREY_MODES = ("1", "L", "LA")
 
 
 def format_of(file: bytes) -> str:
@@ -53,6 +54,21 @@ def images_in(file: bytes) -> list[Image]:
 
 def first_image(file: bytes) -> Image:
     return images_in(file)[0]
+
+
+def picture_levels(
+    file: bytes, check_size: Callable[[tuple[int, int]], None] | None = None
+) -> NDArray[np.uint8]:
+    """A JPEG or an 8-bit PNG as (height, width, 1 or 3), upright and still in 8 bits."""
+    with (
+        _refusing_damage(format_of(file)),
+        PIL.Image.open(io.BytesIO(file), formats=["JPEG", "PNG"]) as picture,
+    ):
+        if check_size:
+            check_size(picture.size)
+        if picture.format != "PNG":
+            PIL.ImageOps.exif_transpose(picture, in_place=True)
+        return np.atleast_3d(np.asarray(picture.convert("L" if picture.mode in _GREY_MODES else "RGB")))
 
 
 def standalone(image: Image) -> bytes:
@@ -99,16 +115,12 @@ def _read_fits(file: bytes) -> list[Image]:
 def _read_picture(file: bytes) -> list[Image]:
     """A JPEG or an 8-bit PNG, turned as a browser turns it."""
     with PIL.Image.open(io.BytesIO(file), formats=["JPEG", "PNG"]) as picture:
-        is_grey, (width, height) = picture.mode in ("1", "L", "LA"), picture.size
+        is_grey, (width, height) = picture.mode in _GREY_MODES, picture.size
         # Asking a PNG for its orientation would decode it, before its size is checked.
         turned = picture.format != "PNG" and picture.getexif().get(PIL.ExifTags.Base.Orientation, 1) > 4
 
-    def read() -> Pixels:
-        with _refusing_damage(format_of(file)), PIL.Image.open(io.BytesIO(file)) as picture:
-            upright = picture if picture.format == "PNG" else PIL.ImageOps.exif_transpose(picture)
-            return _bands_first(np.asarray(upright.convert("L" if is_grey else "RGB")))
-
-    return [Image((width, height) if turned else (height, width), read, 1 if is_grey else 3, is_picture=True)]
+    shape = (width, height) if turned else (height, width)
+    return [Image(shape, lambda: _bands_first(picture_levels(file)), 1 if is_grey else 3, is_picture=True)]
 
 
 def _read_deep_png(file: bytes) -> list[Image]:

@@ -1,17 +1,16 @@
 """From a file or an array to the pixels that are framed: blanks filled, and large pictures made smaller."""
 
-import io
 import math
+from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import files, images, planes
 from skysieve_ml.pictures.framing import SIDE_PX, Pixels
 
 MAX_SIDE_PX = 4096
-_TOO_LARGE = f"the image is over the limit of {MAX_SIDE_PX} px a side"
 # A thousand decoded pictures are held at once, so each is binned to about this size. That still leaves the
 # tightest crop of a grey picture as many pixels as its frame.
 _MOST_BYTES = 300_000
@@ -19,16 +18,27 @@ _DECODED_AS = {"Gray": "GRAY", "YCbCr": "RGB"}
 
 
 def decode(content: bytes) -> Pixels:
+    # Every upload waits for this. So pictures stay in 8 bits, and a plain JPEG takes the cutouts' decoder,
+    # which is four times as fast as Pillow but knows neither CMYK nor the orientation in Exif.
+    if content.startswith(images.JPEG_START) and b"Exif" not in content:
+        *size, colours = images.jpeg_header(content)
+        if colours in _DECODED_AS:
+            _refuse_oversize(size)
+            return _binned(images.jpeg_pixels(content, _DECODED_AS[colours]))
     if files.format_of(content) in files.MEDIA_TYPES:
-        return _binned(_levels_of(content))
+        return _binned(files.picture_levels(content, _refuse_oversize))
     return decode_image(files.first_image(content))
 
 
 def decode_image(image: planes.Image) -> Pixels:
-    if max(image.shape) > MAX_SIDE_PX:
-        raise Unreadable(_TOO_LARGE)
+    _refuse_oversize(image.shape)
     pixels = np.moveaxis(image.pixels(), 0, 2)
     return _binned(pixels.astype(np.uint8) if image.is_picture else _filled(pixels))
+
+
+def _refuse_oversize(sides_px: Iterable[int]) -> None:
+    if max(sides_px) > MAX_SIDE_PX:
+        raise Unreadable(f"the image is over the limit of {MAX_SIDE_PX} px a side")
 
 
 def _binned(pixels: Pixels) -> Pixels:
@@ -50,25 +60,3 @@ def _filled(pixels: Pixels) -> Pixels:
         values, missing = pixels[..., plane], blank[..., plane]
         values[missing] = 0 if missing.all() else np.median(values[~missing])
     return pixels
-
-
-def _levels_of(content: bytes) -> Pixels:
-    """A JPEG or an 8-bit PNG, in one pass and still in 8 bits, since every upload waits for this."""
-    # Only Pillow reads the orientation in Exif, but it takes four times as long over a small JPEG.
-    if content.startswith(images.JPEG_START) and b"Exif" not in content:
-        *size, colours = images.jpeg_header(content)
-        if max(size) > MAX_SIDE_PX:
-            raise Unreadable(_TOO_LARGE)
-        if colours in _DECODED_AS:
-            return images.jpeg_pixels(content, _DECODED_AS[colours])
-    try:
-        with Image.open(io.BytesIO(content), formats=["JPEG", "PNG"]) as picture:
-            if max(picture.size) > MAX_SIDE_PX:
-                raise Image.DecompressionBombError
-            upright = ImageOps.exif_transpose(picture) if "exif" in picture.info else picture
-            mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
-            return np.atleast_3d(np.asarray(upright if upright.mode == mode else upright.convert(mode)))
-    except Image.DecompressionBombError:
-        raise Unreadable(_TOO_LARGE) from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise Unreadable("the image is empty, damaged or truncated") from error
