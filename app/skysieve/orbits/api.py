@@ -7,10 +7,12 @@ from pydantic import BaseModel, Field
 
 from skysieve.jobs.api import JobOut
 from skysieve.jobs.models import Job
-from skysieve.orbits import follow_up, label_sets, shortlist
-from skysieve.orbits.follow_up_labels import queue_labelling
+from skysieve.orbits.follow_up import services as follow_up
+from skysieve.orbits.follow_up import shortlist
+from skysieve.orbits.follow_up.labels import queue_labelling
+from skysieve.orbits.follow_up.shortlist import Limits, Shortlisted
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
-from skysieve.orbits.shortlist import Limits, Shortlisted
+from skysieve.orbits.label_sets import services as label_sets
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
 from skysieve.training.sets import services

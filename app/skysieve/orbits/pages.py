@@ -9,11 +9,14 @@ from sqlalchemy.orm import Session
 from skysieve.ensembles.services import list_ensembles
 from skysieve.items.services import list_datasets
 from skysieve.jobs.services import active_jobs, recent_jobs
-from skysieve.orbits import follow_up, label_sets, reports, shortlist
+from skysieve.orbits import reports
 from skysieve.orbits.cards import start_compiling
-from skysieve.orbits.follow_up_labels import queue_labelling
+from skysieve.orbits.follow_up import services as follow_up
+from skysieve.orbits.follow_up import shortlist
+from skysieve.orbits.follow_up.labels import queue_labelling
 from skysieve.orbits.impactors import ImpactorSettings, queue_impactors
 from skysieve.orbits.kind import Orbits
+from skysieve.orbits.label_sets import services as label_sets
 from skysieve.orbits.stored import check_holds_orbits
 from skysieve.projects.models import Project
 from skysieve.training.sets import services

@@ -8,7 +8,7 @@ import numpy as np
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
 from skysieve.orbits.files import load_ensemble
-from skysieve.orbits.label_sets import sample_of
+from skysieve.orbits.label_sets.services import sample_of
 from skysieve.projects.models import Project
 from skysieve.training.sets.labels import list_sets
 from skysieve_ml.orbits import ensemble

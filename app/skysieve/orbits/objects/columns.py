@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import Session
 
 from skysieve.items.models import Dataset
-from skysieve.orbits.follow_up import latest_follow_ups
+from skysieve.orbits.follow_up.services import latest_follow_ups
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.orbits.objects.models import Block
 from skysieve.orbits.objects.tabulating import ROW

@@ -7,8 +7,8 @@ from skysieve.campaigns.requests import CampaignRequest
 from skysieve.core.home import Home
 from skysieve.ensembles.arrivals import ingest_and_score
 from skysieve.kinds.contract import File
-from skysieve.orbits.follow_up import FollowUpSettings, queue_follow_up
-from skysieve.orbits.label_sets import make_pho_set
+from skysieve.orbits.follow_up.services import FollowUpSettings, queue_follow_up
+from skysieve.orbits.label_sets.services import make_pho_set
 from skysieve.orbits.writing import COLUMNS, COLUMNS_OF_IMPACTORS, write_catalogue
 from skysieve.projects.services import get_project
 from skysieve.site.demo.tracks import KNOWN

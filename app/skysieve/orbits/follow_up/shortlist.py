@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy.orm import Session
 
-from skysieve.orbits.follow_up import results_of
+from skysieve.orbits.follow_up.services import results_of
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.orbits.writing import write_models
 from skysieve_ml.orbits.elements import calendar_date

@@ -20,7 +20,7 @@ from skysieve.jobs.registry import Done
 from skysieve.jobs.services import queue
 from skysieve.orbits import stored
 from skysieve.orbits.files import find_version, load_ensemble
-from skysieve.orbits.label_sets import IS_PHA
+from skysieve.orbits.label_sets.services import IS_PHA
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress

@@ -13,7 +13,7 @@ from skysieve.jobs.models import Job
 from skysieve.jobs.services import queue
 from skysieve.labels.models import Label
 from skysieve.labels.services import infer, program_voter
-from skysieve.orbits.follow_up import get_follow_up, results_of
+from skysieve.orbits.follow_up.services import get_follow_up, results_of
 from skysieve.orbits.models import Approach, FollowUp
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Progress
