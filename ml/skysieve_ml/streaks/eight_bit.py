@@ -1,6 +1,6 @@
 """A `fast` network as an ONNX graph whose convolutions work on 8-bit integers, about three times as fast.
 
-ONNX Runtime's integer convolution wants several channels, which an image lacks. So the first layer is
+ONNX Runtime's integer convolution is quick only with many channels, which the first layers lack. So they are
 rewritten to take each block of pixels as so many channels, which a general quantiser does not do.
 """
 
@@ -19,6 +19,7 @@ from skysieve_ml.streaks.networks import Model, layers
 
 # Processors without VNNI add products in 16 bits, which weights of the full 8 bits could overflow.
 _MAX_WEIGHT = 63
+_BLOCK_PX = 4
 _FRAMES_AT_ONCE = 64
 # Enough frames to show each layer's range. A rare value beyond it is clipped.
 SAMPLE_SIZE = 256
@@ -30,6 +31,12 @@ class _Integers(NamedTuple):
     name: str
     scale: float
     zero: int
+    # Each position holds the channels of this many rows and columns.
+    block: int = 1
+
+
+# A scale and a zero.
+_Span = tuple[float, int]
 
 
 def write(model: Model, folder: Path, frames: Grey) -> None:
@@ -40,18 +47,13 @@ def write(model: Model, folder: Path, frames: Grey) -> None:
 def to_onnx(model: Model, frames: Grey) -> bytes:
     graph, ranges = Graph(), _ranges(model, frames)
     rescaling, first, *rest = model.layers[1:]
-    blocks, kernel = _in_blocks(graph, first)
-    # The pixels are integers already, and the rescaling is folded into the first layer's weights.
-    pixels, kernel = _Integers(blocks, 1, SKY), kernel * rescaling.scale
-    integers = {first.output.name: _convolve(graph, first, pixels, kernel, ranges, auto_pad="VALID")}
+    integers = {first.output.name: _convolve_blocks(graph, first, rescaling.scale, ranges[first.output.name])}
     floats: dict[str, str] = {}
     for layer in rest:
         sources = [each.name for each in (layer.input if isinstance(layer.input, list) else [layer.input])]
         name = layer.output.name
         if isinstance(layer, layers.Conv2D):
-            options = {"strides": layer.strides, "auto_pad": "SAME_UPPER"}
-            kernel = layer.get_weights()[0]
-            integers[name] = _convolve(graph, layer, integers[sources[0]], kernel, ranges, **options)
+            integers[name] = _convolve_layer(graph, layer, integers[sources[0]], ranges[name])
             continue
         inputs = [floats.get(source) or _widen(graph, integers[source]) for source in sources]
         if isinstance(layer, layers.ReLU):
@@ -65,7 +67,7 @@ def to_onnx(model: Model, frames: Grey) -> bytes:
     return graph.serialised(model.name, source, export.outputs(graph, model, floats))
 
 
-def _ranges(model: Model, frames: Grey) -> dict[str, tuple[float, int]]:
+def _ranges(model: Model, frames: Grey) -> dict[str, _Span]:
     """The scale and the zero of each layer's output, which together span the values that it takes."""
     outputs = [layer.output for layer in model.layers if isinstance(layer, layers.Conv2D | layers.ReLU)]
     probe = keras.Model(model.input, outputs)
@@ -82,27 +84,48 @@ def _ranges(model: Model, frames: Grey) -> dict[str, tuple[float, int]]:
     }
 
 
-def _in_blocks(graph: Graph, layer: Any) -> tuple[str, NDArray[np.float32]]:
-    """The frames with each block of one stride's pixels as channels, and the layer's kernel to match."""
-    kernel, stride = layer.get_weights()[0], layer.strides[0]
-    size, rim = len(kernel), (len(kernel) - stride) // 2
-    count = (layer.input.shape[1] + 2 * rim) // stride
-    rims = graph.constant([0, 0, rim, rim] * 2, np.int64)
+def _convolve_blocks(graph: Graph, layer: Any, scale: float, span: _Span) -> _Integers:
+    """The first layer, as a convolution of two blocks by two that gives all its outputs within a block."""
+    (kernel, bias), stride, side = layer.get_weights(), layer.strides[0], layer.input.shape[1]
+    size, rim, within = len(kernel), (len(kernel) - stride) // 2, _BLOCK_PX // stride
+    count, filters = side // _BLOCK_PX + 1, len(bias)
+    shifted = np.zeros((2 * _BLOCK_PX, 2 * _BLOCK_PX, within, within, filters), np.float32)
+    for row, column in np.ndindex(within, within):
+        top, left = row * stride, column * stride
+        shifted[top : top + size, left : left + size, row, column] = kernel[:, :, 0]
+    # The pixels are integers already, and their rescaling is folded into the weights.
+    kernel = scale * _in_blocks(shifted, _BLOCK_PX, within**2 * filters)
+
+    rims = graph.constant([0, 0, rim, rim, 0, 0, _BLOCK_PX - rim, _BLOCK_PX - rim], np.int64)
     value = graph.add("Pad", "frames", rims, graph.constant(SKY, np.uint8))
-    value = graph.add("Reshape", value, graph.constant([-1, count, stride, count, stride], np.int64))
+    value = graph.add("Reshape", value, graph.constant([-1, count, _BLOCK_PX, count, _BLOCK_PX], np.int64))
     value = graph.add("Transpose", value, perm=[0, 1, 3, 2, 4])
-    value = graph.add("Reshape", value, graph.constant([-1, count, count, stride**2], np.int64))
-    kernel = kernel.reshape(size // stride, stride, size // stride, stride, -1).swapaxes(1, 2)
-    kernel = kernel.reshape(size // stride, size // stride, stride**2, -1)
-    return graph.add("Transpose", value, perm=[0, 3, 1, 2]), kernel
+    value = graph.add("Reshape", value, graph.constant([-1, count, count, _BLOCK_PX**2], np.int64))
+    blocks = _Integers(graph.add("Transpose", value, perm=[0, 3, 1, 2]), 1, SKY)
+    result = _convolve(graph, blocks, kernel, np.tile(bias, within**2), span, auto_pad="VALID")
+    return result._replace(block=within)
+
+
+def _convolve_layer(graph: Graph, layer: Any, source: _Integers, span: _Span) -> _Integers:
+    (kernel, bias), stride = layer.get_weights(), layer.strides[0]
+    if source.block > 1:
+        assert stride == source.block and len(kernel) == stride + 1
+        kernel = _in_blocks(np.pad(kernel, [(0, stride - 1)] * 2 + [(0, 0)] * 2), stride, len(bias))
+        stride = 1
+    return _convolve(graph, source, kernel, bias, span, strides=[stride, stride], auto_pad="SAME_UPPER")
+
+
+def _in_blocks(kernel: NDArray[np.float32], block: int, outputs: int) -> NDArray[np.float32]:
+    """A kernel that is two blocks wide, for a source that has each block's values as channels."""
+    return kernel.reshape(2, block, 2, block, -1).swapaxes(1, 2).reshape(2, 2, -1, outputs)
 
 
 def _convolve(
     graph: Graph,
-    layer: Any,
     source: _Integers,
     kernel: NDArray[np.float32],
-    ranges: dict[str, tuple[float, int]],
+    bias: NDArray[np.float32],
+    span: _Span,
     **attributes: Any,
 ) -> _Integers:
     steps = np.maximum(np.abs(kernel).max(axis=(0, 1, 2)) / _MAX_WEIGHT, 1e-7)
@@ -111,11 +134,10 @@ def _convolve(
         graph.constant(steps),
         graph.constant(np.zeros(len(steps)), np.int8),
     )
-    bias = graph.constant(np.rint(layer.get_weights()[1] / (steps * source.scale)), np.int32)
-    scale, zero = ranges[layer.output.name]
-    taken, given = _constants(graph, source.scale, source.zero), _constants(graph, scale, zero)
-    value = graph.add("QLinearConv", source.name, *taken, *weights, *given, bias, **attributes)
-    return _Integers(value, scale, zero)
+    offsets = graph.constant(np.rint(bias / (steps * source.scale)), np.int32)
+    taken, given = _constants(graph, source.scale, source.zero), _constants(graph, *span)
+    value = graph.add("QLinearConv", source.name, *taken, *weights, *given, offsets, **attributes)
+    return _Integers(value, *span)
 
 
 def _widen(graph: Graph, value: _Integers) -> str:
