@@ -9,7 +9,6 @@ it began, and it gives way to anyone whose lock it has to wait for. On SQLite it
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -17,6 +16,7 @@ from sqlalchemy.orm import Session
 
 from skysieve.core.database import WATCHED_CHANGES, Base, Database, note_change
 from skysieve.core.features import modules_named
+from skysieve.core.many_rows import as_values, encode_rows
 from skysieve.core.turns import LOCK_NOT_AVAILABLE, is_in_the_way, lock_once, sqlstate, take_lock
 
 T = TypeVar("T")
@@ -165,15 +165,11 @@ def copy_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str, A
         return
     connection, table = session.connection(), Base.metadata.tables[model.__tablename__]
     dialect, names = connection.dialect, list(rows[0])
-    columns = []
-    for name in names:
-        cells = map(itemgetter(name), rows)
-        encode = table.c[name].type.dialect_impl(dialect).bind_processor(dialect)
-        columns.append(map(encode, cells) if encode else cells)
-    encoded = list(zip(*columns, strict=True))
+    encoded = encode_rows(dialect, table, rows)
     target = f"{table.name} ({', '.join(map(dialect.identifier_preparer.quote, names))})"
     if _is_sqlite(session):
-        connection.exec_driver_sql(f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})", encoded)
+        for values, parameters in as_values(encoded):
+            connection.exec_driver_sql(f"INSERT INTO {target} {values}", parameters)
         return
     statement = f"COPY {target} FROM STDIN"
     cursor: Any = connection.connection.cursor()

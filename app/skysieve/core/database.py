@@ -21,6 +21,7 @@ from sqlalchemy.orm import DeclarativeBase, Session
 
 from skysieve.core.batching import CHUNK
 from skysieve.core.errors import Refused
+from skysieve.core.many_rows import as_values, encode_rows
 from skysieve.core.resources import MIGRATIONS
 from skysieve.core.turns import BRIEF_WAIT_S, LONG_WAIT_S, Busy, FileTurn, take_lock
 
@@ -106,11 +107,25 @@ def insert_rows(session: Session, model: type[Base], rows: Sequence[Mapping[str,
 
 def update_rows(session: Session, model: type[Base], rows: Mapping[int, Mapping[str, Any]]) -> None:
     """Set the same columns on many rows, given by id."""
-    if len(rows) >= _MANY_ROWS and session.get_bind().dialect.name != "sqlite":
+    if len(rows) >= _MANY_ROWS and session.get_bind().dialect.name == "sqlite":
+        _update_from_values(session.connection(), model, rows)
+    elif len(rows) >= _MANY_ROWS:
         session.connection().execute(_update_from_arrays(model, rows))
     elif rows:
         statement = sa.update(model).where(sa.column("id") == sa.bindparam("row_id"))
         session.connection().execute(statement, [{"row_id": id_, **row} for id_, row in rows.items()])
+
+
+def _update_from_values(
+    connection: sa.Connection, model: type[Base], rows: Mapping[int, Mapping[str, Any]]
+) -> None:
+    table, quote = Base.metadata.tables[model.__tablename__], connection.dialect.identifier_preparer.quote
+    names = next(iter(rows.values()))
+    changes = ", ".join(f"{quote(name)} = new.column{place}" for place, name in enumerate(names, 2))
+    encoded = encode_rows(connection.dialect, table, [{"id": id_, **row} for id_, row in rows.items()])
+    for values, parameters in as_values(encoded):
+        statement = f"UPDATE {table.name} SET {changes} FROM ({values}) AS new WHERE id = new.column1"
+        connection.exec_driver_sql(statement, parameters)
 
 
 def _update_from_arrays(model: type[Base], rows: Mapping[int, Mapping[str, Any]]) -> sa.Update:

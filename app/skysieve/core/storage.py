@@ -5,7 +5,6 @@ name.
 """
 
 import errno
-import io
 import shutil
 import tarfile
 import tempfile
@@ -26,6 +25,9 @@ SMALL_BYTES = tarfile.BLOCKSIZE
 _GAP_BYTES = 1 << 17
 # What is raised by a file that is gone, by a bad sector, and by S3 for a range that starts past the end.
 _LOSSES = (errno.ENOENT, errno.EIO, errno.EINVAL)
+# A header with no name. Its checksum field is the sum of its bytes, from which those of its size are taken.
+_BLANK = tarfile.TarInfo().tobuf(tarfile.USTAR_FORMAT)
+_BLANK_SUM = int(_BLANK[148:154], 8) - sum(_BLANK[124:135])
 
 
 class Location(NamedTuple):
@@ -73,21 +75,21 @@ class Storage(Files):
         self._checked: dict[str, Mapping[str, object]] = {}
         self._fetched: Storage | None = None
 
-    def write_pack(self, contents: Sequence[bytes]) -> list[Location]:
+    def write_pack(self, contents: Sequence[bytes], checksums: Sequence[int] = ()) -> list[Location]:
         """Store the contents durably in one plain tar file, before any row points at them."""
         name, locations = f"{uuid.uuid4().hex[len(self.signature) :]}{self.signature}.tar", []
         members = [contents] if max(map(len, contents)) < SMALL_BYTES else [[each] for each in contents]
-        with (
-            self.create(pack_path(name)) as file,
-            tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as pack,
-        ):
-            for number, parts in enumerate(members):
-                member = tarfile.TarInfo(str(number))
-                for part in parts:
-                    offset = pack.offset + tarfile.BLOCKSIZE + member.size
-                    locations.append(Location(name, offset, len(part), zlib.crc32(part)))
-                    member.size += len(part)
-                pack.addfile(member, io.BytesIO(b"".join(parts)))
+        crcs, pieces, offset = iter(checksums or map(zlib.crc32, contents)), [], 0
+        for number, parts in enumerate(members):
+            size = sum(map(len, parts))
+            pieces += [_tar_header(number, size), *parts, bytes(-size % tarfile.BLOCKSIZE)]
+            offset += tarfile.BLOCKSIZE
+            for part in parts:
+                locations.append(Location(name, offset, len(part), next(crcs)))
+                offset += len(part)
+            offset += len(pieces[-1])
+        with self.create(pack_path(name)) as file:
+            file.writelines([*pieces, bytes(2 * tarfile.BLOCKSIZE)])
         return locations
 
     def read(self, location: Location) -> bytes:
@@ -170,6 +172,13 @@ class Storage(Files):
         """A storage with nothing at all in it is a disk that is not mounted, rather than damage."""
         if not (self.exists("ensembles") or self.exists("packs")):
             raise ConnectionError(f"{self.url} holds none of SkySieve's files. Is it mounted?")
+
+
+def _tar_header(number: int, size: int) -> bytes:
+    """Filled in by hand, since `tarfile` takes longer over a header than the disk does over a cutout."""
+    name, length = b"%d" % number, b"%011o" % size
+    checksum = b"%06o" % (_BLANK_SUM + sum(name) + sum(length))
+    return b"".join((name, _BLANK[len(name) : 124], length, _BLANK[135:148], checksum, _BLANK[154:]))
 
 
 def _neighbours(locations: Iterable[Location]) -> Iterator[list[Location]]:

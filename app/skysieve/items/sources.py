@@ -3,13 +3,19 @@
 import lzma
 import os
 import re
+import stat
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeVar, cast
 
+from skysieve.core.batching import chunked
 from skysieve.core.errors import Refused, Rejection
 from skysieve.kinds.contract import File, Kind, name_of
 
@@ -26,6 +32,7 @@ Files = Iterator[File | Rejection]
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _ARCHIVE_SUFFIXES = (".zip", *_TAR_SUFFIXES)
 _BATCH_FILES, _BATCH_BYTES = 128, 16 << 20
+_SMALL_FILES, _SMALL_BYTES = 32, 256 << 10
 _MAX_HEADER_BYTES = 16 << 20
 _ZIP_ENCRYPTED, _ZIP_DEFLATE64 = 0x1, 9  # a flag, and a method that Python lacks
 _ZIP_ENTRY_BYTES = 200  # a generous mean, for an entry in a zip file's list
@@ -72,30 +79,47 @@ class _ZipStream:
         return self._stream.read(size)
 
 
+class Source(NamedTuple):
+    """A file on this machine, with the path that its items will have."""
+
+    location: str
+    path: str
+
+
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
     """The files under each path, in order. A lone folder's own name is not part of its files' paths."""
     unwanted = str(leave_out.resolve()) if leave_out else None
     rules = _Rules.of(kind) if kind else _Rules()
 
-    def read(path: Path) -> Files:
-        if not path.is_dir():
-            return _read_file(str(path), path.name, rules)
-        folder = path.resolve()
-        return _read_folder(str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, (), rules)
+    def walk() -> Iterator[Sequence[Source] | Rejection]:
+        for group in _with_companions(paths, lambda path: path.as_posix() + "/" * path.is_dir(), rules):
+            if group[0].is_dir():
+                folder = group[0].resolve()
+                yield from _walk(
+                    str(folder), f"{folder.name}/" if len(paths) > 1 else "", unwanted, (), rules
+                )
+            else:
+                yield [Source(str(path), path.name) for path in group]
 
-    yield from _with_companions(paths, lambda path: path.as_posix() + "/" * path.is_dir(), read, rules)
+    return chain.from_iterable(_read_ahead(walk(), rules))
+
+
+def read_each(sources: Iterable[Source], kind: Kind) -> Iterator[Iterable[File | Rejection]]:
+    """For each source in turn, the file itself, or the files in it if it is an archive."""
+    return _read_ahead(([source] for source in sources), _Rules.of(kind))
 
 
 def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
     rules, wanted = _Rules.of(kind), [each for each in streams if not _CLUTTER.search(each[0])]
-    yield from _with_companions(wanted, lambda each: each[0], lambda each: _read_stream(*each, rules), rules)
+    for group in _with_companions(wanted, lambda each: each[0], rules):
+        yield from _together([_read_stream(*each, rules) for each in group])
 
 
 def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Rejection]]:
     batch, size = [], 0
     for file in files:
         batch.append(file)
-        size += bytes_in([file])
+        size += size_of(file)
         if len(batch) == _BATCH_FILES or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -103,61 +127,105 @@ def in_batches(files: Iterable[File | Rejection]) -> Iterator[list[File | Reject
 
 
 def bytes_in(files: Iterable[File | Rejection]) -> int:
-    return sum(
-        len(each.content) for file in files if isinstance(file, File) for each in (file, *file.companions)
-    )
+    return sum(map(size_of, files))
 
 
-def _with_companions(
-    sources: Sequence[T], path_of: Callable[[T], str], read: Callable[[T], Files], rules: _Rules
-) -> Files:
-    """Each source's files in turn, but a file that belongs to another comes as a part of that."""
+def size_of(file: File | Rejection) -> int:
+    return len(file.content) + bytes_in(file.companions) if isinstance(file, File) else 0
+
+
+def _with_companions(sources: Sequence[T], path_of: Callable[[T], str], rules: _Rules) -> Iterator[list[T]]:
+    """Each source in turn, followed by those that belong to it."""
     companions = rules.companions_among([path_of(source) for source in sources])
     taken = {place for places in companions.values() for place in places}
     for place, source in enumerate(sources):
         if place in companions:
-            first, *others = (file for each in (place, *companions[place]) for file in read(sources[each]))
-            yield from ([first, *others] if isinstance(first, Rejection) else _together(first, others))
+            yield [source, *(sources[each] for each in companions[place])]
         elif place not in taken:
-            yield from read(source)
+            yield [source]
 
 
-def _together(first: File, others: Sequence[File | Rejection]) -> Files:
-    yield first._replace(companions=tuple(each for each in others if isinstance(each, File)))
-    yield from (each for each in others if isinstance(each, Rejection))
+def _together(group: Sequence[Iterable[File | Rejection]]) -> Iterable[File | Rejection]:
+    """The first source's file, with those of its companions as parts of it."""
+    if len(group) == 1:
+        return group[0]
+    first, *others = chain.from_iterable(group)
+    if isinstance(first, Rejection):
+        return [first, *others]
+    whole = first._replace(companions=tuple(each for each in others if isinstance(each, File)))
+    return [whole, *(each for each in others if isinstance(each, Rejection))]
 
 
-def _read_folder(
+def _walk(
     folder: str, prefix: str, unwanted: str | None, ancestors: tuple[str, ...], rules: _Rules
-) -> Files:
+) -> Iterator[Sequence[Source] | Rejection]:
     if (real := os.path.realpath(folder)) in ancestors:  # a link back to a folder above
         return
     try:
-        children = sorted(os.scandir(folder), key=lambda child: child.name)
+        children = sorted(os.scandir(folder), key=attrgetter("name"))
     except OSError as error:
         yield Rejection(_printable(prefix or folder), f"cannot be read: {error.strerror}")
         return
-
-    def read(child: os.DirEntry[str]) -> Files:
-        if child.is_dir():
-            yield from _read_folder(child.path, f"{prefix}{child.name}/", unwanted, (*ancestors, real), rules)
-        elif child.is_file():
-            yield from _read_file(child.path, prefix + child.name, rules)
+    wanted = [child for child in children if not _CLUTTER.match(child.name) and child.path != unwanted]
+    # A folder that is named like an image has no companions.
+    for group in _with_companions(wanted, lambda child: child.name + "/" * child.is_dir(), rules):
+        if group[0].is_dir():
+            yield from _walk(group[0].path, f"{prefix}{group[0].name}/", unwanted, (*ancestors, real), rules)
         else:
-            yield Rejection(_printable(prefix + child.name), "is not a plain file")
-
-    wanted = [child for child in children if not _CLUTTER.search(child.name) and child.path != unwanted]
-    # A folder that is named like an image has no companions, and must not be read all at once.
-    yield from _with_companions(wanted, lambda child: child.name + "/" * child.is_dir(), read, rules)
+            yield [Source(child.path, prefix + child.name) for child in group]
 
 
-def _read_file(source: str, path: str, rules: _Rules) -> Files:
+def _read_ahead(
+    groups: Iterable[Sequence[Source] | Rejection], rules: _Rules
+) -> Iterator[Iterable[File | Rejection]]:
+    """Each group's files. A few small ones are asked for at once, so that the disk fetches them together."""
+    for batch in chunked(groups, _SMALL_FILES):
+        sources = [source for group in batch if not isinstance(group, Rejection) for source in group]
+        small = dict(_read_small(sources))
+        for group in batch:
+            if isinstance(group, Rejection):
+                yield [group]
+            else:
+                yield _together([_files_in(source, small.get(source), rules) for source in group])
+
+
+def _read_small(sources: Iterable[Source]) -> Iterator[tuple[Source, bytes]]:
+    """The contents of those that are small and give no trouble.
+
+    Each system call hands Python's lock to another thread, and `open` would make twice as many.
+    """
+    opened = []
     try:
-        # A buffer would only add system calls to a file that is read whole.
-        with open(source, "rb", buffering=-1 if path.lower().endswith(_ARCHIVE_SUFFIXES) else 0) as stream:
-            yield from _read_stream(path, stream, rules)
+        for source in sources:
+            with suppress(OSError):
+                if 0 < (size := os.stat(source.location).st_size) <= _SMALL_BYTES:
+                    opened.append((source, size, descriptor := os.open(source.location, os.O_RDONLY)))
+                    if sys.platform == "linux":
+                        os.posix_fadvise(descriptor, 0, size, os.POSIX_FADV_WILLNEED)
+        for source, size, descriptor in opened:
+            with suppress(OSError):
+                if len(content := os.read(descriptor, size + 1)) == size:
+                    yield source, content
+    finally:
+        for *_, descriptor in opened:
+            os.close(descriptor)
+
+
+def _files_in(source: Source, content: bytes | None, rules: _Rules) -> Iterable[File | Rejection]:
+    if content is None or source.path.lower().endswith(_ARCHIVE_SUFFIXES):
+        return _read_file(source, rules)
+    return [_refusal(source.path, len(content), rules) or File(source.path, content)]
+
+
+def _read_file(source: Source, rules: _Rules) -> Files:
+    try:
+        if not stat.S_ISREG(os.stat(source.location).st_mode):  # opening a named pipe could wait for ever
+            yield Rejection(_printable(source.path), "is not a plain file")
+            return
+        with open(source.location, "rb") as stream:
+            yield from _read_stream(source.path, stream, rules)
     except OSError as error:
-        yield Rejection(_printable(path), f"cannot be read: {error.strerror}")
+        yield Rejection(_printable(source.path), f"cannot be read: {error.strerror}")
 
 
 def _read_stream(path: str, stream: IO[bytes], rules: _Rules) -> Files:
@@ -205,7 +273,8 @@ def _read_zip(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files
             for member in members
             if not member.filename.endswith(("/", "\\")) and not _CLUTTER.search(member.filename)
         ]
-        yield from _with_companions(wanted, lambda member: member.filename, read, rules)
+        for group in _with_companions(wanted, lambda member: member.filename, rules):
+            yield from _together([read(member) for member in group])
 
 
 def _read_tar(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files:

@@ -31,7 +31,8 @@ def write_pack(home: Home, project: Project, records: Sequence[Record]) -> Packe
     sent = {content_id(record): record for record in records}
     mend(home, sent, stored)
     unseen = {content: record for content, record in sent.items() if not location_of(stored.get(content))}
-    locations = home.storage.write_pack([record.content for record in unseen.values()]) if unseen else []
+    contents, checksums = [record.content for record in unseen.values()], [crc for _, crc in unseen]
+    locations = home.storage.write_pack(contents, checksums) if unseen else []
     return dict(zip(unseen, locations, strict=True))
 
 

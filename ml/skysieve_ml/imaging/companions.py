@@ -53,9 +53,11 @@ class Joined(NamedTuple):
 
 def among(paths: Sequence[str]) -> dict[int, list[int]]:
     """The places in the list of the files that have companions, each with the places of those."""
-    if not any(_ANY_WORD.search(path.rpartition("/")[2]) for path in paths):
+    # Parsing every name of a night would take as long as a tenth of its decoding.
+    fits = {place: path for place, path in enumerate(paths) if ".f" in path or ".F" in path}
+    if not any(_ANY_WORD.search(path.rpartition("/")[2]) for path in fits.values()):
         return {}
-    names = {place: name for place, path in enumerate(paths) if (name := _parsed(path))}
+    names = {place: name for place, path in fits.items() if (name := _parsed(path))}
     by_role: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for place, name in names.items():
         by_role[name.stem, name.role or "SCIENCE"].append(place)

@@ -13,7 +13,7 @@ from tests.support import STREAKS_API, noise, tarred, wait_for, write_cutouts, w
 from skysieve.ensembles.feed.models import Find
 from skysieve.ensembles.services import current_ensemble
 from skysieve.items.models import Dataset, Entry, Item
-from skysieve.items.sources import read_paths
+from skysieve.items.sources import read_each
 from skysieve.transfer.watching import nights
 from skysieve.transfer.watching.models import WatchedFile
 
@@ -103,14 +103,14 @@ def test_a_restart_reads_only_what_is_new_and_forgets_what_has_gone(cli, home, f
     for path in folder.rglob("*"):
         os.utime(path, (1e9, 1e9))
     cli("watch", folder, "--once")
-    read, read_paths = [], nights.read_paths
+    read = []
     monkeypatch.setattr(
-        nights, "read_paths", lambda paths, kind: read.extend(paths) or read_paths(paths, kind)
+        nights, "read_each", lambda sources, kind: read.extend(sources) or read_each(sources, kind)
     )
     write_files(folder, {new: noise(2)})
     shutil.rmtree(folder / "other")
     cli("watch", folder, "--once")
-    assert read == [folder / new]
+    assert [source.location for source in read] == [str(folder / new)]
     assert {night for night, _ in scored(home)} == {"20190701", "20190702", "streaks"}
     with home.db.read() as session:
         assert len(session.scalars(sa.select(WatchedFile)).all()) == 2
@@ -210,13 +210,20 @@ def test_a_bad_row_is_left_out_and_the_rest_of_its_table_is_kept(cli, home, fold
     assert [scored(home)["20190701", name].get("prob") for name in cutouts] == [None, 0.225]
 
 
-def test_a_file_that_breaks_its_reader_holds_up_no_other(cli, home, folder, monkeypatch):
-    def read(paths, kind):
-        if paths[0].name == "3.jpg":
-            raise KeyError("unforeseen")
-        return read_paths(paths, kind)
+def test_a_named_pipe_holds_up_nothing(cli, home, folder):
+    write_files(folder, {"1.jpg": noise(1)})
+    os.mkfifo(folder / "0.jpg")
+    assert "0.jpg: is not a plain file" in cli("watch", folder, "--once", status=1).stderr
+    assert contents(home).keys() == {"1.jpg"}
 
-    monkeypatch.setattr(nights, "read_paths", read)
+
+def test_a_file_that_breaks_its_reader_holds_up_no_other(cli, home, folder, monkeypatch):
+    def read(sources, kind):
+        if any(source.path == "3.jpg" for source in sources):
+            raise KeyError("unforeseen")
+        return read_each(sources, kind)
+
+    monkeypatch.setattr(nights, "read_each", read)
     write_files(folder, files := {f"{number}.jpg": noise(number) for number in range(6)})
     assert "3.jpg: cannot be stored" in cli("watch", folder, "--once", status=1).stderr
     assert contents(home).keys() == files.keys() - {"3.jpg"}

@@ -15,7 +15,7 @@ from skysieve.core.spreadsheets import write_table
 from skysieve.ensembles.scoring import current_scorer
 from skysieve.ensembles.services import current_ensemble, require_networks
 from skysieve.items.notes import Notes
-from skysieve.items.sources import bytes_in
+from skysieve.items.sources import size_of
 from skysieve.kinds.contract import File, Note, Record, name_of
 from skysieve.kinds.images import read_images
 from skysieve.projects.models import Project
@@ -91,7 +91,7 @@ def find_streaks(project: Project, files: Iterable[File | Rejection], score: Sco
         return [*candidates, *(each for each in contents if not isinstance(each, Record))]
 
     findings = Findings()
-    for found in on_every_core(search, files, lambda file: bytes_in([file])):
+    for found in on_every_core(search, files, size_of):
         findings.files += 1
         findings.candidates += (each for each in found if isinstance(each, Candidate))
         findings.rejections += (each for each in found if isinstance(each, Rejection))

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from skysieve.ensembles.services import queue_unscored
 from skysieve.items.ingest import IngestReport, ingest
 from skysieve.items.models import Dataset
 from skysieve.items.services import list_datasets
-from skysieve.items.sources import read_paths
+from skysieve.items.sources import Source, read_each
 from skysieve.kinds.contract import File, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
@@ -176,16 +176,15 @@ class Intake:
         self._is_behind = True
         return ingest(self._home, self._project, dataset, self._read(paths, source_of))
 
-    def _read(self, paths: Iterable[str], source_of: dict[str, str]) -> Iterator[File | Rejection]:
-        kind = kind_of(self._project)
-        for path in paths:
-            folder = os.path.dirname(path).removeprefix(str(self._root)).lstrip("/")
-            for file in read_paths([Path(path)], kind):
+    def _read(self, paths: Sequence[str], source_of: dict[str, str]) -> Iterator[File | Rejection]:
+        sources, root = [Source(path, path.rpartition("/")[2]) for path in paths], str(self._root)
+        for path, files in zip(paths, read_each(sources, kind_of(self._project)), strict=True):
+            for file in files:
                 if isinstance(file, File):
                     # A survey's names are unique, and it may leave a file both in a tarball and beside it.
-                    name = name_of(file.path)
-                    given = name if self._night_of(name) else os.path.join(folder, file.path)
-                    file = file._replace(path=given)
+                    if not self._night_of(given := name_of(file.path)):
+                        given = os.path.join(os.path.dirname(path).removeprefix(root).lstrip("/"), file.path)
+                    file = File(given, file.content, file.companions)
                 source_of[file.path if isinstance(file, File) else file.name] = path
                 yield file
 
