@@ -122,8 +122,8 @@ def _update_from_values(
     table, quote = Base.metadata.tables[model.__tablename__], connection.dialect.identifier_preparer.quote
     names = next(iter(rows.values()))
     changes = ", ".join(f"{quote(name)} = new.column{place}" for place, name in enumerate(names, 2))
-    encoded = encode_rows(connection.dialect, table, [{"id": id_, **row} for id_, row in rows.items()])
-    for values, parameters in as_values(encoded):
+    encoded = encode_rows(connection.dialect, table, list(rows.values()))
+    for values, parameters in as_values([(id_, *row) for id_, row in zip(rows, encoded, strict=True)]):
         statement = f"UPDATE {table.name} SET {changes} FROM ({values}) AS new WHERE id = new.column1"
         connection.exec_driver_sql(statement, parameters)
 

@@ -1,17 +1,18 @@
 """Scoring files as they are read, storing nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skysieve.core.batching import chunked, on_every_core
+from skysieve.core.batching import chunked
 from skysieve.core.errors import Rejection
 from skysieve.core.home import Home
 from skysieve.ensembles.scoring import current_scorer
-from skysieve.items.sources import bytes_in, in_batches
-from skysieve.kinds.contract import File, Kind, Note, Record, name_of
+from skysieve.items.reading import Opened, open_batches
+from skysieve.kinds.contract import Content, File, Kind, Note, Record, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
 from skysieve_ml.contract import Scorer, Scores
@@ -34,21 +35,21 @@ def score_files(home: Home, project: Project, files: Iterable[File | Rejection])
     """In the order given. Each thread decodes what it scores, since decoding is a third of the work."""
     kind, (_, scorer) = kind_of(project), current_scorer(home, project)
 
-    def score(batch: list[File | Rejection]) -> list[ScoredFiles]:
-        return [
-            _scored(scorer, chunk) for chunk in chunked(each for file in batch for each in _read(kind, file))
-        ]
+    def score(batch: list[Opened]) -> list[ScoredFiles]:
+        rows = (each for opened in batch for each in _rows(kind, *opened))
+        return [_scored(scorer, chunk) for chunk in chunked(rows)]
 
-    for scored in on_every_core(score, in_batches(files), bytes_in):
-        yield from scored
+    return chain.from_iterable(open_batches(kind, kind.read_to_score, files, score))
 
 
-def _read(kind: Kind, file: File | Rejection) -> Iterator[_Row | Rejection | Note]:
+def _rows(
+    kind: Kind, file: File | Rejection, contents: Iterable[Content]
+) -> Iterator[_Row | Rejection | Note]:
     if isinstance(file, Rejection):
         yield file
         return
     frames: dict[str, _Row] = {}
-    for content in kind.read_to_score(file):
+    for content in contents:
         if isinstance(content, Record) and content.is_one_of_many:
             path = next(
                 (each.path for each in file.companions if content.path.startswith(each.path)), file.path

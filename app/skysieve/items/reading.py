@@ -1,9 +1,11 @@
 """The first step of an upload: from files to chunks of records, metadata and rejections."""
 
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from skysieve.core.batching import CHUNK, on_every_core
 from skysieve.core.errors import Rejection
@@ -11,6 +13,9 @@ from skysieve.items.sources import bytes_in, in_batches
 from skysieve.kinds.contract import Content, File, Kind, Metadata, Note, Record
 
 _CHUNK_BYTES = 64 << 20
+
+T = TypeVar("T")
+_Read = Callable[[File], Iterator[Content]]
 
 
 class Opened(NamedTuple):
@@ -28,22 +33,33 @@ class Chunk:
     notes: list[Note] = field(default_factory=list)
 
 
-def open_file(kind: Kind, file: File | Rejection) -> Opened:
+def open_files(kind: Kind, files: Iterable[File | Rejection]) -> Iterator[Opened]:
+    """In order, on several threads: decoding is half the work of storing an image."""
+    return chain.from_iterable(open_batches(kind, kind.read, files, lambda batch: batch))
+
+
+def open_batches(
+    kind: Kind, read: _Read, files: Iterable[File | Rejection], use: Callable[[list[Opened]], T]
+) -> Iterator[T]:
+    """Open the files in batches on several threads, each of which goes on to `use` its batch."""
+    turn = threading.Lock()
+
+    def work(batch: list[File | Rejection]) -> T:
+        gaining = sum(isinstance(file, File) and kind.gains_from_threads(file) for file in batch)
+        with nullcontext() if 2 * gaining >= len(batch) else turn:
+            opened = [_open(read, file) for file in batch]
+        return use(opened)
+
+    return on_every_core(work, in_batches(files), bytes_in)
+
+
+def _open(read: _Read, file: File | Rejection) -> Opened:
     """Read a file's first item at once, and leave any others until they are wanted.
 
     So an image is decoded on the calling thread, while a large catalogue is never held in memory whole.
     """
-    contents = iter([file]) if isinstance(file, Rejection) else kind.read(file)
+    contents = iter([file]) if isinstance(file, Rejection) else read(file)
     return Opened(file, chain(list(islice(contents, 1)), contents))
-
-
-def open_files(kind: Kind, files: Iterable[File | Rejection]) -> Iterator[Opened]:
-    """In order, on several threads: decoding is half the work of storing an image."""
-
-    def open_batch(batch: list[File | Rejection]) -> list[Opened]:
-        return [open_file(kind, file) for file in batch]
-
-    return chain.from_iterable(on_every_core(open_batch, in_batches(files), bytes_in))
 
 
 def in_chunks(files: Iterable[Opened], *, for_scoring: bool) -> Iterator[Chunk]:

@@ -203,6 +203,13 @@ class Kind(ABC):
         """Like `read`, where nothing is stored, so that a record needs only its path and what is decoded."""
         return self.read(file)
 
+    def gains_from_threads(self, file: File) -> bool:
+        """Whether reading it is mostly a few long calls that let go of Python's lock.
+
+        Threads that pass the lock to and fro between many short calls are slower than one thread alone.
+        """
+        return False
+
     def companions_among(self, paths: Sequence[str]) -> Mapping[int, Sequence[int]]:
         """Of files that came together: the place of each that has companions, with the places of those."""
         return {}

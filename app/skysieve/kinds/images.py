@@ -15,6 +15,9 @@ from skysieve_ml.contract import Unreadable
 from skysieve_ml.imaging import companions, deep, facts, files, times
 from skysieve_ml.imaging.planes import Image
 
+# From these sizes on, most of the time goes into long calls, such as the decoding of a JPEG.
+LARGE_BYTES, _LARGE_PICTURE_BYTES = 1 << 20, 8 << 10
+
 
 @dataclass(frozen=True)
 class Arrival:
@@ -76,6 +79,10 @@ class ImageKind(Kind):
 
     def read_to_score(self, file: File) -> Iterator[Content]:
         return self._read(file, is_kept=False)
+
+    def gains_from_threads(self, file: File) -> bool:
+        is_picture = file.content.startswith(files.PICTURE_STARTS)
+        return len(file.content) > (_LARGE_PICTURE_BYTES if is_picture else LARGE_BYTES)
 
     def _read(self, file: File, *, is_kept: bool) -> Iterator[Content]:
         if self.survey and self.survey.is_metadata(name_of(file.path)):

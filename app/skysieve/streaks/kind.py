@@ -8,8 +8,8 @@ from types import MappingProxyType
 from typing import cast
 
 from skysieve.core.errors import Refused
-from skysieve.kinds.contract import Note, Picture, Record, Survey
-from skysieve.kinds.images import Arrival, ImageKind
+from skysieve.kinds.contract import File, Note, Picture, Record, Survey
+from skysieve.kinds.images import LARGE_BYTES, Arrival, ImageKind
 from skysieve.kinds.registry import kind_of, register_kind
 from skysieve.projects.models import Project
 from skysieve.streaks import ztf
@@ -61,6 +61,10 @@ class Cutouts(ImageKind):
 
     def read_image(self, arrival: Arrival) -> Iterator[Record | Note]:
         return self.reader.read(arrival)
+
+    def gains_from_threads(self, file: File) -> bool:
+        # Another telescope's pictures are stretched and resampled as well as decoded.
+        return len(file.content) > LARGE_BYTES if self.optics.seeing_px else super().gains_from_threads(file)
 
     def companions_among(self, paths: Sequence[str]) -> Mapping[int, Sequence[int]]:
         return companions.among(paths)

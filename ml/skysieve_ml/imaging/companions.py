@@ -34,7 +34,7 @@ _NAME = re.compile(
     rf"|(?P<first>{_FIRST_WORDS})[-_.](?P<after>[^/]+?)|[^/]+?)\.(?:fits?|fts)(?:\.fz|\.gz)?(?:\[[\d,]+\])?",
     re.IGNORECASE,
 )
-_ANY_WORD = re.compile("|".join(_ROLES), re.IGNORECASE)
+_ANY_WORD = re.compile("|".join(_ROLES))
 
 
 class _Name(NamedTuple):
@@ -55,7 +55,7 @@ def among(paths: Sequence[str]) -> dict[int, list[int]]:
     """The places in the list of the files that have companions, each with the places of those."""
     # Parsing every name of a night would take as long as a tenth of its decoding.
     fits = {place: path for place, path in enumerate(paths) if ".f" in path or ".F" in path}
-    if not any(_ANY_WORD.search(path.rpartition("/")[2]) for path in fits.values()):
+    if not any(_ANY_WORD.search(path.rpartition("/")[2].lower()) for path in fits.values()):
         return {}
     names = {place: name for place, path in fits.items() if (name := _parsed(path))}
     by_role: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
@@ -107,7 +107,7 @@ def join(images: list[Image], companions: Sequence[tuple[str, bytes]]) -> Joined
 
 def doubt_about(path: str, image: Image) -> str | None:
     """Refuse a mask or the like that was not joined to its image. Of a sky that is named like one, say so."""
-    if not _ANY_WORD.search(path) or (role := _role_of(path)) in ("", *planes.TRIPLET):
+    if not _ANY_WORD.search(path.lower()) or (role := _role_of(path)) in ("", *planes.TRIPLET):
         return None
     if role == "OTHER":
         raise Unreadable("by its name it is a map of errors, and not of the sky, so it is not used")

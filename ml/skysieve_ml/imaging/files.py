@@ -31,6 +31,7 @@ _STARTS = {
 # The formats that a browser shows as they are.
 MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png"}
 _GREY_MODES = ("1", "L", "LA")
+PICTURE_STARTS = tuple(start for name in MEDIA_TYPES for start in _STARTS[name])
 
 
 def format_of(file: bytes) -> str:

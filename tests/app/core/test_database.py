@@ -6,13 +6,15 @@ from alembic.operations import Operations
 from alembic.script import ScriptDirectory
 from tests.support import noise
 
-from skysieve.core.database import MIGRATIONS
+from skysieve.core.bulk import copy_rows
+from skysieve.core.database import MIGRATIONS, update_rows
 from skysieve.core.errors import Refused
 from skysieve.core.schema import METADATA
 from skysieve.core.settings import Settings
 from skysieve.items.models import Entry
 from skysieve.site.app import create_app
 from skysieve.site.installation import open_home
+from skysieve.transfer.watching.models import WatchedFolder
 
 
 def test_the_migrations_build_the_schema_that_the_models_describe(home):
@@ -46,3 +48,15 @@ def test_an_upgrade_gives_a_comet_its_prefix_back_and_leaves_other_names(home, c
 def test_each_installation_keeps_a_secret_of_its_own(home, tmp_path):
     other = open_home(Settings(home=tmp_path / "other", database_url=None))
     assert create_app(home).secret_key == create_app(home).secret_key != create_app(other).secret_key
+
+
+@pytest.mark.parametrize("count", [3, 600])
+def test_many_rows_are_written_and_changed_as_a_few_are(home, project, count):
+    rows = [{"id": 100 + n, "project_id": project.id, "path": b"'%d" % n} for n in range(count)]
+    with home.db.write() as session:
+        copy_rows(session, WatchedFolder, rows)
+        update_rows(
+            session, WatchedFolder, {100 + n: {"id": 1000 + n, "settled_ns": n} for n in range(1, count)}
+        )
+        found = session.execute(sa.select(WatchedFolder.id, WatchedFolder.path, WatchedFolder.settled_ns))
+        assert sorted(found) == [(100, b"'0", None), *((1000 + n, b"'%d" % n, n) for n in range(1, count))]
