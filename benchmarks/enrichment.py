@@ -2,29 +2,24 @@
 
 Each trial draws one campaign, answers it with a scripted scanner, and retrains from the starter with the
 product's own calibration and promotion. It then counts the false positives of whichever version is current,
-among cutouts that no campaign could draw. A figure is the mean of five seeds. The first rows are at the
-default training effort.
-To save time the other rows and the plot are at half of it, and on the real pool at a quarter.
+among cutouts that no campaign could draw. The first four rows are at the default training effort, and are the
+mean of five seeds. To save time the other rows and the plot are at half of it, with three seeds.
 
-- **Simulated:** a night of 100,000 to draw from, and another of 10,000 to count on. 3% of each are four
-  made-up faults that the starter never saw and nearly always passes: a streak with a twin (70% of them), a
-  white echo (15%), a crossbar (10%) or a hook (5%). The rest of the large night is the eight flips of each
-  of 12,125 cutouts. Keeping the streaks that resemble the faults lets more of the familiar kinds through,
-  so the rarer the faults, the smaller the cut.
-- **Real:** the pool, model-labelled. A hash sends each night to be drawn from or to be counted on.
-  The starter passes none of the latter, so this shows only that no sampler does harm there.
+There is a simulated night of 100,000 to draw from, and another of 10,000 to count on. 3% of each are four
+**made-up faults** that the starter never saw and nearly always passes: a streak with a twin (70% of them), a
+white echo (15%), a crossbar (10%) or a hook (5%). The rest of the large night is the eight flips of each of
+12,125 cutouts. Keeping the streaks that resemble the faults lets more of the familiar kinds through, so the
+rarer the faults, the smaller the cut. On the real cutouts the starter passes too little to compare samplers.
 
 ![False positives against labels spent](enrichment.svg)
 """
 
-import csv
 import json
 import multiprocessing
 import os
 import pickle
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -51,6 +46,7 @@ from skysieve.training.snapshots import gather
 from skysieve_ml.contract import TrainingRun
 from skysieve_ml.imaging.images import decode
 from skysieve_ml.imaging.rendering import GREY_PER_SIGMA, Grey, to_grey
+from skysieve_ml.machine import usable_cores
 from skysieve_ml.streaks import ensemble, simulate, training_data
 from skysieve_ml.streaks.frames import VIEWS, turn
 from skysieve_ml.streaks.simulate import shapes
@@ -59,8 +55,7 @@ from skysieve_ml.streaks.simulate.cutouts import cutout
 FAULT_SHARE = 0.03
 FAULTS = {"twin": 0.7, "echo": 0.15, "crossbar": 0.1, "hook": 0.05}
 # Random gets five times the labels of the others, which is the claim to test.
-SIMULATED_LABELS = {"spread": (60, 300), "bands": (60, 300), "random": (300, 1500)}
-REAL_LABELS = dict.fromkeys(SIMULATED_LABELS, (60, 300))
+LABELS = {"spread": (60, 300), "bands": (60, 300), "random": (300, 1500)}
 
 # By sampler and labels spent: for each seed, how many familiar junk, made-up faults and streaks pass.
 Results = dict[tuple[str, int], np.ndarray]
@@ -96,19 +91,6 @@ def simulated_night(bench: Bench, folder: Path) -> None:
     new = [fault(rng) for _ in range(round(counted_on * FAULT_SHARE))]
     files = chain(flips, map(File, faults, faults.values()))
     store(bench, folder, files, truth, [decode(each.jpeg) for each in others], new)
-
-
-def real_pool(bench: Bench, folder: Path) -> None:
-    with (bench.data / "ztf/pool-labels.csv").open() as table:
-        rows = {row["name"]: row for row in csv.DictReader(table)}
-    files, others = [], []
-    for path in sorted((bench.data / "ztf/pool").rglob("*.jpg")):
-        if zlib.crc32(rows[path.name]["night"].encode()) % 2:
-            files.append(File(path.name, path.read_bytes()))
-        elif rows[path.name]["kd"] == "ditch":
-            others.append(decode(path.read_bytes()))
-    truth = {name: list(filter(None, (row["rb"], row["sl"], row["kd"]))) for name, row in rows.items()}
-    store(bench, folder, files, truth, others, [])
 
 
 def store(
@@ -168,15 +150,17 @@ def trial(night: Path, effort: float, request: CampaignRequest) -> list[int]:
         return passes(night, run.out if outcome.promote else run.current)
 
 
-def trials(bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort: float) -> Results:
-    seeds, points = bench.size(5), [(strategy, size) for strategy in labels for size in labels[strategy]]
+def trials(
+    bench: Bench, night: Path, labels: dict[str, tuple[int, ...]], effort: float, seeds: int
+) -> Results:
+    seeds, points = bench.size(seeds), [(strategy, size) for strategy in labels for size in labels[strategy]]
     requests = [
         CampaignRequest(datasets=["night"], size=size, strategy=strategy, seed=seed)
         for strategy, size in points
         for seed in range(seeds)
     ]
     # Workers are replaced to free Keras's graphs. Python 3.11's ProcessPoolExecutor hangs when it does that.
-    with multiprocessing.get_context("spawn").Pool(maxtasksperchild=5) as pool:
+    with multiprocessing.get_context("spawn").Pool(usable_cores(), maxtasksperchild=5) as pool:
         counts = pool.map(partial(trial, night, effort * bench.scale), requests, chunksize=1)
     results = dict(zip(points, np.reshape(counts, (len(points), seeds, 3)), strict=True))
     return results | {STARTER: np.array([passes(night, ensemble.STARTER)])}
@@ -196,7 +180,7 @@ def draw(axes: Axes, results: Results, labels: dict[str, tuple[int, ...]]) -> No
 
 def measure(bench: Bench) -> Iterator[Figure]:
     night = bench.cached("night-with-faults-in-colour", partial(simulated_night, bench))
-    after, before = (each.mean(axis=0) for each in trials(bench, night, {"spread": (300,)}, 1).values())
+    after, before = (each.mean(axis=0) for each in trials(bench, night, {"spread": (300,)}, 1, 5).values())
     name = "False positives after one campaign of 300"
     yield Figure(
         name, false_positives(after), "", false_positives(before), "starter", at_most=0.25, relative=True
@@ -205,24 +189,16 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("Those of made-up faults", after[1], "", before[1], "starter")
     yield Figure("Simulated streaks found", after[2], "", before[2], "starter", at_least=0.99, relative=True)
 
-    plot = figure.Figure(figsize=(9, 3.5), layout="constrained")
-    results = trials(bench, night, SIMULATED_LABELS, 0.5)
-    draw(plot.add_subplot(1, 2, 1, title="Simulated night"), results, SIMULATED_LABELS)
+    plot = figure.Figure(figsize=(6, 3.5), layout="constrained")
+    results = trials(bench, night, LABELS, 0.5, 3)
+    draw(plot.add_subplot(title="A simulated night"), results, LABELS)
     totals = {point: false_positives(counts) for point, counts in results.items()}
-    for size in SIMULATED_LABELS["spread"]:
+    for size in LABELS["spread"]:
         ours = totals["spread", size]
         for rival in (("random", 5 * size), ("bands", size)):
             name = f"`spread` with {size} labels ({ours.min()} to {ours.max()})"
             against = "`{}` with {:,} ({} to {})".format(*rival, totals[rival].min(), totals[rival].max())
             yield Figure(name, ours.mean(), "", totals[rival].mean(), against, at_most=1, relative=True)
 
-    if bench.data:
-        pool = bench.cached("pool-by-nights", partial(real_pool, bench))
-        results = trials(bench, pool, REAL_LABELS, 0.25)
-        draw(plot.add_subplot(1, 2, 2, title="Real pool"), results, REAL_LABELS)
-        count, before = len(held_out(pool)[0]), false_positives(results[STARTER])[0]
-        for strategy in REAL_LABELS:
-            after = false_positives(results[strategy, 300]).mean()
-            yield Figure(f"Real: of {count:,}, after 300 by `{strategy}`", after, "", before, "starter")
     with rc_context({"svg.fonttype": "none"}):
         plot.savefig(bench.pictures / "enrichment.svg", metadata={"Date": None})

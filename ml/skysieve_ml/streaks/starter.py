@@ -23,8 +23,10 @@ _STEPS_PER_ROUND = 1_000
 _PIECES_PER_ROUND = 20
 # The share of stamps from other telescopes. The rest are ZTF's cutouts.
 _OTHER_TELESCOPES = 0.48
-# Each stage's rounds and peak learning rate. Polishing alone takes in a change to the simulator.
-_STAGES = {"learning": (15, 2.5e-3), "polishing": (10, 1.6e-3)}
+# Whole cutouts of pure noise are added in this share. Without them, one in 400 passes for a faint streak.
+_NOISE = 0.08
+# Each stage's rounds and peak learning rate. Polishing takes in a change to the simulator.
+_STAGES = {"learning": (15, 2.5e-3), "polishing": (10, 1.6e-3), "settling": (3, 4e-4)}
 _CALIBRATION_STREAKS = 6_000
 _COMPLETENESS = 0.99
 
@@ -32,7 +34,7 @@ _COMPLETENESS = 0.99
 def make(
     folder: Path, seed: int, effort: float, precision: str, start: Path | None, checkpoints: Path
 ) -> None:
-    """Train from nothing and then polish; given the folder of an ensemble to `start` from, only polish."""
+    """Train in every stage. Given the folder of an ensemble to `start` from, leave out the first."""
     # Imported here so that the simulating processes, which import this module, stay light.
     from skysieve_ml.backend import keras
     from skysieve_ml.streaks import eight_bit, networks
@@ -48,7 +50,7 @@ def make(
     steps = max(round(effort * _STEPS_PER_ROUND), 1)
     checkpoints.mkdir(parents=True, exist_ok=True)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for stage in ["polishing"] if start else _STAGES:
+        for stage in list(_STAGES)[1 if start else 0 :]:
             rounds, peak_rate = _STAGES[stage]
             fitter = Fitter(screen, judge, rounds * steps, peak_rate)
             if (checkpoint := checkpoints / f"{stage}.npz").exists():
@@ -87,7 +89,11 @@ def _simulated_round(pool: Executor, effort: float, rng: Generator) -> LabelledF
 
 def _simulated_piece(size: int, rng: Generator) -> LabelledFrames:
     others = round(_OTHER_TELESCOPES * size)
-    parts = (training_data.simulate(size - others, rng), training_data.simulate_stamps(others, rng))
+    parts = (
+        training_data.simulate(size - others, rng),
+        training_data.simulate_stamps(others, rng),
+        training_data.noise(round(_NOISE * size), rng),
+    )
     return training_data.join([LabelledFrames(pad(images), kinds) for images, kinds in parts])
 
 

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from skysieve_ml.imaging.images import has_pipeline_noise
-from skysieve_ml.imaging.rendering import Grey
+from skysieve_ml.imaging.rendering import SIDE_PX, Grey, render
 from skysieve_ml.streaks.categories import Category, allowed
 from skysieve_ml.streaks.frames import VIEWS, Fit, pad, turn
 from skysieve_ml.streaks.simulate import cameras
@@ -113,6 +113,12 @@ def simulate_stamps(
     kinds = rng.choice(list(_STAMP_SHARES), count, p=list(_STAMP_SHARES.values()))
     images = [cameras.stamp(kind, rng, seeing_px, typical=False) for kind in kinds]
     return images, _ONLY[[cameras.CATEGORIES[kind] for kind in kinds]]
+
+
+def noise(count: int, rng: Generator) -> tuple[list[Grey], NDArray[np.bool_]]:
+    """Like `simulate`, for whole cutouts of nothing but white noise."""
+    images = [render(rng.standard_normal((SIDE_PX, SIDE_PX))) for _ in range(count)]
+    return images, _ONLY[[Category.NO_STREAK] * count]
 
 
 def implies(categories: NDArray[np.bool_], word: str) -> NDArray[np.bool_]:
