@@ -19,6 +19,8 @@ class Evidence:
     validation_right: Paired
     # How much completeness the lead gave up by lowering the target.
     conceded: float = 0.0
+    # The completeness that the lead asks for. Finding more than this is not worth twice the scanning.
+    wanted: float = 1.0
 
 
 def objection(evidence: Evidence) -> str | None:
@@ -29,6 +31,8 @@ def objection(evidence: Evidence) -> str | None:
     if sample.shares[1] > 2 * sample.shares[0] and clearly_more(sample):
         if not clearly_more(found):
             return f"It passes over twice as much without finding clearly more: {_against(sample)}."
+        if found.shares[0] >= evidence.wanted:
+            return f"It passes over twice as much, and the current one finds enough: {_against(sample)}."
         if sample.shares[1] > 0.5:  # Passing nearly everything finds more, but is of no use.
             return f"It passes most of what it sees: {_against(sample)}."
     if clearly_fewer(right):

@@ -88,7 +88,8 @@ def calibrate_and_compare(run: TrainingRun, rng: Generator, progress: Progress) 
     right = Paired(
         validation.passed.current == validation.keep, validation.passed.challenger == validation.keep
     )
-    reason = _inversion(trained) or objection(Evidence(found, sample.passed + filler, right, conceded))
+    evidence = Evidence(found, sample.passed + filler, right, conceded, run.completeness)
+    reason = _inversion(trained) or objection(evidence)
 
     tick = partial(progress, 0.85, "Writing the report")
     held_out = _join(validation, test)

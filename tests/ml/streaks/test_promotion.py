@@ -49,6 +49,14 @@ def test_a_challenger_is_promoted_without_clear_evidence_against_it(changes):
             },
             "most of",
         ),
+        (
+            {
+                "sample_passed": paired(3000, both=9, gained=48),
+                "found": paired(3000, both=2976, gained=20),
+                "wanted": 0.99,
+            },
+            "finds enough",
+        ),
         ({"validation_right": paired(27, both=20, lost=6)}, "validation"),
     ],
 )
