@@ -7,6 +7,7 @@ const FILES_PER_REQUEST = 1000;
 const FOLDERS_TOLD = 100;
 const REJECTIONS_SHOWN = 1000;
 const TABLE = /\.(csv|tsv|json|jsonl|ndjson)$/i;
+const FITS = /\.(fits?|fts)(\.fz|\.gz)?$/i;
 const byId = (id) => document.getElementById(id);
 const form = byId("upload");
 const bar = document.querySelector("#report progress");
@@ -64,6 +65,23 @@ async function drop(event) {
   choose(files);
 }
 
+// A FITS file may be the mask of another whose name has the same numbers, or part of its triplet, so those stay together
+// unless there are thousands.
+function inBatches(parts, size) {
+  const batches = [];
+  const batchOf = new Map();
+  for (const part of parts) {
+    const [, folder, name] = (part[2] ?? "").match(/^(.*\/)?(.*)$/s);
+    const family = FITS.test(name) ? JSON.stringify([folder, name.match(/\d+/g)]) : part;
+    if (!batchOf.has(family) || batchOf.get(family).length >= 6 * size) {
+      if (!batches.length || batches.at(-1).length >= size) batches.push([]);
+      batchOf.set(family, batches.at(-1));
+    }
+    batchOf.get(family).push(part);
+  }
+  return batches;
+}
+
 function requests(dryRun) {
   const parts = chosen.map(([path, file]) => ["files", file, path]);
   parts.push(...[...form.elements.labels.files].map((table) => ["labels", table]));
@@ -74,11 +92,10 @@ function requests(dryRun) {
   const fields = { mapping, folders, key: importKey, dry_run: dryRun };
   if (form.elements.folder_labels.value) fields.folder_labels = form.elements.folder_labels.value;
   // A dry run stores nothing for a later request to find, so it is one request.
-  const size = dryRun ? Math.max(parts.length, 1) : FILES_PER_REQUEST;
-  return Array.from({ length: Math.ceil(parts.length / size) }, (_, number) => {
+  return inBatches(parts, dryRun ? Infinity : FILES_PER_REQUEST).map((batch) => {
     const body = new FormData();
     for (const field of Object.entries(fields)) body.append(...field);
-    for (const part of parts.slice(number * size, (number + 1) * size)) body.append(...part);
+    for (const part of batch) body.append(...part);
     return body;
   });
 }

@@ -1,5 +1,7 @@
+import numpy as np
 from playwright.sync_api import expect
 from tests.app.uploading import exported, upload, zipped
+from tests.frames import frame, sky
 from tests.support import STREAKS_API, noise, wait_for
 
 
@@ -29,6 +31,17 @@ def test_a_lead_rehearses_maps_and_withdraws_a_labelled_set(open_as):
     page.get_by_role("button", name="Withdraw this import").click()
     page.get_by_role("button", name="Withdraw it", exact=True).click()
     expect(page.get_by_role("alert")).to_contain_text("Withdrew 3 labels and 3 items.")
+
+
+def test_a_mask_is_sent_with_its_image_however_many_files_lie_between(open_as):
+    page = open_as("lead", "lead")
+    files = {"a1.fits": frame(sky(shape=(60, 60)))} | {f"{n}.txt": b"" for n in range(1000)}
+    files["a1_mask.fits"] = frame(np.zeros((60, 60), np.int16))
+    page.goto("/projects/streaks/datasets")
+    page.get_by_label("Dataset").fill("mine")
+    page.set_input_files("[name=files]", [{"name": n, "mimeType": "", "buffer": b} for n, b in files.items()])
+    page.get_by_role("button", name="Upload", exact=True).click()
+    expect(page.locator("#summary")).to_contain_text("1 new, 0 known, 1000 rejected")
 
 
 def test_a_lead_makes_a_project_and_its_labels_reach_streaks(open_as, api, cli):

@@ -4,18 +4,20 @@ import subprocess
 import sys
 import threading
 import time
+from itertools import chain, product
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 from click.testing import CliRunner
+from tests import frames
 from tests.app.uploading import stored, zipped
 from tests.scanning import upload
 from tests.support import STREAKS_API, noise, read_rows, write_files
 
 from skysieve.items.models import Dataset, Entry
 from skysieve_client import Client, SkySieveError
-from skysieve_client.batches import Body, find_parts
+from skysieve_client.batches import Body, Part, find_parts, in_batches
 from skysieve_client.command import main
 
 
@@ -31,6 +33,27 @@ def many(count):
         f"{['keep', 'bogus'][number % 2]}/{number}.jpg": image + str(number).encode()
         for number in range(count)
     }
+
+
+def test_a_mask_and_a_triplet_are_not_parted_from_their_image(server, token, tmp_path):
+    names = [
+        "a1.fits",
+        "a1_mask.fits",
+        *(f"{role}_{n}.fits" for role in ("diff", "ref", "sci") for n in (2, 3)),
+    ]
+    files = {name: frames.frame(frames.sky(seed=seed, shape=(60, 60))) for seed, name in enumerate(names)}
+    files["a1_mask.fits"] = frames.frame(np.zeros((60, 60), np.int16))
+    with Client(server.url, token) as client:
+        report = client.upload("night", write_files(tmp_path / "in", files), batch_size=1)
+    assert (report.new, report.rejected) == (3, 0)
+
+
+def test_names_that_differ_only_in_their_letters_still_go_in_batches():
+    parts = [
+        Part("files", f"ZTF18{''.join(word)}.fits", "", 1, 0) for word in product("abcdefghij", repeat=4)
+    ]
+    batches = list(in_batches(parts, 5000))
+    assert max(map(len, batches)) <= 5000 and [*chain(*batches)] == parts
 
 
 def test_the_command_uploads_a_labelled_set_and_fails_if_anything_is_rejected(server, token, home, tmp_path):

@@ -1,6 +1,7 @@
 """Finding the files of an upload, and making multipart bodies of them."""
 
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -12,8 +13,11 @@ from skysieve_client.report import Rejection
 
 _BATCH_BYTES = 64 << 20
 _PIECE_BYTES = 1 << 20
+# Names that differ only in their letters, as ZTF's for objects do, must still come in requests of some limit.
+_LARGEST_FAMILY = 3000
 _FOLDERS_TOLD = 100
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
+_FITS, _NUMBER = re.compile(r"\.(fits?|fts)(\.fz|\.gz)?$", re.IGNORECASE), re.compile(r"\d+")
 
 
 class Part(NamedTuple):
@@ -70,15 +74,32 @@ def folders_of(parts: Sequence[Part]) -> list[str]:
 
 
 def in_batches(parts: Sequence[Part], most_files: int) -> Iterator[list[Part]]:
-    batch: list[Part] = []
+    places: list[int] = []
     size = 0
-    for part in parts:
-        if batch and (len(batch) == most_files or size + part.size > _BATCH_BYTES):
-            yield batch
-            batch, size = [], 0
-        batch.append(part)
-        size += part.size
-    yield batch
+    for family in _families(parts):
+        its_size = sum(parts[place].size for place in family)
+        if places and (len(places) + len(family) > most_files or size + its_size > _BATCH_BYTES):
+            yield [parts[place] for place in sorted(places)]
+            places, size = [], 0
+        places += family
+        size += its_size
+    yield [parts[place] for place in sorted(places)]
+
+
+def _families(parts: Sequence[Part]) -> Iterator[list[int]]:
+    """The places of files that must share a request, since one may be another's mask or part of its triplet.
+
+    The server tells those by a word, so they are among the FITS files whose names have the same numbers.
+    """
+    families: dict[object, list[int]] = {}
+    for place, part in enumerate(parts):
+        folder, _, name = part.name.rpartition("/")
+        key = (folder, *_NUMBER.findall(name)) if _FITS.search(name) else place
+        families.setdefault(key, []).append(place)
+    for family in families.values():
+        yield from (
+            family[start : start + _LARGEST_FAMILY] for start in range(0, len(family), _LARGEST_FAMILY)
+        )
 
 
 class Body:
