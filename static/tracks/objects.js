@@ -50,7 +50,7 @@ function headingOf(object) {
   const href = card && JSON.parse(projects).includes(card.project) && `${root}/projects/${encodeURIComponent(card.project)}/items/${card.item_id}`;
   const title = object.title && (href ? element("a", { href, title: "Its orbit" }, object.title) : element("strong", {}, object.title));
   const arc = object.arc_hours < 1 ? `${Math.ceil(60 * object.arc_hours)} min` : `${object.arc_hours.toFixed(1)} h`;
-  const facts = object.name && `${object.streaks} streaks in ${arc} · ${object.rate_deg_per_day.toFixed(1)}°/day at ${Math.round(object.angle_deg)}°`;
+  const facts = object.name && `${object.streaks} streaks in ${arc} · ${object.rate_deg_per_day.toFixed(1)}°/day at ${object.angle_deg.toFixed(1)}°`;
   return [badge, name, title, facts && element("span", { title: `From ${utc(object.first_seen)}` }, facts)].filter(Boolean);
 }
 

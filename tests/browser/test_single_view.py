@@ -42,7 +42,7 @@ def test_a_reason_a_note_and_a_change_from_the_strip(open_as, campaign, boss):
     assert (said["history"][0]["reason"], said["notes"][0]["text"]) == ("ghost", "kind of <b>odd</b>")
     assert set(details_of(boss, second)["tile"]["words"]) == WORDS["l"]
     assert details_of(boss, fourth)["tile"]["words"] == ["ditch"]
-    expect(page.locator("#count")).to_have_text("4 of 8 labelled")
+    expect(page.locator("#count")).to_have_text("4 of 8 done")
 
 
 def test_even_a_lead_sees_scores_and_votes_only_after_answering(open_as, campaign, boss):

@@ -41,6 +41,7 @@ def campaigns(project: Project, before: int | None = None) -> ResponseReturnValu
         return render_template(
             "campaigns/campaigns.html",
             campaigns={each: services.progress_by_band(session, each) for each in found[:_PAGE]},
+            damaged=services.count_damaged_draws(session, project),
             older=found[_PAGE - 1].id if len(found) > _PAGE else None,
             datasets=list_datasets(session, project),
             latest=next((each.name for each in observed_datasets(session, project)), None),

@@ -8,15 +8,16 @@ from sqlalchemy.orm import Session
 
 from skysieve.campaigns.models import IS_WANTED, Campaign, Draw
 from skysieve.core.errors import Conflict, NotFound
-from skysieve.core.lists import among
+from skysieve.core.lists import among, among_few
 from skysieve.core.spreadsheets import write_table
-from skysieve.items.models import Dataset
+from skysieve.items.damage import known_damage
+from skysieve.items.models import Dataset, Entry
 from skysieve.projects.models import Project
 
 
 class BandProgress(NamedTuple):
     size: int
-    # With all their votes or a ruling, or in a bad exposure.
+    # With all their votes or a ruling, or set aside as damaged or in a bad exposure.
     done: int
     votes_wanted: int
 
@@ -77,3 +78,10 @@ def progress_by_band(session: Session, campaign: Campaign) -> dict[str, BandProg
     query = sa.select(Draw.band, sa.func.count(), sa.func.count().filter(~IS_WANTED), wanted)
     query = query.where(Draw.campaign_id == campaign.id).group_by(Draw.band)
     return {band: BandProgress(size, done, int(votes)) for band, size, done, votes in session.execute(query)}
+
+
+def count_damaged_draws(session: Session, project: Project) -> dict[int, int]:
+    """By campaign, for those that have any."""
+    damaged = known_damage(project).with_only_columns(Entry.item_id).order_by(None)
+    query = sa.select(Draw.campaign_id, sa.func.count()).where(among_few(Draw.item_id, damaged))
+    return dict(session.execute(query.group_by(Draw.campaign_id)).all())

@@ -97,7 +97,7 @@ def _facts(orbits: elements.Orbits) -> dict[str, str]:
         "H": _shown(orbit["H"], ".1f", f" ({_size(orbit['H'])})"),
         "arc": _shown(arc_days / elements.YEAR, ".0f", " years")
         if arc_days > 730
-        else _shown(arc_days, ".0f", " days"),
+        else _shown(arc_days, ".0f", " day" if 0.5 < arc_days < 1.5 else " days"),
     }
 
 

@@ -167,4 +167,4 @@ def report_rejections(rejections: Sequence[Rejection]) -> None:
     for rejection in rejections:
         click.echo(f"{rejection.name}: {rejection.reason}", err=True)
     if rejections:
-        raise Refused("Only what is listed above was rejected.")
+        raise Refused("What is listed just above was left out. Everything else was done.")

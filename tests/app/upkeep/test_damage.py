@@ -143,6 +143,21 @@ def test_an_item_that_is_damaged_after_the_draw_is_not_asked_about_until_it_is_m
     assert handed_out() == ({"a1.jpg", "a2.jpg", "b1.jpg", "b2.jpg"}, 4)
 
 
+def test_the_home_and_campaigns_pages_say_what_is_damaged_and_show_no_broken_picture(pack, night, api, app):
+    boss = api("boss", "lead")
+    boss.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 4})
+    lead = logged_in(app, "boss")
+
+    def said():
+        start, campaigns = (lead.get(f"/projects/streaks{page}").text for page in ("", "/campaigns"))
+        return "items/6/picture" in start, "Damaged files: 1" in start, "1 of its items counts" in campaigns
+
+    assert said() == (True, False, False)
+    rot(pack, start_of(pack, 1) + 700)
+    boss.get(f"{STREAKS_API}/items/6/picture")
+    assert said() == (False, True, True)
+
+
 def test_a_pack_that_is_put_back_by_hand_is_scored_after_the_next_tidy_up(pack, cli, home, project):
     whole = pack.read_bytes()
     pack.unlink()

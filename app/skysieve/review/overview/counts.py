@@ -11,6 +11,7 @@ from skysieve.core.batching import CHUNK
 from skysieve.core.database import row_by_row
 from skysieve.core.lists import among
 from skysieve.ensembles.scoring import PLAUSIBLE
+from skysieve.items.damage import IS_WHOLE
 from skysieve.items.editions import is_edition_of
 from skysieve.items.models import Dataset, Entry, Item
 from skysieve.labels.census import SAMPLE, Census, census_of_dataset, census_of_project, rounded
@@ -94,7 +95,7 @@ def plausible_in(viewer: Viewer, datasets: Iterable[Dataset]) -> sa.Select[int]:
 
 def cover_of(session: Session, viewer: Viewer, dataset: Dataset, count: int) -> Sequence[int]:
     """The ids of a dataset's best items, or of its first while it has no scores."""
-    query = sa.select(Entry.item_id, Item.pack).join(Item)
+    query = sa.select(Entry.item_id, IS_WHOLE).join(Item)
     query = query.where(Entry.dataset_id == dataset.id, viewer.sees(Entry.item_id)).limit(count)
     best = session.execute(query.where(Entry.verdict.is_not(None)).order_by(Entry.verdict.desc())).all()
-    return [item_id for item_id, pack in best or session.execute(query.order_by(Entry.path)) if pack]
+    return [item_id for item_id, is_whole in best or session.execute(query.order_by(Entry.path)) if is_whole]
