@@ -2,10 +2,12 @@
 
 import lzma
 import os
+import pickle
 import re
 import stat
 import sys
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -48,11 +50,12 @@ class _Rules(NamedTuple):
 
     usual_bytes: int = MAX_FILE_BYTES
     large_suffixes: tuple[str, ...] = ()
+    companion_suffixes: tuple[str, ...] = ()
     companions_among: Callable[[Sequence[str]], Mapping[int, Sequence[int]]] = lambda _: {}
 
     @classmethod
     def of(cls, kind: Kind) -> "_Rules":
-        return cls(kind.max_file_bytes, kind.large_suffixes, kind.companions_among)
+        return cls(kind.max_file_bytes, kind.large_suffixes, kind.companion_suffixes, kind.companions_among)
 
 
 class _Member(tarfile.TarInfo):
@@ -84,6 +87,7 @@ class Source(NamedTuple):
 
     location: str
     path: str
+    companions: tuple["Source", ...] = ()
 
 
 def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path | None = None) -> Files:
@@ -105,8 +109,8 @@ def read_paths(paths: Sequence[Path], kind: Kind | None = None, leave_out: Path 
 
 
 def read_each(sources: Iterable[Source], kind: Kind) -> Iterator[Iterable[File | Rejection]]:
-    """For each source in turn, the file itself, or the files in it if it is an archive."""
-    return _read_ahead(([source] for source in sources), _Rules.of(kind))
+    """For each source in turn, the file with its companions, or the files in it if it is an archive."""
+    return _read_ahead(((source, *source.companions) for source in sources), _Rules.of(kind))
 
 
 def read_streams(streams: Iterable[tuple[str, IO[bytes]]], kind: Kind) -> Files:
@@ -278,19 +282,56 @@ def _read_zip(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files
 
 
 def _read_tar(folder: str, stream: IO[bytes], rules: _Rules, room: int) -> Files:
+    """A tar file has no list of its files. One is made only if it has a file that might have companions."""
+    groups: dict[int, list[int]] | None = None
+    # A compressed archive can only be read forwards, so a group's files are put aside until the last of them.
+    waiting_at: dict[int, int] = {}
+    with tempfile.SpooledTemporaryFile(MAX_FILE_BYTES) as spool:
+
+        def waiting(place: int) -> list[File | Rejection]:
+            spool.seek(waiting_at.pop(place))
+            return [pickle.load(spool)]
+
+        for place, (path, member, archive) in enumerate(_tar_members(folder, stream, room)):
+            if member.isfile() and (content := archive.extractfile(member)):
+                file = _refusal(path, member.size, rules) or File(path, content.read())
+            else:
+                file = Rejection(_printable(path), "is a link or a device, not a plain file")
+            if groups is None and path.lower().endswith(rules.companion_suffixes):
+                groups = _groups_in_tar(stream, rules, room)
+            if not groups or place not in groups:
+                yield file
+                continue
+            waiting_at[place] = spool.seek(0, os.SEEK_END)
+            pickle.dump(file, spool)
+            if place == max(groups[place]):
+                yield from _together([waiting(each) for each in groups[place]])
+
+
+def _groups_in_tar(stream: IO[bytes], rules: _Rules, room: int) -> dict[int, list[int]]:
+    """For the place of each file that has companions or is one, the places of them all."""
+    resume_at, paths = stream.tell(), {}
+    stream.seek(0)
+    with suppress(*_DAMAGE, tarfile.TarError, Refused):  # the reading will come to this, and report it
+        for place, (path, *_) in enumerate(_tar_members("", stream, room)):
+            if path.lower().endswith(rules.companion_suffixes):
+                paths[place] = path
+    stream.seek(resume_at)
+    groups = _with_companions(list(paths), paths.__getitem__, rules)
+    return {place: group for group in groups if len(group) > 1 for place in group}
+
+
+def _tar_members(
+    folder: str, stream: IO[bytes], room: int
+) -> Iterator[tuple[str, tarfile.TarInfo, tarfile.TarFile]]:
     unpacked = 0
     with tarfile.open(fileobj=stream, mode="r:*", tarinfo=_Member) as archive:
         for entries, member in enumerate(iter(archive.next, None), 1):
             unpacked = max(unpacked + member.size, archive.offset)  # a sparse file is more than its bytes
             _check_archive(entries, unpacked, room)
             archive.members.clear()  # type: ignore[attr-defined]  # or memory grows with the archive
-            if member.isdir() or _CLUTTER.search(member.name):
-                continue
-            path = folder + member.name.removeprefix("./")
-            if member.isfile() and (content := archive.extractfile(member)):
-                yield _refusal(path, member.size, rules) or File(path, content.read())
-            else:
-                yield Rejection(_printable(path), "is a link or a device, not a plain file")
+            if not member.isdir() and not _CLUTTER.search(member.name):
+                yield folder + member.name.removeprefix("./"), member, archive
         # tarfile takes a missing or broken header for the end, so look for the real end marker.
         archive.fileobj.seek(archive.offset)
         if archive.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):

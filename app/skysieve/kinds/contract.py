@@ -146,6 +146,8 @@ class Kind(ABC):
     max_file_bytes = 64 << 20
     # A file with one of these endings may be far larger, as a frame or a stack of images is.
     large_suffixes: tuple[str, ...] = ()
+    # Only a file with one of these endings can have companions, or be one: see `companions_among`.
+    companion_suffixes: tuple[str, ...] = ()
     # Its stored contents are image files, which can be downloaded and exported as they came.
     holds_images = False
     # It has a `picture_with_score`.

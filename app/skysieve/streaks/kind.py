@@ -34,6 +34,7 @@ class Cutouts(ImageKind):
     order = 1
     default_project = "streaks"
     questions = STREAKS
+    companion_suffixes = companions.SUFFIXES
     everyday_words = frozenset({"short", "long"})  # exposures are filed under these too
     synthetic_key = "implanted_in"
     recipes = RECIPES

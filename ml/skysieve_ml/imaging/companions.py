@@ -34,6 +34,8 @@ _NAME = re.compile(
     rf"|(?P<first>{_FIRST_WORDS})[-_.](?P<after>[^/]+?)|[^/]+?)\.(?:fits?|fts)(?:\.fz|\.gz)?(?:\[[\d,]+\])?",
     re.IGNORECASE,
 )
+# Every name that it matches has one of these endings, unless it is of a part of a file.
+SUFFIXES = tuple(f".{fits}{packed}" for fits in ("fits", "fit", "fts") for packed in ("", ".fz", ".gz"))
 _ANY_WORD = re.compile("|".join(_ROLES))
 
 

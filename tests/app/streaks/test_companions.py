@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import sqlalchemy as sa
 from tests.app.uploading import ON_SQLITE_ALONE, counts, upload
 from tests.frames import ASTEROID, frame, sky
-from tests.support import read_rows, write_files
+from tests.support import noise, read_rows, tarred, write_files
 
+from skysieve.items.models import Entry
 from skysieve_ml.imaging import companions
 from skysieve_ml.streaks.simulate.exposures import Streak
 
@@ -61,6 +63,50 @@ def test_a_triplet_in_three_files_is_one_item_that_is_judged_by_its_difference(c
     assert (row["name"], row["plausible"]) == ("a_diff.fits", "1")
     answer = upload(api(), files)
     assert counts(answer) == (1, 0, 0) and "a science, a reference and a difference" in answer.text
+
+
+def masked_frame_and_triplet():
+    files = {"n/a.fits": frame(sky(ASTEROID, HIDDEN))}
+    for seed, role in enumerate(["sci", "ref", "diff"]):
+        files[f"n/b_{role}.fits"] = frame(sky(Streak(((30, 40), (70, 60)), 40), seed=seed, shape=(100, 100)))
+    return files | {"n/a_mask.fits": frame(flags())}
+
+
+JOINED = ["n/a.fits_x116_y391.fits", "n/b_diff.fits"]
+
+
+def paths_in(home):
+    with home.db.read() as session:
+        return sorted(session.scalars(sa.select(Entry.path)))
+
+
+@ON_SQLITE_ALONE
+@pytest.mark.parametrize(("name", "mode"), [("n.tar", "w"), ("n.tar.gz", "w:gz"), ("n.tar.bz2", "w:bz2")])
+def test_files_that_lie_far_apart_in_a_tar_file_are_joined(name, mode, api, home):
+    files = {"first.jpg": noise(1), **masked_frame_and_triplet(), "last.jpg": noise(2)}
+    assert counts(upload(api(), {name: tarred(files, mode)})) == (4, 0, 0)
+    assert paths_in(home) == ["first.jpg", "last.jpg", *JOINED]
+
+
+@ON_SQLITE_ALONE
+def test_a_frame_is_not_searched_without_the_mask_at_which_its_tar_file_is_cut_short(api, home):
+    answer = upload(api(), {"n.tar": tarred(masked_frame_and_triplet())[:-100_000]})
+    assert paths_in(home) == JOINED[1:] and "cut short" in answer.json["rejections"][0]["reason"]
+
+
+@ON_SQLITE_ALONE
+@pytest.mark.parametrize("order", ["together", "frames first", "mask first"])
+def test_the_watcher_joins_files_in_whatever_order_they_come(order, cli, home, tmp_path):
+    files = list(masked_frame_and_triplet().items())
+    turns = {
+        "together": [files],
+        "frames first": [files[:3], files[3:]],
+        "mask first": [files[3:], files[:3]],
+    }
+    for turn in turns[order]:
+        is_lone_mask = order == "mask first" and turn == files[3:]
+        cli("watch", write_files(tmp_path / "in", dict(turn)), "--once", status=int(is_lone_mask))
+    assert paths_in(home) == JOINED
 
 
 def test_a_row_that_names_a_frame_or_a_stack_is_told_what_to_name(api):

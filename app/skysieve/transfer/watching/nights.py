@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import date
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from skysieve.items.sources import Source, read_each
 from skysieve.kinds.contract import File, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
+from skysieve.transfer.watching.joining import locations_of, sources_for
 from skysieve.transfer.watching.replacing import make_way
 from skysieve.transfer.watching.tree import Arrival, Tree
 from skysieve_ml.contract import Progress
@@ -115,8 +116,9 @@ class Intake:
 
     def _take_arrivals(self, tree: Tree, arrivals: Sequence[Arrival]) -> None:
         read_at = time.time()
-        troubled = self._take([each.path for each in arrivals if not each.changed])
-        troubled |= self._take([each.path for each in arrivals if each.changed], changed=True)
+        troubled = self._take(
+            [each.path for each in arrivals], {each.path for each in arrivals if each.changed}
+        )
         whole, provisional = [], []
         for arrival in arrivals:
             settles_at = arrival.changed_s + _SETTLES_S
@@ -128,40 +130,42 @@ class Intake:
                 whole.append(arrival)
         tree.record(whole, provisional)
 
-    def _take(self, paths: Sequence[str], *, changed: bool = False) -> set[str]:
+    def _take(self, paths: Sequence[str], changed: Set[str] = frozenset()) -> set[str]:
         """Store and score files, and return those of which something was rejected."""
-        by_dataset = defaultdict(list)
-        for path in paths:
-            night = self._night_of(os.path.basename(path))
-            by_dataset[self._dataset or (f"{night:%Y%m%d}" if night else self._root.name)].append(path)
+        batches, new = defaultdict(list), set(paths) - changed
+        for source in sources_for(paths, kind_of(self._project)):
+            night = self._night_of(source.path)
+            dataset = self._dataset or (f"{night:%Y%m%d}" if night else self._root.name)
+            # A mask that comes after its frame changes what the frame holds.
+            batches[not new.issuperset(locations_of(source)), dataset].append(source)
         troubled: set[str] = set()
-        for dataset, members in by_dataset.items():
-            for rejection, sources in self._take_into(dataset, members, changed):
+        for (has_changed, dataset), members in sorted(batches.items(), key=lambda batch: batch[0][0]):
+            for rejection, sources in self._take_into(dataset, members, has_changed):
                 log.warning("Left out %r until it changes: %s", rejection.name, rejection.reason)
                 self.rejections.append(rejection)
-                troubled.update(sources)
+                troubled.update(*map(locations_of, sources))
         return troubled
 
     def _take_into(
-        self, dataset: str, paths: Sequence[str], changed: bool
-    ) -> list[tuple[Rejection, Sequence[str]]]:
+        self, dataset: str, sources: Sequence[Source], changed: bool
+    ) -> list[tuple[Rejection, Sequence[Source]]]:
         """Returns what was left out, each with the files that it came from."""
-        source_of: dict[str, str] = {}
+        source_of: dict[str, Source] = {}
         try:
             if changed:
-                make_way(self._home, self._project, dataset, self._read(paths, source_of))
-            report = self._store(dataset, paths, source_of)
+                make_way(self._home, self._project, dataset, self._read(sources, source_of))
+            report = self._store(dataset, sources, source_of)
         except Exception as error:
             if _is_outage(error):
                 raise
             self._is_behind = True
             if isinstance(error, Refused):  # such as a night whose dataset has been deleted
-                return [(Rejection(dataset, str(error)), paths)]
-            if len(paths) == 1:
-                log.exception("%r could not be stored", paths[0])
-                return [(Rejection(paths[0], f"cannot be stored: {error}".splitlines()[0]), paths)]
+                return [(Rejection(dataset, str(error)), sources)]
+            if len(sources) == 1:
+                log.exception("%r could not be stored", location := sources[0].location)
+                return [(Rejection(location, f"cannot be stored: {error}".splitlines()[0]), sources)]
             # Halving finds the file that is to blame, and lets all the others in.
-            halves = paths[: len(paths) // 2], paths[len(paths) // 2 :]
+            halves = sources[: len(sources) // 2], sources[len(sources) // 2 :]
             return [each for half in halves for each in self._take_into(dataset, half, changed)]
         log.info("%s: %d new, %d known", dataset, report.new, report.known)
         for remark in report.notes.remarks:
@@ -170,23 +174,31 @@ class Intake:
             (each, [source_of[each.name]] if each.name in source_of else []) for each in report.rejections
         ]
 
-    def _store(self, dataset: str, paths: Sequence[str], source_of: dict[str, str]) -> IngestReport:
+    def _store(self, dataset: str, sources: Sequence[Source], source_of: dict[str, Source]) -> IngestReport:
         if self._can_score():
-            return ingest_and_score(self._home, self._project, dataset, self._read(paths, source_of))
+            return ingest_and_score(self._home, self._project, dataset, self._read(sources, source_of))
         self._is_behind = True
-        return ingest(self._home, self._project, dataset, self._read(paths, source_of))
+        return ingest(self._home, self._project, dataset, self._read(sources, source_of))
 
-    def _read(self, paths: Sequence[str], source_of: dict[str, str]) -> Iterator[File | Rejection]:
-        sources, root = [Source(path, path.rpartition("/")[2]) for path in paths], str(self._root)
-        for path, files in zip(paths, read_each(sources, kind_of(self._project)), strict=True):
+    def _read(self, sources: Sequence[Source], source_of: dict[str, Source]) -> Iterator[File | Rejection]:
+        root = str(self._root)
+
+        def placed(file: File, source: Source) -> File:
+            # A survey's names are unique, and it may leave a file both in a tarball and beside it.
+            if not self._night_of(path := name_of(file.path)):
+                path = os.path.join(
+                    os.path.dirname(source.location).removeprefix(root).lstrip("/"), file.path
+                )
+            source_of[path] = source
+            return File(path, file.content, tuple([placed(each, source) for each in file.companions]))
+
+        for source, files in zip(sources, read_each(sources, kind_of(self._project)), strict=True):
             for file in files:
                 if isinstance(file, File):
-                    # A survey's names are unique, and it may leave a file both in a tarball and beside it.
-                    if not self._night_of(given := name_of(file.path)):
-                        given = os.path.join(os.path.dirname(path).removeprefix(root).lstrip("/"), file.path)
-                    file = File(given, file.content, file.companions)
-                source_of[file.path if isinstance(file, File) else file.name] = path
-                yield file
+                    yield placed(file, source)
+                else:
+                    source_of[file.name] = source
+                    yield file
 
 
 def _is_outage(error: Exception) -> bool:

@@ -35,8 +35,9 @@ def make_way(home: Home, project: Project, dataset_name: str, files: Iterable[Fi
                 keys[each.path] = each.key
             has_others |= isinstance(each, Rejection | Metadata)
         if isinstance(file, File) and (keys or not has_others):
-            for chunk in chunked(_outdated(home, dataset, file.path, keys)):
-                _clear(home, project, dataset, chunk)
+            for part in (file, *file.companions):  # a companion that came first was read by itself
+                for chunk in chunked(_outdated(home, dataset, part.path, keys)):
+                    _clear(home, project, dataset, chunk)
 
 
 def _outdated(home: Home, dataset: Dataset, path: str, keys: Mapping[str, str]) -> list[int]:

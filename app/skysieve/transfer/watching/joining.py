@@ -1,0 +1,34 @@
+"""Finding the watched files that belong together, such as a frame and its mask, whenever each arrived."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from skysieve.items.sources import Source
+from skysieve.kinds.contract import Kind
+
+
+def sources_for(paths: Sequence[str], kind: Kind) -> list[Source]:
+    """What to read for these files: each one itself, or else the whole of what it is a part of."""
+    folders = {os.path.dirname(path) for path in paths if path.lower().endswith(kind.companion_suffixes)}
+    wholes = {
+        part.location: whole
+        for folder in folders
+        for whole in _with_companions_in(folder, kind)
+        for part in (whole, *whole.companions)
+    }
+    return list(dict.fromkeys(wholes.get(path) or Source(path, path.rpartition("/")[2]) for path in paths))
+
+
+def locations_of(source: Source) -> list[str]:
+    return [source.location, *(each.location for each in source.companions)]
+
+
+def _with_companions_in(folder: str, kind: Kind) -> Iterator[Source]:
+    names = []
+    with suppress(OSError):  # reading the files will report it
+        names = [name for name in os.listdir(folder) if name.lower().endswith(kind.companion_suffixes)]
+    names = sorted(name for name in names if not name.startswith("."))
+    for owner, others in kind.companions_among(names).items():
+        first, *rest = (Source(os.path.join(folder, names[each]), names[each]) for each in (owner, *others))
+        yield first._replace(companions=tuple(rest))
