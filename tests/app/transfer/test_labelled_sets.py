@@ -7,7 +7,7 @@ import pytest
 from tests.app.uploading import ON_SQLITE_ALONE, counts, exported, row_counts, stored, upload, vote, zipped
 from tests.support import STREAKS_API, logged_in, multipart, noise, tarred, write_files
 
-from skysieve.items import sources
+from skysieve.items import archives
 from skysieve.web import uploads
 
 KEEP, BOGUS = "real,short,keep", "bogus,,ditch"
@@ -191,7 +191,7 @@ class TestOnSqliteAlone:
 
     @pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tar", tarred)])
     def test_an_archive_has_a_limit_on_its_entries(self, lead, monkeypatch, name, pack):
-        monkeypatch.setattr(sources, "MAX_ARCHIVE_ENTRIES", 2)
+        monkeypatch.setattr(archives, "MAX_ARCHIVE_ENTRIES", 2)
         response = upload(lead, {name: pack({f"{number}.jpg": noise(number) for number in range(3)})})
         assert "limit of 2 entries" in response.json["rejections"][0]["reason"]
 
