@@ -1,10 +1,12 @@
 """The paper's networks.
 
-`paper` and `fast` are trained on every label of the real pool, and then score the test nights. Both sets are
-**model-labelled**. `paper` starts from nothing, and to save time has **a third of its default effort** for a
-machine without a GPU. `fast` starts from the starter. "Without our gates" runs every member on every cutout.
-A member is counted on the cutouts whose label answers its own question. The night is 5,000 of the simulated
-files above. Times are processor time, start-up included.
+`paper` and `fast` are trained on every label of the real pool, at the default effort and with one seed, and
+then score the test nights. Both sets are **model-labelled**. `paper` starts from nothing, with
+[the schedule for a machine without a GPU](methods.md#the-paper-recipe), which was chosen on the pool and on
+simulation. `fast` starts from the starter. "Without our gates" runs every member on every cutout. A member
+is counted on the cutouts whose label answers its own question. The weaker members are made strict on
+purpose, and one that has not learnt is not listed. The night is 5,000 of the simulated files above. Times
+are processor time, start-up included, on a processor that has bfloat16.
 """
 
 import csv
@@ -23,8 +25,6 @@ from skysieve_ml.imaging.images import decode
 from skysieve_ml.streaks import ensemble
 from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
 
-EFFORTS = {"paper": 1 / 3, "fast": 1}
-
 
 def in_processor_time(work: Callable[[], Run]) -> Run:
     before = sum(os.times()[2:4])
@@ -36,13 +36,11 @@ def measure(bench: Bench) -> Iterator[Figure]:
         return
     homes = bench.scratch / "paper", bench.scratch / "fast"
     theirs, ours = (
-        in_processor_time(
-            partial(trained, bench, home, home.name, bench.scale * EFFORTS[home.name], whole_pool=True)
-        )
+        in_processor_time(partial(trained, bench, home, home.name, bench.scale, whole_pool=True))
         for home in homes
     )
-    yield Figure("Training", theirs.seconds / 60, "core-minutes", ours.seconds / 60, "`fast`", at_most=40)
-    yield Figure("Memory to train", theirs.peak_gb, "GB", ours.peak_gb, "`fast`")
+    yield Figure("Training", theirs.seconds / 60, "core-minutes", ours.seconds / 60, "`fast`", at_most=55)
+    yield Figure("Memory to train", theirs.peak_gb, "GB", ours.peak_gb, "`fast`", at_most=4)
 
     ztf = bench.data / "ztf"
     rows = list(csv.DictReader((ztf / "test-labels.csv").read_text().splitlines()))
@@ -55,7 +53,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
     for what, among, target in (("found", keep, {"at_least": 64}), ("passed", ditch, {"at_most": 4})):
         name = f"Real: {what} of {among.sum()}"
         yield Figure(name, gated.passed[among].sum(), "", baseline.passed[among].sum(), "`fast`", **target)
-        yield Figure(f"{name}, without our gates", whole.passed[among].sum())
+        yield Figure(f"{name}, without our gates", whole.passed[among].sum(), "", None, "", **target)
     lost = 100 * (whole.passed & keep & ~gated.passed).sum() / max((whole.passed & keep).sum(), 1)
     streaks = list(compress(cutouts, keep))
     yield Figure(

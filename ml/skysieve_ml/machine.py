@@ -2,6 +2,7 @@
 
 import shutil
 from functools import cache
+from pathlib import Path
 
 
 @cache
@@ -18,6 +19,12 @@ def has_gpu() -> bool:
     from skysieve_ml.backend import keras
 
     return bool(keras.distribution.list_devices("gpu"))
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor has that precision, which is far slower than single where it does not."""
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "avx512_bf16" in description.read_text()
 
 
 def training_device() -> str:

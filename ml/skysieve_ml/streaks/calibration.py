@@ -1,14 +1,16 @@
 """Setting a cascade's thresholds and gates from streaks that it must find."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skysieve_ml.imaging.rendering import Grey
 from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.ensemble import Cascade
+from skysieve_ml.streaks.families import THRESHOLD
 from skysieve_ml.streaks.manifest import Manifest, Stage
 
 FAST_STAGES = (
@@ -30,6 +32,8 @@ _THRESHOLD_RANGE = (0.02, 0.9)
 _NEARLY_ALL, _EVEN_ODDS = 0.99, 0.5
 # A gate is at most this share of the threshold, since few streaks show how low a real one can score.
 _GATE_CEILING = {"screen": 0.12, "judge": 0.4}
+# Only streaks among this lowest share of a stage's scores are ever near its gate.
+_DOUBTFUL = 0.05
 
 
 def uncalibrated(folder: Path) -> Cascade:
@@ -59,6 +63,20 @@ def calibrate(
     thresholds = {name: max(min(float(questions[name][passing].min()), 0.5), kd) for name in ("rb", "sl")}
     stages = [gated(stage, members[stage.name][passing], kd) for stage in FAST_STAGES[:-1]]
     return Manifest("fast", (*stages, FAST_STAGES[-1]), {**thresholds, "kd": kd}, keep)
+
+
+def gate_families(folder: Path, streaks: Sequence[Grey]) -> Manifest:
+    """A `paper` ensemble's manifest, with gates that keep nearly all the streaks that its families pass."""
+    manifest = Manifest.read(folder)
+    scores = Cascade(folder, replace(manifest, families={})).score(streaks, every_member=True).members
+    # The families are slow, so they are asked only about the streaks that could set a gate.
+    lowest = [scores[stage.name] < _low_quantile(scores[stage.name], _DOUBTFUL) for stage in manifest.stages]
+    doubtful, passing = np.flatnonzero(np.any(lowest, axis=0)), np.ones(len(streaks), bool)
+    passing[doubtful] = (
+        Cascade(folder, manifest).score([streaks[place] for place in doubtful.tolist()]).passed
+    )
+    stages = (gated(stage, scores[stage.name][passing], THRESHOLD) for stage in manifest.stages)
+    return replace(manifest, stages=tuple(stages))
 
 
 def gated(stage: Stage, scores: NDArray[np.float32], threshold: float) -> Stage:

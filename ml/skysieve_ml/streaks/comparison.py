@@ -138,11 +138,8 @@ def _streaks(
 
 def _calibrate(run: TrainingRun, current: Cascade, streaks: list[Grey], conceded: float, tick: Tick) -> None:
     if run.recipe == "paper":
-        manifest = Manifest.read(run.out)
-        scores = Cascade(run.out, replace(manifest, families={})).score(streaks)
-        threshold = manifest.thresholds["kd"]
-        stages = [calibration.gated(each, scores.members[each.name], threshold) for each in manifest.stages]
-        replace(manifest, stages=tuple(stages)).write(run.out)
+        tick()
+        calibration.gate_families(run.out, streaks).write(run.out)
         return
     # If the current ensemble beats the target, aim to match it, or the challenger would be judged worse.
     to_match = (

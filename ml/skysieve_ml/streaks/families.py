@@ -55,5 +55,5 @@ class Families:
             return np.zeros(0, np.float32)
         with self._loading:
             if name not in self._networks:
-                self._networks[name] = Network(self._folder / f"{name}.onnx", batch=8)
+                self._networks[name] = Network(self._folder / f"{name}.onnx", batch=2)
         return self._networks[name].run(frames)[0][:, 0]

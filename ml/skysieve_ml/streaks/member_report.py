@@ -14,6 +14,8 @@ from skysieve_ml.streaks.report import Flags, Numbers, Part
 
 # The cutouts in each of its three samples, at effort 1 and at the least.
 _SIZE, _MIN_SIZE = 1000, 64
+# Running all of the paper's families takes a fifth of a second for each cutout.
+_SIZE_WITH_FAMILIES = 300
 _SCORED_AT_ONCE = 256
 
 
@@ -26,7 +28,7 @@ def compare_members(
     rng: Generator,
     tick: Tick,
 ) -> dict[str, list[Part]]:
-    size = max(round(effort * _SIZE), _MIN_SIZE)
+    size = max(round(effort * (_SIZE_WITH_FAMILIES if cascade.manifest.families else _SIZE)), _MIN_SIZE)
     images, allowed = training_data.simulate(size, rng)
     scores = _every_score(cascade, images, tick)
     charts = []

@@ -1,31 +1,28 @@
 """The `paper` recipe: families of deep networks, trained from scratch."""
 
-import json
+import gc
 import math
 import tempfile
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from skysieve_ml import machine
 from skysieve_ml.backend import keras
-from skysieve_ml.contract import CannotTrain, Progress, Split, TrainingRun
-from skysieve_ml.streaks import examples, export, training_data
+from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
+from skysieve_ml.streaks import export, family_cutouts, voting
 from skysieve_ml.streaks.architectures import ARCHITECTURES
 from skysieve_ml.streaks.calibration import FAST_STAGES
-from skysieve_ml.streaks.categories import CLASSES, QUESTIONS
+from skysieve_ml.streaks.categories import QUESTIONS
 from skysieve_ml.streaks.families import THRESHOLD, Families
-from skysieve_ml.streaks.frames import resize
+from skysieve_ml.streaks.family_cutouts import FamilyCutouts
 from skysieve_ml.streaks.manifest import Manifest
-from skysieve_ml.streaks.members import BATCH, FamilyCutouts, History, Learner, Schedule
+from skysieve_ml.streaks.members import BATCH, History, Learner, Schedule, Trained
 from skysieve_ml.streaks.recipes import FAMILIES
-from skysieve_ml.streaks.training_data import LabelledFrames
 
 
 @dataclass(frozen=True)
@@ -33,9 +30,8 @@ class Plan:
     # Synthetic cutouts, and at most as many labelled ones, to train on and to validate with.
     cutouts: int
     validation: int
-    # For the first architecture, and for the deep ones.
-    first: Schedule
-    deep: Schedule
+    # By architecture, the cheapest to run first.
+    schedules: Mapping[str, Schedule]
     # Whether each family has networks of its own, trained after the last family's. Otherwise one network
     # of each architecture learns every question at once, and the members differ only in their last layer.
     in_stages: bool
@@ -43,75 +39,78 @@ class Plan:
 
 # The epochs and patience are those of the authors' code.
 _AUTHORS = Schedule(cutouts=50_000, epochs=200, patience=150, precision="mixed_float16")
-WITH_GPU = Plan(25_000, 2_800, _AUTHORS, _AUTHORS, in_stages=True)
-# That would take weeks on a processor. There a step of a deep network costs twelve of the first one's.
+WITH_GPU = Plan(25_000, 2_800, dict.fromkeys(ARCHITECTURES, _AUTHORS), in_stages=True)
+# That would take weeks on a processor. There DenseNet121 learns far the most in a minute, so it has the most.
+_HURRIED = partial(Schedule, is_hurried=True, precision="mixed_bfloat16")
 WITHOUT_GPU = Plan(
-    20_800,
-    870,
-    first=Schedule(cutouts=22_200, epochs=10, patience=10, is_hurried=True),
-    deep=Schedule(cutouts=5_540, epochs=3, patience=3, is_hurried=True),
+    22_000,
+    2_400,
+    {
+        "vgg6": _HURRIED(cutouts=20_480, epochs=5, patience=5, rate=3e-3),
+        "resnet50": _HURRIED(cutouts=4_800, epochs=2, patience=2, rate=2e-3),
+        "densenet121": _HURRIED(cutouts=11_520, epochs=4, patience=4, rate=2.5e-3),
+    },
     in_stages=False,
 )
-# A member has learnt if it makes at most this share of the errors that always giving one answer would.
-_LEARNT = 0.5
-_IMPLANT_SHARE = 1 / 3
-# Of the `ditch` cutouts that train kd, this share may be ones that rb or sl already stop.
-_STOPPED_SHARE = 0.2
-_SCORED_AT_ONCE = 256
 
 
-def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> dict[str, Any]:
+def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> tuple[dict[str, Any], str | None]:
+    """Return the report's details, and an objection to promoting the result if there is one."""
     chosen = [family for family in FAMILIES if family in (run.families or FAMILIES)]
-    families = inherit(run, chosen)
-    plan = _scaled(WITH_GPU if machine.has_gpu() else WITHOUT_GPU, run.effort)
-    training, labels = _cutouts(run, "train", plan.cutouts, rng, progress)
-    validation, _ = _cutouts(run, "validation", plan.validation, rng, progress)
+    families, plan = inherit(run, chosen), _plan(run.effort)
+    preparing = partial(progress, 0, "Preparing cutouts")
+    training, labels = family_cutouts.gather(run, "train", plan.cutouts, rng, preparing)
+    validation, _ = family_cutouts.gather(run, "validation", plan.validation, rng, preparing)
     keras.utils.set_random_seed(run.seed)
 
     histories: dict[str, History] = {}
-    sizes, left_out, untaught = {}, [], []
+    sizes, untaught = {}, []
+    thresholds: dict[str, float] = {}
     stages = [[family] for family in chosen] if plan.in_stages else [chosen]
 
-    def report(activity: str, share: float = 0) -> None:
-        trained = len(histories) / len(stages[0])
-        progress((trained + share) / (len(stages) * len(ARCHITECTURES)), activity)
+    def report(networks_done: int, activity: str, share: float = 0) -> None:
+        progress((networks_done + share) / (len(stages) * len(plan.schedules)), activity)
 
     with tempfile.TemporaryDirectory(prefix="skysieve-") as scratch:
-        folder = run.checkpoints or Path(scratch)
+        folder, done = run.checkpoints or Path(scratch), 0
         for stage in stages:
-            task, check = _task(training, stage), _task(validation, stage)
+            task, check = training.of(stage), validation.of(stage)
             if stage == ["kd"]:
-                earlier, sorting = Families(run.out, families), partial(report, "Choosing cutouts for kd")
-                task, check = (_mainly_passing(each, earlier, sorting) for each in (task, check))
-            for place, architecture in enumerate(ARCHITECTURES):
-                tick = partial(report, f"Training {architecture} for {', '.join(stage)}")
-                schedule = plan.deep if place else plan.first
-                histories |= _trained(architecture, stage, task, check, schedule, run.seed, folder, tick)
-            for family, (failing, passing), checked in zip(stage, task.sizes, check.sizes, strict=True):
-                sizes[family] = {"pass": int(passing), "fail": int(failing)}
-                names = [f"{family}_{architecture}" for architecture in ARCHITECTURES]
-                learnt = _learnt({name: histories[name] for name in names}, checked)
-                # A family that has learnt nothing keeps all its members, so that the report can show it.
-                families[family] = learnt or tuple(names)
-                untaught += [family] if family in QUESTIONS and not learnt else []
-                left_out += [name for name in names if name not in families[family]]
-                for name in families[family]:
-                    export.copy(name, folder, run.out)
+                earlier, sorting = (
+                    Families(run.out, families),
+                    partial(report, done, "Choosing cutouts for kd"),
+                )
+                task, check = (
+                    family_cutouts.mainly_passing(each, earlier, sorting) for each in (task, check)
+                )
+            networks = {}
+            for architecture, schedule in plan.schedules.items():
+                tick = partial(report, done, f"Training {architecture} for {', '.join(stage)}")
+                path = folder / f"{'-'.join(stage)}_{architecture}.npz"
+                networks[architecture] = _trained(architecture, task, check, schedule, run.seed, path, tick)
+                done += 1
+            for column, family in enumerate(stage):
+                report(done, f"Writing the members of {family}")
+                voters, has_learnt = _write_family(family, networks, column, validation, run.out)
+                families[family] = tuple(voters)
+                thresholds |= voters
+                histories |= {f"{family}_{name}": each.histories[column] for name, each in networks.items()}
+                sizes[family] = dict(zip(("fail", "pass"), task.sizes[column].tolist(), strict=True))
+                untaught += [family] if family in QUESTIONS and not has_learnt else []
     describe(run, families)
-    return {
+    details = {
         "schedule": {
-            "cutouts": len(training),
-            "epochs": plan.first.epochs,
-            "epochs_of_deep_members": plan.deep.epochs,
+            "cutouts": len(training.frames),
+            **{f"epochs_of_{name}": schedule.epochs for name, schedule in plan.schedules.items()},
             "families_trained": "in stages" if plan.in_stages else "all at once",
-            "precision": plan.first.precision,
+            "precision": next(iter(plan.schedules.values())).precision,
         },
         "labels_trained_on": labels,
         "class_sizes": sizes,
         "histories": histories,
-        "left_out": left_out,
-        "objection": f"No member of {' or '.join(untaught)} has learnt its question." if untaught else "",
+        "member_thresholds": thresholds,
     }
+    return details, f"No member of {' or '.join(untaught)} has learnt its question." if untaught else None
 
 
 def inherit(run: TrainingRun, replaced: Collection[str]) -> dict[str, tuple[str, ...]]:
@@ -139,89 +138,58 @@ def describe(run: TrainingRun, families: Mapping[str, tuple[str, ...]]) -> None:
     Manifest("paper", stages, thresholds, run.completeness, ordered, form).write(run.out)
 
 
-def _trained(
-    architecture: str,
-    families: Sequence[str],
-    task: FamilyCutouts,
-    check: FamilyCutouts,
-    schedule: Schedule,
-    seed: int,
-    folder: Path,
-    tick: Callable[[float], None],
-) -> dict[str, History]:
-    """Put the families' members of one architecture in the folder, unless an earlier attempt has."""
-    names = [f"{family}_{architecture}" for family in families]
-    finished, checkpoint = folder / f"{'-'.join(names)}.json", folder / f"{'-'.join(names)}.npz"
-    if not finished.exists():
-        learner = Learner(ARCHITECTURES[architecture], task, schedule)
-        histories = learner.learn(check, seed, checkpoint, tick)
-        for column, name in enumerate(names):
-            export.write(learner.member(name, column), folder)
-        # The histories mark the members as done, so they are written last, and atomically.
-        finished.with_suffix(".partial").write_text(json.dumps(histories))
-        finished.with_suffix(".partial").replace(finished)
-        checkpoint.unlink()
-    return dict(zip(names, json.loads(finished.read_text()), strict=True))
-
-
-def _learnt(histories: Mapping[str, History], class_sizes: NDArray[np.int64]) -> tuple[str, ...]:
-    """The members that have learnt, which alone may vote.
-
-    Any one member can pass a cutout, so one that passes nearly everything would undo its whole family.
-    """
-    guessing = class_sizes.min() / max(class_sizes.sum(), 1)
-    return tuple(
-        name for name, each in histories.items() if 1 - max(each["validation_accuracy"]) <= _LEARNT * guessing
-    )
-
-
-def _scaled(plan: Plan, effort: float) -> Plan:
-    """A plan's cost is cutouts times epochs, so each scales by the effort's square root."""
+def _plan(effort: float) -> Plan:
+    """The plan for this machine. Its cost is cutouts times epochs, so each scales by the effort's root."""
+    plan = WITH_GPU if machine.has_gpu() else WITHOUT_GPU
 
     def scale(count: int, least: int) -> int:
         return max(round(math.sqrt(effort) * count), least)
 
-    first, deep = (
-        replace(
-            each,
-            cutouts=scale(each.cutouts, BATCH),
-            epochs=scale(each.epochs, 1),
-            patience=scale(each.patience, 1),
+    def fitted(schedule: Schedule) -> Schedule:
+        lacks_precision = schedule.precision == "mixed_bfloat16" and not machine.has_bfloat16()
+        return replace(
+            schedule,
+            cutouts=scale(schedule.cutouts, BATCH),
+            epochs=scale(schedule.epochs, 1),
+            patience=scale(schedule.patience, 1),
+            precision="float32" if lacks_precision else schedule.precision,
         )
-        for each in (plan.first, plan.deep)
-    )
-    return Plan(scale(plan.cutouts, 2 * BATCH), scale(plan.validation, BATCH), first, deep, plan.in_stages)
+
+    schedules = {name: fitted(schedule) for name, schedule in plan.schedules.items()}
+    cutouts, validation = (scale(count, 2 * BATCH) for count in (plan.cutouts, plan.validation))
+    return Plan(cutouts, validation, schedules, plan.in_stages)
 
 
-def _cutouts(
-    run: TrainingRun, split: Split, count: int, rng: Generator, progress: Progress
-) -> tuple[LabelledFrames, int]:
-    """A split's labels, implants into its bogus cutouts and simulated cutouts; and how many are labels."""
-    tick = partial(progress, 0, "Preparing cutouts")
-    labelled, backgrounds = examples.labelled_frames(run, split, count, rng, tick, resize)
-    implants = min(round(_IMPLANT_SHARE * count), 10 * len(backgrounds))
-    parts = [labelled, training_data.implanted(backgrounds, implants, rng, resize)]
-    for done in range(implants, count, _SCORED_AT_ONCE):
-        tick()
-        parts.append(training_data.simulated(min(_SCORED_AT_ONCE, count - done), rng, resize, run.seeing_px))
-    return training_data.join(parts), len(labelled)
+def _trained(
+    architecture: str,
+    task: FamilyCutouts,
+    check: FamilyCutouts,
+    schedule: Schedule,
+    seed: int,
+    path: Path,
+    tick: Callable[[float], None],
+) -> Trained:
+    """Train a network and keep it at `path`, unless an earlier attempt has."""
+    if not path.exists():
+        checkpoint = path.with_suffix(".epoch.npz")
+        Learner(ARCHITECTURES[architecture], task, schedule).learn(check, seed, checkpoint, tick).save(path)
+        checkpoint.unlink()
+        # Reference cycles would keep the compiled network in memory while the next one trains.
+        gc.collect()
+    return Trained.load(path)
 
 
-def _task(data: LabelledFrames, families: Sequence[str]) -> FamilyCutouts:
-    """The cutouts whose label answers one of the families' questions: for sl, only streak-like ones."""
-    implied = [[training_data.implies(data.allowed, word) for word in CLASSES[family]] for family in families]
-    passes, fails = np.transpose(implied, (1, 2, 0))
-    return FamilyCutouts(data.frames, passes, passes | fails)[(passes | fails).any(axis=1)]
-
-
-def _mainly_passing(task: FamilyCutouts, earlier: Families, tick: examples.Tick) -> FamilyCutouts:
-    """Every `keep`, every `ditch` that rb and sl let through, and a few that they stop."""
-    through = task.passes[:, 0].copy()
-    ditch = np.flatnonzero(~through)
-    for chunk in np.array_split(ditch, len(ditch) // _SCORED_AT_ONCE + 1):
-        tick()
-        votes = earlier.deciding_votes(task.frames[chunk], ("rb", "sl"))
-        through[chunk] = (earlier.best(votes, "rb") >= 0) & (earlier.best(votes, "sl") >= 0)
-    few = max(round(int(through[ditch].sum()) * _STOPPED_SHARE / (1 - _STOPPED_SHARE)), BATCH)
-    through[np.flatnonzero(~through)[-few:]] = True
-    return task[through]
+def _write_family(
+    family: str, networks: Mapping[str, Trained], column: int, validation: FamilyCutouts, out: Path
+) -> tuple[dict[str, float], bool]:
+    """Write the members that may vote. Return the threshold folded into each, and whether any has learnt."""
+    check = validation.of([family])
+    asked = check.answers[:, 0]
+    passes = check.passes[asked, 0]
+    logits = {name: each.validation_logits[asked, column] for name, each in networks.items()}
+    learnt = voting.learnt(logits, passes)
+    # A family that has learnt nothing keeps all its members, so that the report can show it.
+    thresholds = voting.thresholds(family, {name: logits[name] for name in learnt or logits}, passes)
+    for name, threshold in thresholds.items():
+        export.write(networks[name].member(ARCHITECTURES[name], f"{family}_{name}", column, threshold), out)
+    return {f"{family}_{name}": threshold for name, threshold in thresholds.items()}, bool(learnt)

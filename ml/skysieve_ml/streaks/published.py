@@ -13,7 +13,6 @@ from typing import Any
 
 import h5py
 import numpy as np
-from numpy.random import Generator
 
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Progress, TrainingRun
@@ -54,7 +53,7 @@ _ASSUMED: dict[str, list[Any]] = {
 _MAX_LAYERS, _MAX_NUMBERS = 1000, 100_000_000
 
 
-def import_families(run: TrainingRun, _rng: Generator, progress: Progress) -> dict[str, Any]:
+def import_families(run: TrainingRun, progress: Progress) -> dict[str, Any]:
     files = sorted(run.imported.glob(f"*{ARCHITECTURE_SUFFIX}")) if run.imported else []
     sources: dict[str, Path] = {}
     for file in files:

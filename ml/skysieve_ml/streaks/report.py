@@ -40,10 +40,17 @@ def with_training(training: Mapping[str, Any], comparing: Mapping[str, Any]) -> 
     if sizes := training.get("class_sizes"):
         rows = [[family, size["pass"], size["fail"]] for family, size in sizes.items()]
         tables.append({"title": "Cutouts trained on", "columns": ["", "To pass", "To fail"], "rows": rows})
-    if left_out := training.get("left_out"):
-        rows = [[name, f"{max(training['histories'][name]['validation_accuracy']):.1%}"] for name in left_out]
-        title = "Members that did not learn, and have no vote"
-        tables.append({"title": title, "columns": ["", "Best validation accuracy"], "rows": rows})
+    if thresholds := training.get("member_thresholds"):
+        rows = [
+            [
+                name,
+                f"{max(history['validation_accuracy']):.1%}",
+                f"{thresholds[name]:.1f}" if name in thresholds else "no vote: it has not learnt",
+            ]
+            for name, history in training["histories"].items()
+        ]
+        columns = ["", "Best validation accuracy", "Passes from these log-odds"]
+        tables.append({"title": "Members", "columns": columns, "rows": rows})
     if imported := training.get("imported"):
         tables.append({"title": "Imported models", "columns": ["", "Files"], "rows": list(imported.items())})
     facts = {**training.get("schedule", {}), **{k: v for k, v in training.items() if isinstance(v, int)}}

@@ -13,9 +13,6 @@ from skysieve_ml.streaks.paper import train_families
 from skysieve_ml.streaks.published import import_families
 from skysieve_ml.streaks.recipes import RECIPES
 
-# Each writes the challenger's networks into `run.out`, and returns details for the report.
-_MAKERS = dict(zip(RECIPES, (fine_tune, train_families), strict=True))
-
 _TRAINING_SHARE = 0.8
 
 
@@ -25,11 +22,16 @@ def train(run: TrainingRun, progress: Progress) -> Outcome:
         raise CannotTrain(f"no streak recipe {run.recipe!r}; choose from {', '.join(RECIPES)}")
     for_training, for_comparing = np.random.default_rng(run.seed).spawn(2)
     run.out.mkdir(parents=True, exist_ok=True)
-    make = import_families if run.imported else _MAKERS[run.recipe]
-    details = make(run, for_training, during(progress, 0, _TRAINING_SHARE))
+    training, objection = during(progress, 0, _TRAINING_SHARE), None
+    if run.imported:
+        details = import_families(run, training)
+    elif run.recipe == "paper":
+        details, objection = train_families(run, for_training, training)
+    else:
+        details = fine_tune(run, for_training, training)
     outcome = calibrate_and_compare(run, for_comparing, during(progress, _TRAINING_SHARE, 1))
     # The gates before a family can make it look as good as they are, so the comparison would not show this.
-    if objection := details.pop("objection", ""):
+    if objection:
         outcome = replace(outcome, promote=False, reason=objection)
     progress(1, "Writing the report")
     return replace(outcome, details=report.with_training(details, outcome.details))

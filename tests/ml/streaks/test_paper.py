@@ -6,12 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from skysieve_ml import machine
 from skysieve_ml.backend import keras
 from skysieve_ml.contract import CannotTrain, Example, TrainingRun
 from skysieve_ml.imaging.images import decode
-from skysieve_ml.streaks import ensemble, paper, simulate
+from skysieve_ml.streaks import ensemble, family_cutouts, paper, simulate, voting
 from skysieve_ml.streaks.families import Families
-from skysieve_ml.streaks.members import FamilyCutouts, Learner, Schedule, class_weights
+from skysieve_ml.streaks.family_cutouts import FamilyCutouts
+from skysieve_ml.streaks.hurrying import hurried
+from skysieve_ml.streaks.members import Learner, Schedule
 from skysieve_ml.streaks.training import train
 
 
@@ -23,7 +26,8 @@ def small(name, outputs):
 
 
 def answered(frames, *passes):
-    return FamilyCutouts(frames, np.transpose(passes), np.ones((len(frames), len(passes)), bool))
+    answers = np.ones((len(frames), len(passes)), bool)
+    return FamilyCutouts(frames, np.transpose(passes), answers, np.ones(len(frames)))
 
 
 def quietly(*_progress):
@@ -43,7 +47,8 @@ def labelled():
 def small_networks():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(paper, "ARCHITECTURES", {"first": small, "second": small})
-        patch.setattr(paper, "WITHOUT_GPU", replace(paper.WITHOUT_GPU, in_stages=True))
+        schedules = dict.fromkeys(paper.ARCHITECTURES, paper.WITHOUT_GPU.schedules["resnet50"])
+        patch.setattr(paper, "WITHOUT_GPU", paper.Plan(8_000, 900, schedules, in_stages=True))
         yield
 
 
@@ -76,7 +81,7 @@ def test_a_stopped_run_goes_on_from_the_member_that_it_had_reached(resumed):
 def test_without_stages_each_architecture_is_trained_once_for_every_family(resumed, tmp_path, monkeypatch):
     monkeypatch.setattr(paper, "WITHOUT_GPU", replace(paper.WITHOUT_GPU, in_stages=False))
     run, activities = replace(resumed[0], out=tmp_path, checkpoints=None), []
-    details = paper.train_families(
+    details, _ = paper.train_families(
         run, np.random.default_rng(1), lambda _, activity: activities.append(activity)
     )
     assert [each for each in dict.fromkeys(activities) if each.startswith("Training")] == [
@@ -95,6 +100,7 @@ def test_families_are_trained_in_stages_and_reported(resumed):
     assert sizes["kd"]["pass"] == sizes["os"]["pass"] < sizes["sl"]["pass"]
     titles = {part["title"] for part in details["charts"] + details["tables"]}
     assert {"Validation accuracy: kd", "ROC of os on hard simulated cutouts: the corner"} <= titles
+    assert "Members" in titles
     assert "one shot (os)" in str(details["tables"])
     assert not outcome.promote
     assert outcome.reason.endswith("has learnt its question.")
@@ -125,12 +131,70 @@ def test_some_families_can_be_retrained_once_there_are_others_to_keep(resumed, t
     assert ensemble.load(tmp_path).manifest.families == ensemble.load(first.out).manifest.families
 
 
-@pytest.mark.parametrize(("accuracies", "voters"), [((0.76, 0.95, 0.9), ("b", "c")), ((0.75, 0.25, 0.8), ())])
-def test_a_member_that_does_little_better_than_one_answer_has_no_vote(accuracies, voters):
-    histories = {
-        name: {"validation_accuracy": [0.5, best]} for name, best in zip("abc", accuracies, strict=True)
+@pytest.mark.parametrize(("errors", "voters"), [((24, 5, 12), ["b", "c"]), ((25, 75, 13), [])])
+def test_a_member_that_does_little_better_than_one_answer_has_no_vote(errors, voters):
+    passes = np.arange(100) < 25
+    logits = {
+        name: np.where(passes ^ (np.arange(100) < count), 1, -1)
+        for name, count in zip("abc", errors, strict=True)
     }
-    assert paper._learnt(histories, np.array([25, 75])) == voters
+    assert voting.learnt(logits, passes) == voters
+
+
+def test_a_weak_member_is_made_so_strict_that_it_adds_little_junk():
+    rng, passes = np.random.default_rng(33), np.arange(20_000) < 10_000
+    logits = {
+        name: gap * (passes - 0.5) + rng.normal(0, 2, 20_000) for name, gap in (("weak", 4), ("best", 8))
+    }
+    thresholds = voting.thresholds("kd", logits, passes)
+    passed = {name: logits[name] >= thresholds[name] for name in logits}
+    assert passed["best"][~passes].mean() == pytest.approx(0.02)
+    assert passed["weak"][~passes].mean() == pytest.approx(0.002)
+    assert passed["best"][passes].mean() > 0.94
+
+
+def test_no_member_of_kd_is_made_more_lenient_than_it_was_trained():
+    passes = np.arange(100) < 50
+    assert voting.thresholds("kd", {"sure": np.where(passes, 9.0, -9.0)}, passes) == {"sure": 0}
+
+
+@pytest.mark.parametrize(
+    ("gpu", "bfloat16", "precision"),
+    [(True, False, "mixed_float16"), (False, True, "mixed_bfloat16"), (False, False, "float32")],
+)
+def test_the_precision_is_one_that_the_machine_has(monkeypatch, gpu, bfloat16, precision):
+    monkeypatch.setattr(machine, "has_gpu", lambda: gpu)
+    monkeypatch.setattr(machine, "has_bfloat16", lambda: bfloat16)
+    assert {schedule.precision for schedule in paper._plan(1).schedules.values()} == {precision}
+
+
+def test_labels_are_repeated_and_the_faintest_synthetic_streaks_are_dropped(resumed):
+    cutouts, labels = family_cutouts.gather(resumed[0], "train", 600, np.random.default_rng(34), quietly)
+    keep, chances = cutouts.passes[:, 2], cutouts.chances
+    assert len(chances) == labels + 600
+    assert chances[:labels][keep[:labels]].min() > 2
+    assert np.mean(chances[labels:][keep[labels:]] == 0) == pytest.approx(0.1, abs=0.01)
+    assert chances[~keep].min() > 0
+
+
+def test_each_cutout_is_drawn_its_due_number_of_times():
+    cutouts = replace(answered(np.zeros(4), np.ones(4, bool)), chances=np.array([2, 0, 1, 5.0]))
+    assert np.bincount(cutouts.draw(16, np.random.default_rng(35))).tolist() == [4, 0, 2, 10]
+
+
+def test_what_a_hurried_copy_learns_gives_the_same_logits_in_the_original():
+    layers, frames = keras.layers, keras.Input((8, 8, 1))
+    x = layers.Conv2D(4, 3)(frames)
+    x = layers.Add()([x, layers.BatchNormalization(momentum=0.2)(layers.Conv2D(4, 1)(x))])
+    original = keras.Model(frames, layers.Dense(1)(layers.Dropout(0.5)(layers.Flatten()(x))))
+    copy, batch = hurried(original), np.random.default_rng(36).normal(3, 2, (16, 8, 8, 1))
+    copy.compile("adam", "mse")
+    copy.train_on_batch(batch, np.ones(16))
+    original.set_weights(copy.get_weights())
+    gamma, _, mean, _ = original.layers[3].get_weights()
+    assert gamma == pytest.approx(0.1, abs=0.01)
+    assert mean.all()
+    assert original.predict_on_batch(batch) == pytest.approx(copy.predict_on_batch(batch), abs=1e-4)
 
 
 class Listed(Families):
@@ -157,8 +221,8 @@ def test_kd_learns_mainly_from_what_passes_rb_and_sl():
     families, logits = Listed(), np.full((1000, 3, 3), -1, np.float32)
     families.members = {"rb": families.members["a"], "sl": families.members["b"]}
     logits[100:300, :2, 2] = logits[300:600, 0] = 1
-    task = paper._mainly_passing(answered(logits, np.arange(1000) < 100), families, quietly)
-    through = (task.frames[~task.passes[:, 0], :2].max(axis=2) > 0).all(axis=1)
+    task = family_cutouts.mainly_passing(answered(logits, np.arange(1000) < 100), families, quietly)
+    through = (task.frames[(task.chances > 0) & ~task.passes[:, 0], :2].max(axis=2) > 0).all(axis=1)
     assert (task.passes.sum(), through.sum(), (~through).sum()) == (100, 200, 50)
 
 
@@ -176,31 +240,33 @@ def learner(cutouts, schedule):
 
 def test_resuming_within_a_member_gives_the_weights_of_an_unbroken_run(bright_or_dark, tmp_path):
     unbroken, broken, resuming = (
-        learner(bright_or_dark, Schedule(128, 4, 4, is_hurried=True)) for _ in "abc"
+        learner(bright_or_dark, Schedule(128, 4, 4, rate=3e-3, is_hurried=True)) for _ in "abc"
     )
-    histories = unbroken.learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
+    whole = unbroken.learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
     with pytest.raises(ZeroDivisionError):
         broken.learn(bright_or_dark, 0, tmp_path / "b.npz", lambda share: 1 / (share < 0.6))
     shares = []
     again = resuming.learn(bright_or_dark, 0, tmp_path / "b.npz", shares.append)
-    assert (shares[0], again) == (0.5, histories)
-    assert np.array_equal(*(each.member("m", 1).get_weights()[0] for each in (unbroken, resuming)))
-    assert histories[0]["loss"][-1] < histories[0]["loss"][0]
+    assert (shares[0], again.histories) == (0.5, whole.histories)
+    assert np.array_equal(again.weights[0], whole.weights[0])
+    assert whole.histories[0]["loss"][-1] < whole.histories[0]["loss"][0]
 
 
 def test_mixed_precision_learns_each_family_stops_early_and_stores_single_precision(bright_or_dark, tmp_path):
-    trained = learner(bright_or_dark, Schedule(128, 300, patience=60, precision="mixed_float16"))
-    histories = trained.learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
-    accuracy = np.mean([each["validation_accuracy"] for each in histories], axis=0).tolist()
+    schedule = Schedule(128, 300, patience=60, precision="mixed_float16")
+    trained = learner(bright_or_dark, schedule).learn(bright_or_dark, 0, tmp_path / "a.npz", quietly)
+    accuracy = np.mean([each["validation_accuracy"] for each in trained.histories], axis=0).tolist()
     assert len(accuracy) == accuracy.index(1) + 61
     for column in (0, 1):
-        model = trained.member("m", column)
+        model = trained.member(small, "m", column, 0)
         logits = model.predict_on_batch(bright_or_dark.frames[..., None])
         assert np.array_equal(logits[:, 0] >= 0, bright_or_dark.passes[:, column])
         assert {layer.compute_dtype for layer in model.layers} == {"float32"}
+        stricter = trained.member(small, "m", column, 1.5).predict_on_batch(bright_or_dark.frames[..., None])
+        assert stricter == pytest.approx(logits - 1.5, abs=1e-4)
 
 
 def test_classes_are_weighted_by_inverse_frequency_among_the_cutouts_that_answer():
     passes, answers = np.arange(5)[:, None] == 0, np.arange(5)[:, None] < 4
-    weights = class_weights(FamilyCutouts(np.zeros(5), passes, answers))
+    weights = FamilyCutouts(np.zeros(5), passes, answers, np.ones(5)).class_weights
     assert weights[:, 0] == pytest.approx([1, 1 / 3, 1 / 3, 1 / 3, 0])
