@@ -109,6 +109,39 @@ def test_the_watcher_joins_files_in_whatever_order_they_come(order, cli, home, t
     assert paths_in(home) == JOINED
 
 
+@ON_SQLITE_ALONE
+def test_a_mask_that_was_half_written_when_the_watcher_stopped_is_applied_later(cli, home, tmp_path):
+    files = masked_frame_and_triplet()
+    half = {"n/a_mask.fits": files["n/a_mask.fits"][:4000]}
+    cli("watch", write_files(tmp_path / "in", files | half), "--once", status=1)
+    cli("watch", write_files(tmp_path / "in", {name: files[name] for name in half}), "--once")
+    assert paths_in(home) == JOINED
+
+
+@ON_SQLITE_ALONE
+@pytest.mark.parametrize("name", ["a_mask.fits", "a_diff.fits", "a_ref.fits"])
+def test_a_joined_item_stays_while_one_of_its_watched_files_is_being_written(name, cli, home, tmp_path):
+    roles = enumerate(["sci", "ref", "diff"])
+    files = {f"a_{role}.fits": frame(sky(seed=seed, shape=(100, 100))) for seed, role in roles}
+    files["a_mask.fits"] = frame(np.eye(100, dtype=np.int16))
+
+    def items_after(written, status=0):
+        cli("watch", write_files(tmp_path / "in", written), "--once", status=status)
+        with home.db.read() as session:
+            return set(session.execute(sa.select(Entry.path, Entry.item_id)))
+
+    joined = items_after(files)
+    assert len(joined) == 1 and joined <= items_after({name: files[name][:4000]}, status=1)
+    assert items_after({name: files[name]}) == joined
+
+
+@ON_SQLITE_ALONE
+def test_a_watched_folder_that_is_named_like_a_mask_is_not_one(cli, home, tmp_path):
+    files = {"a.fits": frame(sky(shape=(100, 100))), "a_mask.fits/b.jpg": noise(1)}
+    cli("watch", write_files(tmp_path / "in", files), "--once")
+    assert paths_in(home) == list(files)
+
+
 def test_a_row_that_names_a_frame_or_a_stack_is_told_what_to_name(api):
     files = {
         "a.fits": frame(sky(ASTEROID)),

@@ -25,7 +25,7 @@ from skysieve.items.sources import Source, read_each
 from skysieve.kinds.contract import File, name_of
 from skysieve.kinds.registry import kind_of
 from skysieve.projects.models import Project
-from skysieve.transfer.watching.joining import locations_of, sources_for
+from skysieve.transfer.watching.joining import can_be_opened, location_in, locations_of, sources_for
 from skysieve.transfer.watching.replacing import make_way
 from skysieve.transfer.watching.tree import Arrival, Tree
 from skysieve_ml.contract import Progress
@@ -140,30 +140,32 @@ class Intake:
             batches[not new.issuperset(locations_of(source)), dataset].append(source)
         troubled: set[str] = set()
         for (has_changed, dataset), members in sorted(batches.items(), key=lambda batch: batch[0][0]):
-            for rejection, sources in self._take_into(dataset, members, has_changed):
+            for rejection, locations in self._take_into(dataset, members, has_changed):
                 log.warning("Left out %r until it changes: %s", rejection.name, rejection.reason)
                 self.rejections.append(rejection)
-                troubled.update(*map(locations_of, sources))
+                troubled.update(locations)
         return troubled
 
     def _take_into(
         self, dataset: str, sources: Sequence[Source], changed: bool
-    ) -> list[tuple[Rejection, Sequence[Source]]]:
+    ) -> list[tuple[Rejection, list[str]]]:
         """Returns what was left out, each with the files that it came from."""
-        source_of: dict[str, Source] = {}
+        location_of: dict[str, str] = {}
         try:
             if changed:
-                make_way(self._home, self._project, dataset, self._read(sources, source_of))
-            report = self._store(dataset, sources, source_of)
+                readable = list(filter(can_be_opened, sources))
+                make_way(self._home, self._project, dataset, self._read(readable, {}))
+            report = self._store(dataset, sources, location_of)
         except Exception as error:
             if _is_outage(error):
                 raise
             self._is_behind = True
+            locations = [each for source in sources for each in locations_of(source)]
             if isinstance(error, Refused):  # such as a night whose dataset has been deleted
-                return [(Rejection(dataset, str(error)), sources)]
+                return [(Rejection(dataset, str(error)), locations)]
             if len(sources) == 1:
                 log.exception("%r could not be stored", location := sources[0].location)
-                return [(Rejection(location, f"cannot be stored: {error}".splitlines()[0]), sources)]
+                return [(Rejection(location, f"cannot be stored: {error}".splitlines()[0]), locations)]
             # Halving finds the file that is to blame, and lets all the others in.
             halves = sources[: len(sources) // 2], sources[len(sources) // 2 :]
             return [each for half in halves for each in self._take_into(dataset, half, changed)]
@@ -171,16 +173,16 @@ class Intake:
         for remark in report.notes.remarks:
             log.info("%s", remark)
         return [
-            (each, [source_of[each.name]] if each.name in source_of else []) for each in report.rejections
+            (each, [location_of[each.name]] if each.name in location_of else []) for each in report.rejections
         ]
 
-    def _store(self, dataset: str, sources: Sequence[Source], source_of: dict[str, Source]) -> IngestReport:
+    def _store(self, dataset: str, sources: Sequence[Source], location_of: dict[str, str]) -> IngestReport:
         if self._can_score():
-            return ingest_and_score(self._home, self._project, dataset, self._read(sources, source_of))
+            return ingest_and_score(self._home, self._project, dataset, self._read(sources, location_of))
         self._is_behind = True
-        return ingest(self._home, self._project, dataset, self._read(sources, source_of))
+        return ingest(self._home, self._project, dataset, self._read(sources, location_of))
 
-    def _read(self, sources: Sequence[Source], source_of: dict[str, Source]) -> Iterator[File | Rejection]:
+    def _read(self, sources: Sequence[Source], location_of: dict[str, str]) -> Iterator[File | Rejection]:
         root = str(self._root)
 
         def placed(file: File, source: Source) -> File:
@@ -189,7 +191,7 @@ class Intake:
                 path = os.path.join(
                     os.path.dirname(source.location).removeprefix(root).lstrip("/"), file.path
                 )
-            source_of[path] = source
+            location_of[path] = location_in(source, file.path)
             return File(path, file.content, tuple([placed(each, source) for each in file.companions]))
 
         for source, files in zip(sources, read_each(sources, kind_of(self._project)), strict=True):
@@ -197,7 +199,7 @@ class Intake:
                 if isinstance(file, File):
                     yield placed(file, source)
                 else:
-                    source_of[file.name] = source
+                    location_of[file.name] = location_in(source, file.name)
                     yield file
 
 

@@ -1,7 +1,7 @@
 """Letting a watched file that has changed take the place of what it held before."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 import sqlalchemy as sa
 
@@ -29,15 +29,24 @@ def make_way(home: Home, project: Project, dataset_name: str, files: Iterable[Fi
         if not (dataset := find_writable(session, project, dataset_name)):
             return
     for file, contents in open_files(kind_of(project), files):
-        keys, has_others = {}, False
+        keys, rejected, has_others = {}, set(), False
         for each in contents:
             if isinstance(each, Record):
                 keys[each.path] = each.key
+            elif isinstance(each, Rejection):
+                rejected.add(each.name)
             has_others |= isinstance(each, Rejection | Metadata)
         if isinstance(file, File) and (keys or not has_others):
-            for part in (file, *file.companions):  # a companion that came first was read by itself
+            for part in _known_in_full(file, rejected):
                 for chunk in chunked(_outdated(home, dataset, part.path, keys)):
                     _clear(home, project, dataset, chunk)
+
+
+def _known_in_full(file: File, rejected: Set[str]) -> list[File]:
+    """The file, unless one of its group was rejected, and its companions, which may have come first."""
+    if file.companions and any(each.path in rejected for each in (file, *file.companions)):
+        return [each for each in file.companions if each.path not in rejected]
+    return [file, *file.companions]
 
 
 def _outdated(home: Home, dataset: Dataset, path: str, keys: Mapping[str, str]) -> list[int]:
