@@ -135,6 +135,8 @@ def _read_tar(folder: str, stream: IO[bytes], rules: Rules, room: int) -> Files:
             pickle.dump(file, spool)
             if place == max(groups[place]):
                 yield from together([waiting(each) for each in groups[place]])
+            if not waiting_at:  # or the spool would grow as large as the whole archive
+                spool.truncate(0)
 
 
 def _groups_in_tar(stream: IO[bytes], rules: Rules, room: int) -> dict[int, list[int]]:
