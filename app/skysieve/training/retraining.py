@@ -7,12 +7,12 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from skysieve.core.errors import Conflict, Refused
+from skysieve.core.errors import Conflict, Damaged, Refused
 from skysieve.core.home import Home
 from skysieve.ensembles.models import Ensemble
 from skysieve.ensembles.predictions import own_classes
 from skysieve.ensembles.services import add_version, with_networks
-from skysieve.items.damage import damage_note
+from skysieve.items.damage import damage_note, report_lost
 from skysieve.jobs.models import Job
 from skysieve.jobs.registry import Done
 from skysieve.jobs.services import active_jobs, is_silent, queue, recent_jobs
@@ -119,6 +119,10 @@ def train_task(home: Home, project: Project, job: Job, progress: Progress) -> Do
             outcome = kind.train(run, progress)
         except CannotTrain as error:
             raise Refused(str(error)) from error
+        except Damaged as error:
+            report_lost(home, {each.id for each in (*run.labelled, *run.sample)})
+            advice = "An item was lost or damaged during the retrain. Retrain again to leave it out."
+            raise Damaged(advice + damage_note(home, project)) from error
         progress(1.0, "Storing the challenger")
         challenger = Ensemble(
             folder=home.storage.write_ensemble(run.out),

@@ -16,7 +16,7 @@ from skysieve.core.home import Home
 from skysieve.core.spreadsheets import write_table
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
-from skysieve.items.damage import whole_among
+from skysieve.items.damage import read_content, whole_among
 from skysieve.items.editions import is_edition_of, is_listed, stands_for_its_object
 from skysieve.items.models import LOCATION, Dataset, Entry, Item
 from skysieve.items.sampling import at_random
@@ -60,7 +60,7 @@ def gather(home: Home, project: Project, seed: int) -> TrainingSet:
 
     def example(row: Sequence[Any], words: Words) -> Example:
         locations[row[0]] = location = Location(*row[1:5])
-        return Example(row[0], partial(home.storage.read, location), row[5], words)
+        return Example(row[0], partial(read_content, home, location), row[5], words)
 
     with home.db.read() as session:
         labelled = {row[0]: example(row, row[-1]) for row in session.execute(agreed.order_by(Item.id))}

@@ -16,7 +16,7 @@ from skysieve.core.errors import Conflict
 from skysieve.core.home import Home
 from skysieve.core.storage import Location
 from skysieve.ensembles.models import Ensemble
-from skysieve.items.damage import whole_among
+from skysieve.items.damage import read_content, whole_among
 from skysieve.items.models import LOCATION, Item
 from skysieve.jobs.models import Job
 from skysieve.projects.models import Project
@@ -82,7 +82,7 @@ def _examples(home: Home, rows: list[tuple[int, Split, list[str], bool]]) -> lis
         }
     whole = whole_among(home, locations)
     return [
-        Example(id_, partial(home.storage.read, locations[id_]), split, frozenset(words), presumed)
+        Example(id_, partial(read_content, home, locations[id_]), split, frozenset(words), presumed)
         for id_, split, words, presumed in rows
         if id_ in whole
     ]

@@ -19,7 +19,9 @@ from skysieve.items.models import Entry, Item
 from skysieve.jobs.models import Job, Worker
 from skysieve.jobs.running import run_job
 from skysieve.site.installation import open_home
+from skysieve.streaks.kind import Cutouts
 from skysieve.training.snapshots import gather
+from skysieve_ml.contract import CannotTrain
 
 HARMS = {
     "lost": (lambda pack: pack.unlink(), {"b0.jpg", "b1.jpg", "b2.jpg", "b3.jpg"}),
@@ -113,6 +115,25 @@ def test_damaged_items_are_skipped_and_named_everywhere_until_sent_again(
     assert (pixels(home), unscored(home)) == (night, set())
     assert lead.get(f"{STREAKS_API}/damage").json["results"] == []
     cli("verify")
+
+
+@pytest.mark.parametrize("harm", ["lost", "rotten"])
+def test_a_retrain_names_what_is_damaged_while_it_runs_and_the_next_leaves_it_out(
+    night, pack, harm, cli, api, monkeypatch
+):
+    spoil, bad = HARMS[harm]
+    harms = [spoil]
+
+    def train(kind, run, progress):
+        if harms:
+            harms.pop()(pack)
+        raise CannotTrain(f"It read {len([each.read() for each in run.labelled])} labelled items.")
+
+    monkeypatch.setattr(Cutouts, "train", train)
+    said = cli("train", status=1).output
+    assert {name for name in night if name in said.rpartition("Retrain again")[2]} == bad
+    assert {each["path"] for each in api().get(f"{STREAKS_API}/damage").json["results"]} == bad
+    assert f"It read {4 - len(bad & {'b0.jpg', 'b3.jpg'})} labelled" in cli("train", status=1).output
 
 
 def test_a_campaign_leaves_out_a_pack_that_was_lost_after_scoring(pack, cli, tmp_path):
