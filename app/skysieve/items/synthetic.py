@@ -36,6 +36,7 @@ def name_of_copies(source: Project) -> str:
 def observed_datasets(session: Session, project: Project) -> Sequence[Dataset]:
     """`list_datasets` without the made-up or copied ones, for whatever speaks of nights or picks a default.
 
+    Those that only test come last, so that none is the default while there is another.
     Synthetic items are made in a dataset of their own, so its first and last entries stand for the rest.
     """
     ends = (
@@ -49,8 +50,9 @@ def observed_datasets(session: Session, project: Project) -> Sequence[Dataset]:
         copies = set(
             map(name_of_copies, session.scalars(sa.select(Project).where(Project.mapping.is_not(None))))
         )
-    return [
+    observed = (
         each
         for each in list_datasets(session, project)
         if each.id not in synthetic and each.name not in copies
-    ]
+    )
+    return sorted(observed, key=lambda each: each.test_only)

@@ -136,3 +136,14 @@ def test_a_track_is_not_counted_for_someone_who_must_judge_one_of_its_streaks(ap
     assert counted() == [True, True]
     boss.post(f"{STREAKS_API}/campaigns", json={"datasets": ["night"], "size": 1})
     assert counted() == [True, False]
+
+
+def test_no_page_starts_from_a_test_only_dataset_while_there_is_another(app, api):
+    boss = api("boss", "lead")
+    upload(boss, "night", [cutout_name(1)])
+    boss.post(f"{STREAKS_API}/datasets/held/items", data=multipart({"held.jpg": noise(99)}))
+    boss.post(f"{STREAKS_API}/datasets/held/test-only")
+    lead, tonight = logged_in(app, "boss"), boss.get(f"{STREAKS_API}/tonight").json
+    assert tonight["dataset"] == tonight["newest"] == "night"
+    assert "Latest: night" in lead.get("/projects/streaks/dashboard").text
+    assert 'value="night" selected' in lead.get("/projects/streaks/campaigns").text

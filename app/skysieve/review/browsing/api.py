@@ -35,7 +35,7 @@ class NightIn(Body):
 class TonightOut(Body):
     dataset: str | None
     size: int
-    newest: str | None = Field(description="The dataset that was made last.")
+    newest: str | None = Field(description="The dataset that was made last, passing over test-only ones.")
     stamp: str | None
     night: candidates.Candidates | None = Field(description="Null if nothing has changed since `stamp`.")
 
@@ -100,7 +100,7 @@ def tonight_heading(
     if not (datasets := observed_datasets(session, project)) and not name:
         return None, empty
     dataset = get_dataset(session, project, name) if name else datasets[0]
-    newest = max(datasets, key=lambda each: each.id, default=dataset)
+    newest = max(datasets, key=lambda each: (not each.test_only, each.id), default=dataset)
     return dataset, empty | {"dataset": dataset.name, "size": dataset.size, "newest": newest.name}
 
 

@@ -56,7 +56,7 @@ class Loop:
 
 def loop_for(session: Session, viewer: Viewer) -> Loop:
     project, kind = viewer.project, kind_of(viewer.project)
-    datasets = sorted(observed_datasets(session, project), key=lambda each: each.test_only)
+    datasets = observed_datasets(session, project)
     campaigns = open_campaigns(session, [project])
     mine = next((each for each in campaigns if has_work_for(session, each, viewer.user)), None)
     campaign = mine or next(iter(campaigns), None)
