@@ -40,7 +40,7 @@ class Plan:
 # The epochs and patience are those of the authors' code.
 _AUTHORS = Schedule(cutouts=50_000, epochs=200, patience=150, precision="mixed_float16")
 WITH_GPU = Plan(25_000, 2_800, dict.fromkeys(ARCHITECTURES, _AUTHORS), in_stages=True)
-# That would take weeks on a processor. There DenseNet121 learns far the most in a minute, so it has the most.
+# That would take weeks on a processor. There DenseNet121 gets most of the time, since it learns fastest.
 _HURRIED = partial(Schedule, is_hurried=True, precision="mixed_bfloat16")
 WITHOUT_GPU = Plan(
     22_000,
@@ -76,10 +76,8 @@ def train_families(run: TrainingRun, rng: Generator, progress: Progress) -> tupl
         for stage in stages:
             task, check = training.of(stage), validation.of(stage)
             if stage == ["kd"]:
-                earlier, sorting = (
-                    Families(run.out, families),
-                    partial(report, done, "Choosing cutouts for kd"),
-                )
+                earlier = Families(run.out, families)
+                sorting = partial(report, done, "Choosing cutouts for kd")
                 task, check = (
                     family_cutouts.mainly_passing(each, earlier, sorting) for each in (task, check)
                 )
