@@ -17,9 +17,8 @@ try:
     with open(os.devnull, "wb") as _nowhere:
         os.dup2(_nowhere.fileno(), 2)
     import keras
-    import tensorflow
 finally:
     os.dup2(_stderr, 2)
     os.close(_stderr)
 
-__all__ = ["keras", "tensorflow"]
+__all__ = ["keras"]
