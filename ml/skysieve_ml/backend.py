@@ -7,6 +7,8 @@ from skysieve_ml.machine import usable_cores
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # TensorFlow counts the host's cores, even in a container that may use only a few.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", str(usable_cores()))
+# TensorFlow leaves these kernels off on a processor with only AVX2, where they train up to twice as fast.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # A keras.json may name another back end, channel order or precision. Nothing can be read or made under this.
 os.environ["KERAS_HOME"] = os.devnull
 
