@@ -6,7 +6,8 @@ then score the test nights. Both sets are **model-labelled**. `paper` starts fro
 simulation. `fast` starts from the starter. "Without our gates" runs every member on every cutout. A member
 is counted on the cutouts whose label answers its own question. The weaker members are made strict on
 purpose, and one that has not learnt is not listed. The night is 5,000 of the simulated files above. Times
-are processor time, start-up included, on a processor that has bfloat16.
+are processor time, start-up included. The target for training supposes a processor that has bfloat16, which
+one with only AVX2 lacks.
 """
 
 import csv

@@ -55,13 +55,20 @@ def row(figure: Figure) -> str:
 
 def section(method: str, figures: Iterable[Figure], scale: float) -> str:
     """A benchmark's docstring, whose first line is its title, then where it ran, and its table."""
-    models = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
-    where = f"Measured on {date.today()}, on {os.cpu_count()} cores ({models[0]}) with {memory_gb:.0f} GB."
+    where = f"Measured on {date.today()}, on {os.cpu_count()} cores ({_processor()}) with {memory_gb:.0f} GB."
     if scale != 1:
         where += f" **The inputs were {scale:g} of the sizes above**, and the targets are for the full sizes."
     rest = method.partition("\n")[2].strip()
     return "\n".join([heading(method), "", rest, "", where, "", HEAD, *map(row, figures), ""])
+
+
+def _processor() -> str:
+    """Its name and its widest vectors, since virtual machines give several generations one name."""
+    description = Path("/proc/cpuinfo").read_text()
+    names = re.findall(r"model name\s*: (.+)", description) or [platform.machine()]
+    vectors = [name for flag, name in (("avx512f", "AVX-512"), ("avx2", "AVX2")) if flag in description]
+    return ", ".join([names[0], *vectors[:1]])
 
 
 def heading(method: str) -> str:
