@@ -2,6 +2,7 @@
 
 import { call, pause } from "../web/api.js";
 import { reloadKeepingEdits } from "../web/forms.js";
+import { untilStaying } from "../web/leaving.js";
 
 async function follow(box) {
   for (;;) {
@@ -10,7 +11,7 @@ async function follow(box) {
     if (!job) continue; // the server may be restarting
     box.querySelector("progress").value = job.progress;
     for (const part of box.querySelectorAll("[data-show]")) part.textContent = job[part.dataset.show];
-    if (!job.active) return reloadKeepingEdits();
+    if (!job.active) return untilStaying().then(reloadKeepingEdits);
   }
 }
 

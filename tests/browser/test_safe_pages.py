@@ -1,6 +1,7 @@
 """Forms that are clicked twice, refused, left open or sent too early."""
 
 import re
+import time
 
 import pytest
 import sqlalchemy as sa
@@ -74,6 +75,19 @@ def test_the_end_of_a_job_leaves_what_is_being_typed(page, home):
     expect(page.locator(".job")).to_have_count(0)
     expect(page.get_by_label("Completeness target")).to_have_value("0.95")
     expect(page.get_by_label("Completeness target")).to_be_focused()
+
+
+def test_the_end_of_a_job_lets_a_slow_link_arrive(page, home):
+    def end_the_job_meanwhile(route):
+        with home.db.write() as session:
+            session.execute(sa.update(Job).values(state="done"))
+        time.sleep(1.5)  # three of the page's polls
+        route.continue_()
+
+    page.goto("projects/streaks/ensembles")
+    page.route("**/ensembles/1", end_the_job_meanwhile)
+    page.get_by_role("link", name="Version 1").click()
+    expect(page).to_have_url(re.compile("/ensembles/1$"))
 
 
 def test_what_cannot_be_undone_asks_first(page, boss):

@@ -1,5 +1,6 @@
 // An item's own page. What the server says of it is read again once an action is saved.
 
+import { untilStaying } from "../../web/leaving.js";
 import * as outbox from "../outbox.js";
 import { onAnswer, onReason, showReasons, showTicks } from "./pad.js";
 import { byId, control, on, recall, remember } from "./page.js";
@@ -42,7 +43,8 @@ function send(action) {
   return true;
 }
 
-function reload() {
+async function reload() {
+  await untilStaying();
   if (byId("refused").hidden) location.reload();
 }
 
