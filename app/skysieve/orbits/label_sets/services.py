@@ -35,6 +35,7 @@ from skysieve.training.snapshots import mark_test_only
 from skysieve_ml.contract import Progress
 from skysieve_ml.orbits import elements
 from skysieve_ml.orbits.elements import NEAR_EARTH_Q_AU, semi_major_axis
+from skysieve_ml.orbits.ensemble import Ensemble
 from skysieve_ml.orbits.moid import is_pha
 
 IS_PHA = Item.meta["pha"].as_boolean()
@@ -108,7 +109,8 @@ def compare(home: Home, project: Project, first: str, second: str) -> dict[str, 
         datasets = [get_dataset(session, project, name) for name in (first, second)]
         sets = [Set(each, session.get(LabelSet, each.id) or LabelSet()) for each in datasets]  # labels aside
         only_first, both, only_second = services.compare(session, *sets)
-    one, other = (_profile(home, project, each) for each in sets)
+    ensemble = load_ensemble(home, project, None)
+    one, other = (_profile(home, ensemble, each) for each in sets)
     measures = {measure: (one[measure], other[measure]) for measure in one if measure in other}
     return {"In this set only": (only_first, only_second), "In both": (both, both), **measures}
 
@@ -145,10 +147,10 @@ def sample_of(home: Home, found: Set, most: int) -> elements.Orbits:
     return np.concatenate([elements.make_orbits(0), *chunks])
 
 
-def _profile(home: Home, project: Project, found: Set) -> dict[str, float]:
+def _profile(home: Home, ensemble: Ensemble, found: Set) -> dict[str, float]:
     if not len(orbits := sample_of(home, found, _PROFILE_SAMPLE)):
         return {}
-    scores = load_ensemble(home, project, None).assess(orbits)
+    scores = ensemble.assess(orbits)
     measures = {
         "Median a (au)": np.median(np.where(orbits["e"] < 1, semi_major_axis(orbits), 1e6)),
         "Median e": np.median(orbits["e"]),

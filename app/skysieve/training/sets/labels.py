@@ -57,10 +57,10 @@ def _as_set(session: Session, project: Project, dataset: Dataset, stored: LabelS
     return Set(dataset, LabelSet(dataset_id=dataset.id, word=word, settings={}))
 
 
-def list_sets(session: Session, project: Project) -> list[Set]:
+def list_sets(session: Session, project: Project, *only: sa.ColumnElement[bool]) -> list[Set]:
     """In order of precedence. An item has the word that was frozen first, or else the one chosen last."""
     query = sa.select(Dataset, LabelSet).outerjoin(LabelSet, LabelSet.dataset_id == Dataset.id)
-    rows = session.execute(query.where(in_project(project))).all()
+    rows = session.execute(query.where(in_project(project), *only)).all()
     sets = [_as_set(session, project, dataset, stored) for dataset, stored in rows]
     sets.sort(key=lambda s: (s.labelling.chosen_at or datetime.min, s.dataset.id), reverse=True)
     return sorted(sets, key=lambda s: (not s.labelling.frozen, s.labelling.frozen_at or datetime.min))

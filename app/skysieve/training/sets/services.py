@@ -23,6 +23,7 @@ from skysieve.kinds.registry import kind_of
 from skysieve.labels.models import Consensus
 from skysieve.projects.models import Project
 from skysieve.training.sets.labels import Set, as_set, list_sets
+from skysieve.training.sets.models import LabelSet
 from skysieve_ml.contract import Progress
 
 Operation = Literal["union", "intersection", "difference"]
@@ -89,11 +90,10 @@ def summarise(session: Session, found: Set) -> SetSummary:
 
 
 def _outranked(session: Session, found: Set) -> dict[str, int]:
-    sets = list_sets(session, session.get_one(Project, found.dataset.project_id))
-    above, word = takewhile(lambda each: each.dataset.id != found.dataset.id, sets), found.labelling.word
-    rivals = [
-        each for each in above if word and each.labelling.frozen and each.labelling.word not in (None, word)
-    ]
+    project = session.get_one(Project, found.dataset.project_id)
+    frozen = list_sets(session, project, LabelSet.last_entry_id.is_not(None))
+    above, word = takewhile(lambda each: each.dataset.id != found.dataset.id, frozen), found.labelling.word
+    rivals = [each for each in above if word and each.labelling.word not in (None, word)]
     return {each.dataset.name: both for each in rivals if (both := compare(session, found, each).both)}
 
 
