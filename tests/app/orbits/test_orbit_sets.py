@@ -171,6 +171,26 @@ def test_a_frozen_label_outranks_every_later_set_and_says_so(cli, lead, upload, 
     assert training_labels()["2008 TC3"][0] == "impactor"
 
 
+def test_a_member_of_several_frozen_sets_is_counted_under_the_one_whose_label_it_keeps(
+    lead, upload, training_labels
+):
+    upload("seen", HEADER + TC3 + CERES)
+    for name, members, label in [
+        ("silent", "Ceres", "none"),
+        ("first", "2008 TC3", "impactor"),
+        ("second", "2008 TC3\nCeres", "benign"),
+        ("third", "2008 TC3\nCeres", "impactor"),
+    ]:
+        import_set(lead, name, f"designation\n{members}\n", label=label)
+        lead.post(f"{ORBITS_API}/sets/{name}/freeze")
+    assert {key: label[0] for key, label in training_labels().items()} == {
+        "2008 TC3": "impactor",
+        "1": "benign",
+    }
+    outranked = {each["name"]: each["outranked"] for each in lead.get(f"{ORBITS_API}/sets").json["results"]}
+    assert (outranked["third"], outranked["seen"]) == ({"second": 1}, {"first": 1})
+
+
 def test_lists_and_tables_of_labels_name_objects_in_any_case_and_packed(lead, upload, training_labels):
     upload("seen", HEADER + APOPHIS + TC3 + CERES, "name,hazard\nCERES,impactor\nK08T03C,impactor\n")
     assert [training_labels()[key][:2] for key in ("1", "2008 TC3")] == [("impactor", False)] * 2

@@ -90,11 +90,17 @@ def summarise(session: Session, found: Set) -> SetSummary:
 
 
 def _outranked(session: Session, found: Set) -> dict[str, int]:
+    """A member that is in several frozen sets keeps the label of the first, so only that one counts it."""
     project = session.get_one(Project, found.dataset.project_id)
     frozen = list_sets(session, project, LabelSet.last_entry_id.is_not(None))
-    above, word = takewhile(lambda each: each.dataset.id != found.dataset.id, frozen), found.labelling.word
-    rivals = [each for each in above if word and each.labelling.word not in (None, word)]
-    return {each.dataset.name: both for each in rivals if (both := compare(session, found, each).both)}
+    above = takewhile(lambda each: each.dataset.id != found.dataset.id, frozen)
+    labelled, word = [each for each in above if each.labelling.word], found.labelling.word
+    counts = {
+        each.dataset.name: _count_shared(session, found, each, apart_from=labelled[:place])
+        for place, each in enumerate(labelled)
+        if word and each.labelling.word != word
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def checked_word(project: Project, label: str) -> str | None:
@@ -141,12 +147,17 @@ def freeze(session: Session, project: Project, name: str) -> Set:
 
 
 def compare(session: Session, first: Set, second: Set) -> Overlap:
+    both = _count_shared(session, first, second)
+    return Overlap(_size(session, first) - both, both, _size(session, second) - both)
+
+
+def _count_shared(session: Session, first: Set, second: Set, apart_from: Iterable[Set] = ()) -> int:
     fewer, more = sorted((first, second), key=lambda each: each.dataset.size)
     members = fewer.members.subquery()
     project = session.get_one(Project, first.dataset.project_id)
-    shared = sa.select(sa.func.count()).where(more.holds(project, members.c.item_id))
-    both = session.scalars(shared.select_from(members)).one()
-    return Overlap(_size(session, first) - both, both, _size(session, second) - both)
+    nowhere_else = (~each.holds(project, members.c.item_id) for each in apart_from)
+    shared = sa.select(sa.func.count()).where(more.holds(project, members.c.item_id), *nowhere_else)
+    return session.scalars(shared.select_from(members)).one()
 
 
 def queue_combination(session: Session, project: Project, wanted: Combination) -> Job:
