@@ -191,6 +191,15 @@ def test_a_member_of_several_frozen_sets_is_counted_under_the_one_whose_label_it
     assert (outranked["third"], outranked["seen"]) == ({"second": 1}, {"first": 1})
 
 
+def test_the_refusal_to_relabel_a_frozen_set_gives_advice_that_works(lead, upload, training_labels):
+    upload("seen", HEADER + TC3)
+    lead.post(f"{ORBITS_API}/sets/seen/freeze")
+    assert "answer for it" in lead.put(f"{ORBITS_API}/sets/seen/label", json={"label": "impactor"}).text
+    answers = [{"item": "1", "words": ["impactor"]}]
+    lead.post(f"{ORBITS_API}/submissions", json={"key": "k" * 16, "answers": answers})
+    assert training_labels()["2008 TC3"][0] == "impactor"
+
+
 def test_lists_and_tables_of_labels_name_objects_in_any_case_and_packed(lead, upload, training_labels):
     upload("seen", HEADER + APOPHIS + TC3 + CERES, "name,hazard\nCERES,impactor\nK08T03C,impactor\n")
     assert [training_labels()[key][:2] for key in ("1", "2008 TC3")] == [("impactor", False)] * 2

@@ -118,7 +118,10 @@ def check_new(session: Session, project: Project, name: str, label: str, made_fr
 
 def check_open(found: Set) -> None:
     if found.labelling.frozen:
-        raise Conflict(f"{found.dataset.name} is frozen. Combine it into a new set to change it.")
+        raise Conflict(
+            f"{found.dataset.name} is frozen, so it keeps its label and its members for good. "
+            "To change the label of a member, answer for it."
+        )
 
 
 def relabel(session: Session, project: Project, name: str, label: str, **settings: Any) -> Set:
