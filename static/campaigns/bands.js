@@ -2,10 +2,12 @@
 
 const form = document.getElementById("draw");
 const box = document.getElementById("bands");
+// The fields that decide what the bands hold, and whether the campaign is drawn from them.
+const FIELDS = ["datasets", "find", "question", "strategy", "low", "mid", "high", "mid_from", "mid_to", "disagreement"];
 let latest;
 
 async function preview() {
-  const fields = [...new FormData(form)].filter(([name]) => ["datasets", "question", "mid_from", "mid_to"].includes(name));
+  const fields = [...new FormData(form)].filter(([name]) => FIELDS.includes(name));
   const asked = (latest = fetch(`${form.getAttribute("data-preview")}?${new URLSearchParams(fields)}`));
   const response = await asked;
   const page = new DOMParser().parseFromString(response.ok ? await response.text() : "", "text/html");

@@ -75,4 +75,7 @@ def bands(project: Project) -> ResponseReturnValue:
         pool = Pool(session, project, wanted)
         preview = pool.preview()
     digits = [math.log1p(count) for count in preview.histogram]
-    return render_template("review/dashboard/bands.html", preview=preview, digits=digits, pool=pool)
+    strategy = wanted.settled(by_confidence=pool.by_confidence).strategy
+    return render_template(
+        "review/dashboard/bands.html", preview=preview, digits=digits, pool=pool, strategy=strategy
+    )
