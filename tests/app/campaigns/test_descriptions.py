@@ -29,3 +29,13 @@ def test_the_form_speaks_of_making_up_bands_only_when_it_will_draw_from_them(pag
         page = pages.get(f"/projects/zoo/dashboard/bands?datasets=sky&{fields}").text
         assert said in page
         assert ("runs short" in page) == (said == "runs short")
+
+
+def test_a_campaign_is_listed_with_the_score_that_it_was_drawn_by(pages, cli):
+    def listed_after(*options):
+        cli("campaign", "create", "--dataset", "sky", "--size", 3, "--project", "zoo", *options)
+        return pages.get("/projects/zoo/campaigns").text
+
+    assert "by confidence" not in listed_after()
+    assert "by the probability of ring" in listed_after("--question", "ring")
+    assert "by confidence" in listed_after("--strategy", "bands")
