@@ -65,7 +65,9 @@ def create_campaign(home: Home, project: Project, request: CampaignRequest, prog
     if not choice.picks:
         among = "on the list" if request.item_ids else f"in {', '.join(request.datasets)}"
         damage = damage_note(home, project, request.datasets)
-        raise Refused(f"Nothing unlabelled {among} falls in the chosen bands.{damage}")
+        has_every_band = request.low and request.mid and request.high
+        reason = "is left to draw" if has_every_band else "falls in the chosen bands"
+        raise Refused(f"Nothing unlabelled {among} {reason}.{damage}")
     campaign = Campaign(
         ensemble_id=choice.ensemble_id,
         pool=choice.pool,

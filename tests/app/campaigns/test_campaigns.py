@@ -33,9 +33,9 @@ def test_labelled_items_are_not_drawn_again(draw, cli, tmp_path, cutouts):
     cli("labels", "import", write_files(tmp_path, {"l.csv": truth_table(cutouts[:100])}) / "l.csv")
     assert {row["name"] for row in draw(50)} == {cutout.name for cutout in cutouts[100:120]}
     cli("labels", "import", write_files(tmp_path, {"l.csv": truth_table(cutouts[:120])}) / "l.csv")
-    assert (
-        "Nothing unlabelled" in cli("campaign", "create", "--dataset", "night", "--size", 5, status=1).stderr
-    )
+    again = "campaign", "create", "--dataset", "night", "--size", 5
+    assert "Nothing unlabelled in night is left to draw" in cli(*again, status=1).stderr
+    assert "falls in the chosen bands" in cli(*again, "--low", 0, status=1).stderr
 
 
 def test_a_later_question_is_drawn_among_what_passes_the_earlier(draw, home):

@@ -102,6 +102,7 @@ def test_a_follow_up_labels_a_set_until_a_person_or_a_withdrawal_says_otherwise(
     lead.delete(f"{ADDRESS}/labels")
     work()
     assert training_labels() == before
+    assert "Withdrew 0 of" in cli("orbits", "label", "--dataset", "seen", "--withdraw").stdout
 
 
 @pytest.mark.parametrize("method", ["DELETE", "POST"])

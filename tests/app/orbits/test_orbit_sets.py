@@ -90,7 +90,7 @@ def test_a_lead_compares_combines_exports_and_imports_sets(cli, upload, tmp_path
     cli(
         "orbits", "sets", "import", tmp_path / "set.csv", "--into", "again", "--label", "benign", "--held-out"
     )
-    cli("orbits", "sets", "freeze", "again")
+    assert "the label benign, and is frozen" in cli("orbits", "sets", "freeze", "again").stdout
     first = read_rows(cli("orbits", "sets", "list").stdout)[0]
     assert list(first.values())[:5] == ["again", "benign", "1", "1", "3"]
     assert "In both,3,3" in cli("orbits", "sets", "compare", "again", "union").stdout
@@ -160,13 +160,16 @@ def test_a_tied_vote_overrides_nothing(api, lead, upload):
     assert (seen["answered"], seen["overridden"]) == (1, 0)
 
 
-def test_a_frozen_label_outranks_every_later_set_and_says_so(cli, lead, upload, training_labels):
+def test_a_frozen_label_outranks_every_later_set_and_says_so(cli, lead, upload, training_labels, tmp_path):
     upload("early", HEADER + TC3 + CERES)
     lead.put(f"{ORBITS_API}/sets/early/label", json={"label": "benign"})
     import_set(lead, "fell", "designation\n2008 tc3\n", label="impactor")
     lead.post(f"{ORBITS_API}/sets/fell/freeze")
     assert import_set(lead, "later", HEADER + TC3, label="benign")["outranked"] == {"fell": 1}
     assert "keep the label of fell" in cli("orbits", "sets", "relabel", "early", "--label", "benign").stderr
+    (listed := tmp_path / "listed.csv").write_text(HEADER + TC3)
+    imported = cli("orbits", "sets", "import", listed, "--into", "listed", "--label", "benign")
+    assert "keep the label of fell" in imported.stderr
     lead.post(f"{ORBITS_API}/sets/later/freeze")
     assert training_labels()["2008 TC3"][0] == "impactor"
 

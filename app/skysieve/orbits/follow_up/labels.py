@@ -55,7 +55,7 @@ def labelling_task(home: Home, project: Project, job: Job, progress: Progress) -
         with home.db.write() as session:
             changed += infer(session, project, PROGRAM, dict(some))
     if withdraw:
-        return f"The follow-up's labels were withdrawn from the objects of {name}."
+        return f"Withdrew {changed:,} of the follow-up's labels from the objects of {name}."
     outcomes = list(results.values())
     return (
         f"Labelled {sum(word == 'impactor' for word, _ in outcomes):,} objects impactor and "

@@ -1,11 +1,15 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skysieve.orbits.commands import open_orbits, orbits, out_option, project_option, run_queued
 from skysieve.site.jobs_here import score_unless_a_worker_will
 from skysieve.site.terminal import INPUT_FILE, report_rejections, write_output
+
+if TYPE_CHECKING:
+    from skysieve.core.home import Home
+    from skysieve.projects.models import Project
 
 label_option = click.option("--label", required=True, help="impactor, benign or none.")
 
@@ -78,9 +82,8 @@ def relabel(name: str, label: str, project_name: str) -> None:
 
     home, project = open_orbits(project_name)
     with home.db.write() as session:
-        summary = services.summarise(session, services.relabel(session, project, name, label))
-    for frozen, count in summary.outranked.items():
-        click.echo(f"{count:,} of its members keep the label of {frozen}, which is frozen.", err=True)
+        services.relabel(session, project, name, label)
+    _describe(home, project, name)
 
 
 @sets.command()
@@ -93,6 +96,7 @@ def freeze(name: str, project_name: str) -> None:
     home, project = open_orbits(project_name)
     with home.db.write() as session:
         services.freeze(session, project, name)
+    _describe(home, project, name)
 
 
 @sets.command("import")
@@ -103,14 +107,12 @@ def freeze(name: str, project_name: str) -> None:
 @project_option
 def import_file(file: Path, into: str, label: str, held_out: bool, project_name: str) -> None:
     """Make a set from a catalogue, or from a list of objects that are stored already."""
-    from skysieve.items.services import get_dataset
     from skysieve.orbits.label_sets.services import import_set
 
     home, project = open_orbits(project_name)
     with file.open("rb") as stream:
         rejections = import_set(home, project, (file.name, stream), into, label, held_out)
-    with home.db.read() as session:
-        click.echo(f"{into} has {get_dataset(session, project, into).size:,} members.")
+    _describe(home, project, into)
     score_unless_a_worker_will(home, project)
     report_rejections(rejections)
 
@@ -124,6 +126,17 @@ def export(name: str, out: Path, project_name: str) -> None:
     from skysieve.orbits.label_sets.services import export_set
 
     write_output(out, export_set(*open_orbits(project_name), name))
+
+
+def _describe(home: "Home", project: "Project", name: str) -> None:
+    from skysieve.training.sets.services import get_set, summarise
+
+    with home.db.read() as session:
+        summary = summarise(session, get_set(session, project, name))
+    state = ", and is frozen" if summary.frozen else ""
+    click.echo(f"{summary.name} has {summary.size:,} members. It has the label {summary.label}{state}.")
+    for frozen, count in summary.outranked.items():
+        click.echo(f"{count:,} of its members keep the label of {frozen}, which is frozen.", err=True)
 
 
 COMMANDS = [orbits]
