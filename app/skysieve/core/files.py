@@ -40,7 +40,8 @@ class Files:
             files, self._root = fsspec.url_to_fs(url)
         except (ValueError, ImportError) as error:  # an unknown scheme, or no s3fs
             raise Refused(f"{known_as or url}: {error}") from None
-        self.folder = Path(self._root) if isinstance(files, LocalFileSystem) else None
+        self._disk = files if isinstance(files, LocalFileSystem) else None
+        self.folder = Path(self._root) if self._disk else None
 
     def serve_pages(self) -> None:
         """Give up sooner, and keep some threads out of the store, to save labels while it stalls."""
@@ -112,8 +113,8 @@ class Files:
 
     def _call(self, method: str, *args: Any, extra_s: float = 0, **options: Any) -> Any:
         """Any failure of a bucket that may pass is raised as a `ConnectionError`, which is an outage."""
-        # Asked for each time: fsspec keeps one client per process, and a client cannot cross a fork.
-        files = fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
+        # A bucket's client is asked for each time: fsspec keeps one per process, as none can cross a fork.
+        files = self._disk or fsspec.url_to_fs(self.url, use_listings_cache=False)[0]
         if files.async_impl:
             options["timeout"] = self._wait_s + extra_s
         gate: AbstractContextManager[None] = self._gate or nullcontext()
