@@ -18,7 +18,8 @@ from skysieve_ml.pictures.manifest import GRAPH_NAME, Manifest
 FOLDS = 4
 EMBEDDING_SIZE = 32
 
-_BATCH = 32
+# So few that the first layers' maps stay in the processor's cache.
+_BATCH = 16
 
 
 def fold_of(pixels: Pixels) -> int:

@@ -102,16 +102,21 @@ def _weights(length: int, crop: float, count: int) -> tuple[slice, NDArray[np.fl
 def _stretched(cuts: Frames, stretch: Stretch) -> Frames:
     if stretch == "linear":
         return cuts
-    sample = np.sort(cuts[:, 1::4, 1::4].reshape(len(cuts), -1, cuts.shape[3]), axis=1)
-    low, background, high = (sample[:, None, None, sample.shape[1] * quarter // 4] for quarter in (1, 2, 3))
+    # Plane by plane, since NumPy is slow along an axis as short as the planes'.
+    planes = np.ascontiguousarray(np.moveaxis(cuts, 3, 1))
+    return np.ascontiguousarray(np.moveaxis(_stretched_planes(planes, stretch), 1, 3))
+
+
+def _stretched_planes(planes: NDArray[np.float32], stretch: Stretch) -> NDArray[np.float32]:
+    sample = np.sort(planes[..., 1::4, 1::4].reshape(*planes.shape[:2], -1))
+    low, background, high = (sample[..., sample.shape[2] * quarter // 4, None, None] for quarter in (1, 2, 3))
     rounding = _ROUNDING * np.abs(background)
-    above = cuts - background
+    above = planes - background
     above[np.abs(above) < rounding] = 0
     if stretch == "square root":
         return np.asarray(np.copysign(np.sqrt(np.abs(above)), above))
     # A picture whose background was set to one value has no noise to measure, so its peak gives the unit.
     noise = np.where(
-        high - low > 2 * rounding, high - low, np.abs(above).max(axis=(1, 2), keepdims=True) / 30
+        high - low > 2 * rounding, high - low, np.abs(above).max(axis=(2, 3), keepdims=True) / 30
     )
-    stretched: Frames = np.arcsinh(above / np.maximum(2 * noise, 1e-30))
-    return stretched
+    return np.asarray(np.arcsinh(above / np.maximum(2 * noise, 1e-30)))
