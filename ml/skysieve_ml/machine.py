@@ -1,8 +1,16 @@
 """What this machine offers a process."""
 
 import shutil
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_SHARE = 128
 
 
 @cache
@@ -12,6 +20,17 @@ def usable_cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
+
+
+def shared_among_cores(run: Callable[[Sequence[T]], U], items: Sequence[T]) -> list[U]:
+    """The results for each share of the items. A single share stays on the caller's thread.
+
+    A reader of files already has a thread for each batch, and threads within those would slow it.
+    """
+    if len(items) <= _SHARE:
+        return [run(items)]
+    with ThreadPoolExecutor(usable_cores()) as threads:
+        return list(threads.map(run, (items[at : at + _SHARE] for at in range(0, len(items), _SHARE))))
 
 
 def has_gpu() -> bool:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +9,15 @@ from numpy.typing import NDArray
 
 from skysieve_ml.classes import Chances
 from skysieve_ml.contract import Scores
-from skysieve_ml.machine import usable_cores
+from skysieve_ml.machine import shared_among_cores
 from skysieve_ml.onnx_session import open_session
-from skysieve_ml.pictures.framing import Frames, Pixels
+from skysieve_ml.pictures.framing import Pixels
 from skysieve_ml.pictures.manifest import GRAPH_NAME, Manifest
 
 FOLDS = 4
 EMBEDDING_SIZE = 32
 
-# So few that the first layers' maps stay in the processor's cache.
-_BATCH = 16
+_BATCH = 32
 
 
 def fold_of(pixels: Pixels) -> int:
@@ -54,18 +52,15 @@ class Classifier:
 
     def _run_on_every_core(self, items: Sequence[Pixels]) -> tuple[NDArray[np.float32], NDArray[np.int8]]:
         """Logits by picture, network and class, and the embeddings."""
-        logits = np.empty((len(items), FOLDS, len(self.classes.names)), np.float32)
-        features = np.empty((len(items), EMBEDDING_SIZE), np.float32)
-
-        def run(start: int) -> None:
-            batch = slice(start, start + _BATCH)
-            logits[batch], features[batch] = self._run(self.manifest.framing.frames(items[batch]))
-
-        with ThreadPoolExecutor(usable_cores()) as threads:
-            list(threads.map(run, range(0, len(items), _BATCH)))
+        logits, features = map(np.concatenate, zip(*shared_among_cores(self._run, items), strict=True))
         scale = 127 / np.maximum(np.abs(features).max(axis=1, keepdims=True), 1e-6)
         return logits / np.float32(self.manifest.temperature), np.rint(features * scale).astype(np.int8)
 
-    def _run(self, frames: Frames) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        logits, features = self._session.run(None, {"frames": np.moveaxis(frames, 3, 1)})
-        return logits.reshape(len(frames), FOLDS, -1), features
+    def _run(self, items: Sequence[Pixels]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        logits = np.empty((len(items), FOLDS, len(self.classes.names)), np.float32)
+        features = np.empty((len(items), EMBEDDING_SIZE), np.float32)
+        for start in range(0, len(items), _BATCH):
+            frames = self.manifest.framing.frames(items[(batch := slice(start, start + _BATCH))])
+            flat, features[batch] = self._session.run(None, {"frames": np.moveaxis(frames, 3, 1)})
+            logits[batch] = flat.reshape(len(frames), FOLDS, -1)
+        return logits, features

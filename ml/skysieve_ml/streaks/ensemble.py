@@ -1,7 +1,6 @@
 """Scoring cutouts with an ensemble: a cascade in which each stage sees only what the last let through."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from skysieve_ml.contract import Scores
 from skysieve_ml.imaging.images import MIN_SIDE_PX, unmarked
 from skysieve_ml.imaging.rendering import Grey
-from skysieve_ml.machine import usable_cores
+from skysieve_ml.machine import shared_among_cores
 from skysieve_ml.streaks.categories import QUESTIONS, question_logits
 from skysieve_ml.streaks.families import Families
 from skysieve_ml.streaks.frames import pad, resize
@@ -22,7 +21,6 @@ from skysieve_ml.streaks.runtime import Network
 STARTER = Path(__file__).with_name("starter_ensemble")
 EMBEDDING_SIZE = 32
 
-_CHUNK = 128
 # The highest verdict, as log-odds, of a cutout that was stopped early: just under one half.
 _STOPPED_MARGIN = -1e-3
 
@@ -67,13 +65,7 @@ class Cascade:
 
     def score(self, items: Sequence[Grey], *, every_member: bool = False) -> Scores:
         """Score cutouts from `stamps`, on every core."""
-        chunks = [items[start : start + _CHUNK] for start in range(0, max(len(items), 1), _CHUNK)]
-        run = partial(self._run, every_member=every_member)
-        if len(chunks) == 1:
-            parts = [run(chunks[0])]
-        else:
-            with ThreadPoolExecutor(usable_cores()) as pool:
-                parts = list(pool.map(run, chunks))
+        parts = shared_among_cores(partial(self._run, every_member=every_member), items)
         logits, members, finished, embedding = (np.concatenate(part) for part in zip(*parts, strict=True))
 
         questions = sigmoid(logits)
